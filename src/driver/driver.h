@@ -1,0 +1,21 @@
+/* The table of CUDA driver functions, which libcuda or the CPU device provides. */
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+#include <stdbool.h>
+
+typedef struct Driver {
+#define DRIVER_FUNCTION(name, version) PFN_cu##name##_v##version name;
+#include "driver/functions.def"
+#undef DRIVER_FUNCTION
+
+  /* What libcuda has no call for. */
+
+  /* For the `is_cpu` field and for messages. Behaviour depends on the members below instead. */
+  bool is_cpu;
+  /* Loads cubins, and so runs NVIDIA's libraries. Without it, modules are PTX. */
+  bool runs_machine_code;
+  /* Stops the current context's running kernels and drops its queued ones. NULL on a GPU. */
+  void (*cancel_kernels)(void);
+} Driver;

@@ -1,0 +1,37 @@
+/* How every layer below Lua reports failure: NULL is success, anything else is an Error that the
+ * receiver passes on or frees. */
+#pragma once
+
+#include <stdarg.h>
+
+typedef struct Error {
+  int code; /* the CUresult behind it, or 0 */
+  const char *message;
+} Error;
+
+#define MUST_CHECK __attribute__((warn_unused_result))
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+/* Returns from the calling function when `call` fails. */
+#define TRY(call)                                                                                  \
+  do {                                                                                             \
+    Error *try_error = (call);                                                                     \
+    if (try_error) return try_error;                                                               \
+  } while (0)
+
+/* These never return NULL: with no memory for the message they give error_no_memory(). */
+Error *error_new(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+Error *error_with_code(int code, const char *format, ...) PRINTF_LIKE(2)
+    __attribute__((returns_nonnull));
+Error *error_from_list(int code, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0), returns_nonnull));
+Error *error_no_memory(void) __attribute__((returns_nonnull));
+
+/* Consumes `cause` and returns "<text>: <cause>" with the same code. NULL stays NULL. */
+Error *error_prefix(Error *cause, const char *format, ...) PRINTF_LIKE(2);
+
+/* Returns `first` if it is an error, freeing `second`; otherwise `second`. */
+Error *error_first(Error *first, Error *second);
+
+/* Accepts NULL. */
+void error_free(Error *error);
