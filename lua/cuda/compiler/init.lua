@@ -1,0 +1,110 @@
+-- Translates a Lua function into CUDA C++. The stages, in order:
+--
+--   bytecode   reads what string.dump wrote
+--   blocks     restates the instructions as simple statements, in blocks that have one entrance
+--   infer      runs the statements on types rather than values, which leaves a graph of typed
+--              operations; operators, arrays, library and intrinsics give each its meaning, and
+--              inputs notes what the function takes from outside
+--   simplify   removes operations that are repeated or unused
+--   ranges     bounds each integer, to drop checks that cannot fail and to use 32 bits
+--   effects    finds the buffers that are written, and the loops that wait for other threads
+--   emit       writes the C++, which runtime.cuh supports
+
+local Graph = require "cuda.compiler.graph"
+local effects = require "cuda.compiler.effects"
+local emit = require "cuda.compiler.emit"
+local infer = require "cuda.compiler.infer"
+local ranges = require "cuda.compiler.ranges"
+local rules = require "cuda.compiler.rules"
+local simplify = require "cuda.compiler.simplify"
+local types = require "cuda.compiler.types"
+
+local compiler = {}
+
+---@class cuda.compiler.Request
+---@field name string the name of the C++ struct to write
+---@field parameters? cuda.compiler.TypeName[] the function's arguments, which device code passes
+---@field exact? boolean parameters keep their dtype until a Lua operator reads them; by default
+---they are read at once, so that a uint8 is an integer and a float16 a float32
+---@field arguments? any[] in place of `parameters`, for a whole kernel: the values of a launch
+---@field small_grid? boolean no dimension of the launch has 2^30 threads
+---@field assume_sizes? boolean checks may be dropped because of how the buffers' present sizes
+---compare; each launch then tests those comparisons
+---@field checks? boolean false leaves out the checks
+
+---`source` defines a function object, to be passed to a kernel by value:
+---
+---    struct NAME {
+---      lua::Failures failures;  // where a failed check is reported
+---      ...                      // 8-byte words: the upvalues and globals that it reads
+---      typedef ... Result;      // void, the one result, or a struct of value1, value2...
+---      __device__ Result operator()(parameters...) const;
+---    };
+---
+---When a check fails, the call reports it and returns zeros. src/bind/inputs.h fills the object in.
+---@class cuda.compiler.Translation
+---@field source string needs the text of "cuda/compiler/runtime.cuh" before it
+---@field results cuda.compiler.TypeName[]
+---@field size integer of the function object, in bytes
+---@field inputs cuda.compiler.Input[] what the source takes for granted, and what fills its words
+---@field assumptions cuda.compiler.Assumption[]
+---@field can_fail boolean whether any check is left
+
+---Raises "file:line: reason" for a function outside the subset.
+---@param fn function
+---@param request cuda.compiler.Request
+---@return cuda.compiler.Translation
+function compiler.translate(fn, request)
+  local graph = infer(fn, request)
+  simplify.share_repeated(graph)
+  local assumptions = ranges(graph)
+  effects(graph)
+  simplify.remove_unused(graph)
+  local results = {}
+  for index, result in ipairs(graph.results) do results[index] = result.name end
+  return {
+    source = emit(graph),
+    results = results,
+    size = graph.inputs:size(),
+    inputs = graph.inputs.list,
+    assumptions = assumptions,
+    can_fail = graph.can_fail,
+  }
+end
+
+---Makes a function that device code can call, from a C++ expression with no side effects.
+---`rule` gets the type names of the arguments. It returns the result's type name and the
+---expression, in which $1, $2... stand for the arguments, each of exactly its type's C++ type;
+---or nil and the reason to refuse the call.
+---
+---    local add = compiler.intrinsic("add", function(a, b)
+---      local result = promote(a, b)
+---      return result, ("numpy::add<%s>($1, $2)"):format(compiler.c_name(result))
+---    end)
+---@param name string
+---@param rule fun(...: cuda.compiler.TypeName): cuda.compiler.TypeName?, string
+---@return function
+function compiler.intrinsic(name, rule)
+  return rules.device_only(name, function(graph, ...)
+    local arguments, names = { ... }, {}
+    for index, argument in ipairs(arguments) do
+      if not Graph.is_node(argument) then
+        graph:refuse("bad argument #%d to '%s' (number or boolean expected, got %s)", index, name,
+          Graph.describe(argument))
+      end
+      names[index] = argument.type.name
+    end
+    local result, code = rule(table.unpack(names))
+    if not result then graph:refuse("%s", code) end
+    return graph:expression(types.named[result], code, ...)
+  end)
+end
+
+---The C++ type of a parameter or result.
+---@param name cuda.compiler.TypeName
+---@return string
+function compiler.c_name(name)
+  return types.named[name].c_name
+end
+
+return compiler

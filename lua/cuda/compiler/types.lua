@@ -1,0 +1,76 @@
+-- The types of the numbers and booleans in device code, and what becomes of two that meet.
+
+---A dtype's name, or one of Lua's own kinds of number: "integer" and "number" (a float).
+---@alias cuda.compiler.TypeName string
+
+---@class cuda.compiler.Type
+---@field name cuda.compiler.TypeName
+---@field kind "boolean"|"integer"|"float"
+---@field c_name string its name in CUDA C++
+---@field size integer in bytes
+---@field read_as cuda.compiler.Type what Lua's operators see in a value of this type
+---@field rank? integer of two numbers that meet, the type of higher rank wins
+---@field least? integer
+---@field greatest? integer
+
+local types = {}
+
+---@type table<cuda.compiler.TypeName, cuda.compiler.Type>
+types.named = {}
+
+local function define(name, kind, c_name, size, fields)
+  fields.name, fields.kind, fields.c_name, fields.size = name, kind, c_name, size
+  fields.read_as = fields.read_as or fields
+  types.named[name] = fields
+  return fields
+end
+
+local MIN, MAX = math.mininteger, math.maxinteger
+
+types.bool = define("bool", "boolean", "bool", 1, {})
+types.integer = define("integer", "integer", "long long", 8,
+  { rank = 1, least = MIN, greatest = MAX })
+types.number = define("number", "float", "double", 8, { rank = 2 })
+types.float32 = define("float32", "float", "float", 4, { rank = 3 })
+types.float64 = define("float64", "float", "double", 8, { rank = 4 })
+define("float16", "float", "lua::float16", 2, { read_as = types.float32 })
+define("bfloat16", "float", "lua::bfloat16", 2, { read_as = types.float32 })
+
+for size, c_name in pairs { [1] = "char", [2] = "short", [4] = "int", [8] = "long long" } do
+  local bits = 8 * size
+  define("int" .. bits, "integer", size == 1 and "signed char" or c_name, size,
+    { read_as = types.integer, least = -1 << bits - 1, greatest = ~(-1 << bits - 1) })
+  -- Lua sees a uint64 as the integer with the same bits.
+  define("uint" .. bits, "integer", "unsigned " .. c_name, size, {
+    read_as = types.integer,
+    least = size == 8 and MIN or 0,
+    greatest = size == 8 and MAX or (1 << bits) - 1,
+  })
+end
+
+---The type of a buffer's elements, if `name` is a dtype.
+---@param name any
+---@return cuda.compiler.Type?
+function types.dtype(name)
+  return name ~= "integer" and name ~= "number" and types.named[name] or nil
+end
+
+---The type of a Lua number or boolean.
+---@param value any
+---@return cuda.compiler.Type?
+function types.of(value)
+  if type(value) == "boolean" then return types.bool end
+  return math.type(value) == "integer" and types.integer or math.type(value) and types.number or nil
+end
+
+---The type that holds values of both types; none for a boolean and a number.
+---@param a cuda.compiler.Type
+---@param b cuda.compiler.Type
+---@return cuda.compiler.Type?
+function types.join(a, b)
+  if a == b then return a end
+  a, b = a.read_as, b.read_as
+  if a.rank and b.rank then return a.rank > b.rank and a or b end
+end
+
+return types
