@@ -1,0 +1,6 @@
+-- The functions and methods that are written in Lua. Each module is loaded when one of its
+-- functions is first called, and returns them in a table by name.
+
+local native = require "cuda.native"
+
+native.extend("cuda.Buffer", "cuda.format", { "__tostring" })

@@ -1,0 +1,44 @@
+/* cuda.Buffer: owners of memory, and views of them. Its object is a Buffer. */
+#pragma once
+
+#include "bind/check.h"
+
+extern const HandleType BUFFER_TYPE;
+
+/* The buffer at `index`, or NULL for anything else, a closed or reclaimed buffer too. */
+static inline Buffer *to_buffer(lua_State *L, int index) {
+  Handle *handle = to_handle(L, index, &BUFFER_TYPE);
+  Buffer *buffer = handle ? handle->object : NULL;
+  return buffer && !buffer->allocation->resource.revoked ? buffer : NULL;
+}
+
+static inline Buffer *check_buffer(lua_State *L, int index) {
+  Buffer *buffer = to_buffer(L, index);
+  if (!buffer) raise_bad_handle(L, index, &BUFFER_TYPE);
+  return buffer;
+}
+
+typedef struct BufferOptions {
+  Device *device;
+  Placement placement;
+  bool pitched;
+} BufferOptions;
+
+/* Pushes a buffer in new memory with undefined contents, ordered on stream_for_device. This paces
+ * the collector, and collects and retries when memory runs out, so any handle may be closed after
+ * it. `shape` may be another buffer's. */
+Buffer *push_new_buffer(lua_State *L, Dtype dtype, const Shape *shape, BufferOptions options);
+
+/* Pushes a closed buffer to be filled in. Once it has an allocation, open_buffer_handle on its
+ * index makes it the owner of one reference to that. */
+Buffer *new_buffer_handle(lua_State *L, Device *device);
+void open_buffer_handle(lua_State *L, int index);
+
+/* Pushes a view that is a copy of the buffer at `index`, for the caller to narrow. */
+Buffer *push_view(lua_State *L, int index);
+
+/* After `error` in a step that allocates on `device`: if memory ran out and this is the first
+ * attempt, frees what can be freed and returns true for another. Raises any other error.
+ *   for (int attempt = 0; should_retry(L, device, attempt, step(check_buffer(L, 1))); attempt++) {}
+ */
+bool should_retry(lua_State *L, Device *device, int attempt, Error *error);

@@ -1,0 +1,15 @@
+/* cuda.Device. Its object is a Device. */
+#pragma once
+
+#include "bind/handle.h"
+#include "core/device.h"
+
+extern const HandleType DEVICE_TYPE;
+
+void push_device(lua_State *L, Device *device);
+
+/* A device handle or an ordinal. */
+Device *check_device(lua_State *L, int index);
+
+/* The `device` option, or `otherwise`. */
+Device *option_device(lua_State *L, int index, Device *otherwise);

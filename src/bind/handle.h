@@ -1,0 +1,79 @@
+/* The userdata that stand for CUDA objects: one way to make, check, index and close them.
+ *
+ * Whatever allocates Lua memory can run a finalizer, and so close any handle. Fetch an object from
+ * its handle after the last such step before it is used. */
+#pragma once
+
+#include "bind/raise.h"
+
+typedef struct Handle Handle;
+
+typedef struct Field {
+  const char *name;
+  void (*push)(lua_State *L, void *object); /* the handle is at index 1 */
+} Field;
+
+typedef struct HandleType {
+  const char *name;       /* in messages: "buffer" */
+  const char *class_name; /* in api/ and as __name: "cuda.Buffer" */
+  size_t size;            /* of the userdata, when that is more than a Handle */
+  int user_values;
+  void (*release)(void *object); /* never raises; NULL when there is nothing to do */
+  const luaL_Reg *methods;       /* see add_methods; optional */
+  const Field *fields;           /* optional */
+  lua_CFunction index;           /* for keys that are not strings; optional */
+} HandleType;
+
+struct Handle {
+  const HandleType *type;
+  void *object;   /* NULL when closed */
+  Device *device; /* whose reset closes it, or NULL */
+  Link link;      /* in State.handles */
+};
+
+/* Makes the metatable, with close, __close, __gc, __index, __newindex and __tostring. */
+void register_type(lua_State *L, const HandleType *type);
+
+/* Add to a registered type. A method whose name starts with "__" is a metamethod. Both lists end
+ * with a NULL name, and the fields are static. */
+void add_methods(lua_State *L, const HandleType *type, const luaL_Reg *methods);
+void add_fields(lua_State *L, const HandleType *type, const Field *fields);
+
+/* Pops a function and makes it a method of the class. */
+void set_method(lua_State *L, const char *class_name, const char *name);
+
+/* Pushes a closed handle, and returns the address of its `object`, for a constructor to fill:
+ *   Event **event = new_handle(L, &EVENT_TYPE, device);
+ *   check_status(L, event_create(device, options, event)); */
+void *new_handle(lua_State *L, const HandleType *type, Device *device);
+
+/* Pushes the handle of an object that something else owns: the same one each time while it lives.
+ */
+void push_shared_handle(lua_State *L, const HandleType *type, Device *device, void *object);
+
+/* The handle at `index`, open or closed, or NULL for any other value. */
+static inline Handle *to_handle(lua_State *L, int index, const HandleType *type) {
+  Handle *handle = lua_touserdata(L, index);
+  return handle && lua_rawlen(L, index) >= sizeof *handle && handle->type == type ? handle : NULL;
+}
+
+/* The same for a handle of any type. Slower. */
+Handle *to_any_handle(lua_State *L, int index);
+
+_Noreturn void raise_bad_handle(lua_State *L, int index, const HandleType *type);
+
+/* The object of the open handle at `index`. */
+static inline void *check_handle(lua_State *L, int index, const HandleType *type) {
+  Handle *handle = to_handle(L, index, type);
+  if (!handle || !handle->object) raise_bad_handle(L, index, type);
+  return handle->object;
+}
+
+void close_handle(Handle *handle);
+
+/* Closes the state's handles on one device, or with NULL all of them. */
+void close_handles(State *state, const Device *device);
+
+/* Pushes a table of each class's members, by class name and member name: a function for a method,
+ * a light userdata for a field. */
+void push_classes(lua_State *L);

@@ -1,0 +1,34 @@
+/* Raising errors. Each starts with the line of the script, however deep in luacuda's own Lua code
+ * it arises, so use these rather than luaL_error and luaL_check*. Formats are printf's. */
+#pragma once
+
+#include "bind/state.h"
+
+_Noreturn void raise_error(lua_State *L, const char *format, ...) PRINTF_LIKE(2);
+
+/* Consumes the error. */
+_Noreturn void raise_status(lua_State *L, Error *error);
+
+static inline void check_status(lua_State *L, Error *error) {
+  if (error) raise_status(L, error);
+}
+
+/* "bad argument #2 to 'zeros' (<text>)" */
+_Noreturn void raise_argument(lua_State *L, int index, const char *format, ...) PRINTF_LIKE(3);
+
+/* "bad argument #2 to 'zeros' (<expected> expected, got <value>)" */
+_Noreturn void raise_expected(lua_State *L, int index, const char *expected);
+
+/* "unknown <what> '<name>'", with the nearest of the names (which end with NULL), or all of them.
+ */
+_Noreturn void raise_unknown(lua_State *L, const char *what, const char *name,
+                             const char *const names[]);
+
+/* The same, for the names that are the keys of the table at `index`. */
+_Noreturn void raise_unknown_key(lua_State *L, const char *what, const char *name, int index);
+
+/* Pushes and returns a few words on a value: "nil", "2.5", "a table", "a closed buffer". */
+const char *describe_value(lua_State *L, int index);
+
+/* Finds the innermost running function of the script, and fills in its source and line. */
+bool find_script_frame(lua_State *L, lua_Debug *frame);

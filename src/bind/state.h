@@ -1,0 +1,36 @@
+/* What the library keeps for each Lua state. */
+#pragma once
+
+#include "core/runtime.h"
+
+#include <lauxlib.h>
+#include <lua.h>
+
+typedef struct Choice Choice;
+typedef struct Callbacks Callbacks;
+
+typedef struct State {
+  Runtime *runtime; /* NULL once the Lua state is closing */
+  lua_State *main_thread;
+  const Choice *main_choice; /* see current.h */
+  bool coroutines_have_chosen;
+  Link handles;
+  Error *raising; /* kept here while its message is pushed, which may itself raise */
+  Callbacks *callbacks;
+} State;
+
+/* Makes the state's record. Its finalizer, which lua_close runs, gives everything back. */
+void open_state(lua_State *L);
+
+/* Raises once the Lua state is closing. */
+State *get_state(lua_State *L);
+
+/* NULL before the module is opened; never raises. */
+State *find_state(lua_State *L);
+
+/* The runtime, with its driver loaded. */
+Runtime *started_runtime(lua_State *L);
+
+/* Raises what went wrong in queued work and has not been told yet. Every function that waits, reads
+ * or polls calls it afterwards. */
+void check_deferred(lua_State *L);

@@ -1,0 +1,94 @@
+/* A device as one runtime sees it: its primary context, its pool and its standing streams. */
+#pragma once
+
+#include "core/fault.h"
+#include "core/runtime.h"
+
+typedef struct Allocation Allocation;
+
+typedef enum StreamRole {
+  STREAM_MAIN,
+  STREAM_UPLOAD,
+  STREAM_DOWNLOAD,
+  STREAM_HOST_READS, /* private, and idle between reads, so that a read waits only for its range */
+  STREAM_FREES,      /* private: frees that must wait for several streams hold up none of them */
+  STREAM_ROLE_COUNT
+} StreamRole;
+
+/* Pinned memory through which pageable bytes travel; see transfer.c. */
+typedef struct Staging {
+  Allocation *small, *bulk;
+  size_t small_cursor;
+} Staging;
+
+struct Device {
+  Runtime *runtime;
+  const Driver *driver;
+  CUcontext context; /* NULL until first entered, and after device_close */
+  CUdevice handle;
+  int ordinal;
+  Stream *streams[STREAM_ROLE_COUNT];
+  Link busy_streams; /* those whose work is not known to be finished */
+  Fault fault;
+
+  CUmemoryPool pool; /* NULL until the first allocation */
+  Pacer pacer;       /* device and managed memory */
+  uint64_t peers;    /* bit n: kernels here can reach the memory of device n */
+  Staging staging;
+
+  Link resources, retired; /* see resource.h */
+  size_t retired_weight;
+};
+
+void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal);
+
+/* Waits for the device's work, disposes of all its resources and lets go of the context.
+ * The next device_enter opens it again. */
+void device_close(Device *device);
+
+MUST_CHECK Error *device_open(Device *device);
+
+/* Makes the context current until device_leave. Nothing in between may raise a Lua error. */
+MUST_CHECK static inline Error *device_enter(Device *device) {
+  if (!device->context) TRY(device_open(device));
+  CUresult result = device->driver->CtxPushCurrent(device->context);
+  return result ? device_error(device, result, "cuCtxPushCurrent") : NULL;
+}
+
+/* Takes the result of the driver function `call`, and returns its error. */
+MUST_CHECK static inline Error *device_leave(Device *device, CUresult result, const char *call) {
+  Error *error = result ? device_error(device, result, call) : NULL;
+  CUcontext popped;
+  device->driver->CtxPopCurrent(&popped);
+  return error;
+}
+
+/* One driver call in the device's context, as an Error *: DEVICE_CALL(device, MemFree, address) */
+#define DEVICE_CALL(device, function, ...)                                                         \
+  (device_enter(device)                                                                            \
+       ?: device_leave(device, (device)->driver->function(__VA_ARGS__), "cu" #function))
+
+/* One driver call that needs no context, as an Error *. */
+#define DRIVER_CALL(driver, function, ...)                                                         \
+  driver_error(driver, (driver)->function(__VA_ARGS__), "cu" #function)
+
+MUST_CHECK Error *device_attribute(Device *device, CUdevice_attribute attribute, int *value);
+
+/* The device keeps the stream; it is made on first use. */
+MUST_CHECK Error *device_stream(Device *device, StreamRole role, Stream **stream);
+
+MUST_CHECK Error *device_pool(Device *device, CUmemoryPool *pool);
+
+/* Waits for all that this runtime has queued on the device. */
+MUST_CHECK Error *device_synchronize(Device *device);
+
+/* Waits, then gives the driver all memory that no resource holds. */
+MUST_CHECK Error *device_trim(Device *device);
+
+typedef struct MemoryInfo {
+  size_t free, total; /* of the whole device */
+  size_t used;        /* by this runtime's buffers */
+  size_t reserved;    /* `used`, and what the pool keeps for later */
+} MemoryInfo;
+
+MUST_CHECK Error *device_memory_info(Device *device, MemoryInfo *info);

@@ -1,0 +1,22 @@
+/* Turns the driver's result codes into errors, and names the suspects when a kernel faults. */
+#pragma once
+
+#include "driver/driver.h"
+#include "driver/error.h"
+
+typedef struct Device Device;
+
+enum { MAX_SUSPECTS = 8, SUSPECT_NAME_SIZE = 64 };
+
+typedef struct Fault {
+  Error *last; /* the latest fault of a kernel, or NULL */
+  bool fatal;  /* it has ended CUDA for the process */
+  size_t suspect_count;
+  char suspects[MAX_SUSPECTS][SUSPECT_NAME_SIZE]; /* a ring of the latest different kernels */
+} Fault;
+
+void fault_add_suspect(Fault *fault, const char *kernel);
+
+/* Both give NULL for CUDA_SUCCESS. `call` is the driver function's name. */
+Error *driver_error(const Driver *driver, CUresult result, const char *call);
+Error *device_error(Device *device, CUresult result, const char *call);

@@ -1,0 +1,35 @@
+/* Which streams last read and wrote each range of a resource. */
+#pragma once
+
+#include "core/spans.h"
+#include "driver/error.h"
+
+typedef struct Stream Stream;
+typedef struct Trail Trail;
+
+typedef enum Access { ACCESS_READ, ACCESS_WRITE } Access;
+
+/* Zeroed memory is an empty history. */
+typedef struct History {
+  Trail *trails;
+  struct History *recorded; /* what the graph now being recorded has done, kept apart */
+} History;
+
+/* Makes `stream` wait for all that conflicts with the access, and notes it as the next operation
+ * of that stream. */
+MUST_CHECK Error *history_order(History *history, Stream *stream, Range range, Access access);
+
+/* Makes the host wait for all that conflicts with the access. */
+MUST_CHECK Error *history_wait(History *history, Range range, Access access);
+
+/* Tells whether history_wait would return at once. */
+MUST_CHECK Error *history_query(History *history, Range range, Access access, bool *ready);
+
+/* The open stream whose last operation conflicts with the access, or NULL. Work that is queued
+ * there waits for nothing that it need not. */
+Stream *history_last_stream(const History *history, Range range, Access access);
+
+/* The open stream that has done all the work that may be unfinished, or NULL. */
+Stream *history_only_stream(const History *history);
+
+void history_clear(History *history);

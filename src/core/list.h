@@ -1,0 +1,32 @@
+/* Circular lists whose links live inside their members. A link in no list points to itself. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct Link {
+  struct Link *previous, *next;
+} Link;
+
+#define LIST_MEMBER(link, Type, field) ((Type *)(void *)((char *)(link)-offsetof(Type, field)))
+
+/* The body may remove `link`, and no other. */
+#define LIST_EACH(link, list)                                                                      \
+  for (Link * (link) = (list)->next, *following = (link)->next; (link) != (list);                  \
+       (link) = following, following = (link)->next)
+
+static inline void list_init(Link *link) { link->previous = link->next = link; }
+
+static inline bool list_is_empty(const Link *list) { return list->next == list; }
+
+static inline void list_append(Link *list, Link *link) {
+  *link = (Link){list->previous, list};
+  list->previous->next = link;
+  list->previous = link;
+}
+
+static inline void list_remove(Link *link) {
+  link->previous->next = link->next;
+  link->next->previous = link->previous;
+  list_init(link);
+}

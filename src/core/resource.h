@@ -1,0 +1,43 @@
+/* Anything that queued work can use: memory, a loaded module, a texture, a graph.
+ *
+ * A resource is counted, knows the work that uses it, and is disposed of once both have let go.
+ * It is the first member of a struct from malloc, which the last release frees. */
+#pragma once
+
+#include "core/device.h"
+
+typedef struct Resource Resource;
+
+typedef struct ResourceType {
+  const char *name;
+  /* Gives back the driver's object and all else that the struct owns. Runs exactly once. */
+  void (*dispose)(Resource *resource);
+  /* `dispose` is safe while work still uses the resource, and never blocks. */
+  bool disposes_in_order;
+} ResourceType;
+
+struct Resource {
+  const ResourceType *type;
+  Device *device;
+  History *history; /* &own_history, unless it is shared with others over the same addresses */
+  Range range;      /* its part of the history: its addresses, or WHOLE_RANGE */
+  bool read_only;
+  bool revoked; /* operations that use it are refused */
+  bool disposed;
+  size_t holding; /* its place in the graph being recorded, from 1 */
+  size_t references;
+  History own_history;
+  Link link; /* in device->resources, or in device->retired after the last release */
+};
+
+/* Starts with one reference. */
+void resource_init(Resource *resource, const ResourceType *type, Device *device);
+
+static inline void resource_retain(Resource *resource) { resource->references++; }
+void resource_release(Resource *resource);
+
+/* Disposes of the released resources whose turn has come. */
+void resources_sweep(Device *device);
+
+/* Disposes of every resource of an idle device. Those that are still held stay, revoked. */
+void resources_dispose_all(Device *device);

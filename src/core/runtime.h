@@ -1,0 +1,54 @@
+/* All that one Lua state has to do with CUDA. Only that state's thread uses it. */
+#pragma once
+
+#include "core/history.h"
+#include "core/list.h"
+#include "core/pacer.h"
+#include "driver/driver.h"
+
+#include <stdatomic.h>
+
+typedef struct Device Device;
+typedef struct Recording Recording;
+
+typedef struct Runtime {
+  const Driver *driver; /* NULL until runtime_start */
+  Recording *recording; /* the graph being recorded, or NULL */
+  unsigned mark_credit; /* see operation.c */
+  uint64_t mark_credit_time;
+  uint64_t last_serial;
+
+  Device *devices;
+  int device_count;
+  History foreign; /* shared by all memory that others allocated, which can be wrapped twice */
+  Pacer pinned;
+  Error *deferred; /* found where nobody could be told */
+
+  /* If set, the default provider is `auto`, and this is called when that picks the CPU device. */
+  void (*cpu_notice)(void);
+  /* Asked during long waits. */
+  bool (*interrupted)(void *owner);
+  void *owner;
+
+  atomic_size_t references;
+} Runtime;
+
+/* Touches no driver. Returns NULL without memory. */
+Runtime *runtime_create(void);
+
+/* Picks the provider of the driver table and lists its devices, the first time. */
+MUST_CHECK Error *runtime_start(Runtime *runtime);
+
+/* The last release closes the devices. Only what must outlive the Lua state holds a reference. */
+void runtime_retain(Runtime *runtime);
+void runtime_release(Runtime *runtime);
+
+/* Keeps an error (NULL is ignored) for the next runtime_take_deferred. The first one stays. */
+void runtime_defer(Runtime *runtime, Error *error);
+MUST_CHECK Error *runtime_take_deferred(Runtime *runtime);
+
+/* Fails while a graph is being recorded. `action` completes "cannot ...". */
+MUST_CHECK Error *runtime_refuse_in_recording(const Runtime *runtime, const char *action);
+
+/* A number that this runtime has not given before; never 0. */
+static inline uint64_t runtime_serial(Runtime *runtime) { return ++runtime->last_serial; }
