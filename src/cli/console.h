@@ -1,0 +1,7 @@
+/* What the REPL, which is written in Lua, needs from C: a line editor, a clock and Ctrl-C. */
+#pragma once
+
+#include <lua.h>
+
+/* Pushes the table that lua/cuda/repl/init.lua describes as repl.Console. */
+void console_push(lua_State *L);

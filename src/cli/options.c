@@ -1,0 +1,59 @@
+/* Reads the command line. */
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <string.h>
+
+enum { OPTION_INFO = 256 };
+
+static const struct option LONG_OPTIONS[] = {
+    {"help", no_argument, NULL, 'h'},
+    {"info", no_argument, NULL, OPTION_INFO},
+    {"version", no_argument, NULL, 'v'},
+    {NULL, 0, NULL, 0},
+};
+
+void options_print_usage(FILE *file) {
+  fputs("usage: luacuda [options] [script [arguments]]\n"
+        "Runs a Lua 5.4 script that can require \"cuda\". With no script, starts the REPL.\n"
+        "\n"
+        "  -e code          run the code\n"
+        "  -i               start the REPL after the script\n"
+        "  -l [name=]module require the module into a global\n"
+        "  -v, --version    show the version\n"
+        "  -E               ignore LUA_INIT, LUA_PATH and LUA_CPATH\n"
+        "  -W               turn warnings on\n"
+        "  --info           show the devices, the driver, NVRTC and the kernel cache\n"
+        "  -h, --help       show this text\n"
+        "  --               end the options\n"
+        "  -                end the options and run standard input\n",
+        file);
+}
+
+bool options_parse(int argc, char **argv, Action *actions, Options *options) {
+  *options = (Options){.actions = actions};
+  int letter, count = 0;
+  /* The plus sign stops at the script, whose own options follow it. */
+  while ((letter = getopt_long(argc, argv, "+e:l:ivEWh", LONG_OPTIONS, NULL)) != -1) {
+    switch (letter) {
+    case 'e': options->has_statement = true; /* fall through */
+    case 'l':
+    case 'W':
+      if (count == argc) return false; /* "-WWW" */
+      actions[count++] = (Action){letter, optarg};
+      break;
+    case 'i': options->interactive = options->version = true; break;
+    case 'v': options->version = true; break;
+    case 'E': options->ignore_environment = true; break;
+    case 'h': options->help = true; break;
+    case OPTION_INFO: options->info = true; break;
+    default: return false;
+    }
+  }
+  actions[count] = (Action){0, NULL};
+  if (optind < argc) {
+    options->script = optind;
+    options->script_is_stdin = !strcmp(argv[optind], "-") && strcmp(argv[optind - 1], "--") != 0;
+  }
+  return true;
+}

@@ -1,0 +1,83 @@
+/* The command's protected calls, error reports and way out. */
+#include "cli/run.h"
+
+#include <lauxlib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/interrupt.h"
+#include "luacuda.h"
+
+static const char *program;
+
+static int add_traceback(lua_State *L) {
+  if (!lua_isstring(L, 1)) {
+    if (luaL_callmeta(L, 1, "__tostring") && lua_type(L, -1) == LUA_TSTRING) return 1;
+    lua_pushfstring(L, "(error object is a %s value)", luaL_typename(L, 1));
+  }
+  luaL_traceback(L, L, lua_tostring(L, -1), 1);
+  return 1;
+}
+
+int run_call(lua_State *L, int arguments, int results) {
+  int handler = lua_gettop(L) - arguments;
+  lua_pushcfunction(L, add_traceback);
+  lua_insert(L, handler);
+  int status = interrupt_pcall(L, arguments, results, handler);
+  lua_remove(L, handler);
+  return status;
+}
+
+bool run_report(lua_State *L, int status) {
+  if (status == LUA_OK) return true;
+  const char *message = lua_isstring(L, -1) ? lua_tostring(L, -1) : "(error is not a string)";
+  fflush(stdout);
+  fprintf(stderr, "%s: %s\n", program, message);
+  if (interrupt_arrived() && strstr(message, "interrupted!")) {
+    fflush(NULL);
+    _exit(EXIT_FAILURE);
+  }
+  lua_pop(L, 1);
+  return false;
+}
+
+static int finish(lua_State *L) { return luacuda_finish(L) == LUA_OK ? 0 : lua_error(L); }
+
+bool run_finish(lua_State *L) {
+  static bool started; /* a callback or a finalizer may call os.exit */
+  if (started) return true;
+  started = true;
+  lua_pushcfunction(L, finish);
+  return run_report(L, interrupt_pcall(L, 0, 0, 0));
+}
+
+/* os.exit([code [, close]]), with the stock function as its upvalue. */
+static int finish_and_exit(lua_State *L) {
+  lua_Integer code = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : luaL_optinteger(L, 1, 0);
+  bool closes = lua_toboolean(L, 2);
+  if (!run_finish(L) && code == EXIT_SUCCESS) code = EXIT_FAILURE;
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_pushinteger(L, code);
+  lua_pushboolean(L, closes);
+  lua_call(L, 2, 0);
+  return 0;
+}
+
+void run_open(lua_State *L, const char *program_name) {
+  program = program_name;
+  lua_getglobal(L, "os");
+  lua_getfield(L, -1, "exit");
+  lua_pushcclosure(L, finish_and_exit, 1);
+  lua_setfield(L, -2, "exit");
+  lua_pop(L, 1);
+}
+
+void run_push_module(lua_State *L, const char *name) {
+  luaL_requiref(L, "cuda", luaopen_cuda, false);
+  lua_getfield(L, -1, "_require");
+  lua_remove(L, -2);
+  lua_pushstring(L, name);
+  lua_call(L, 1, 1);
+}
