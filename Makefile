@@ -1,29 +1,112 @@
+# `make` builds the command and the libraries; docs/install.md describes the other targets.
+
 BUILD ?= build
-CUDA_HOME ?= /usr/local/cuda
-LUA ?= lua5.4
 CFLAGS ?= -O2
+LUA ?= lua5.4
+
+# These two change what the other goals find, so a list of goals that holds one runs in order.
+ifneq ($(and $(filter setup clean,$(MAKECMDGOALS)),$(word 2,$(MAKECMDGOALS))),)
+
+.PHONY: $(MAKECMDGOALS) in-order
+$(MAKECMDGOALS): in-order ; @:
+in-order: ; @for goal in $(MAKECMDGOALS); do $(MAKE) --no-print-directory $$goal || exit; done
+
+else
+
+ifeq ($(filter -j%,$(MAKEFLAGS) $(shell echo $$MAKEFLAGS)),)
+MAKEFLAGS += -j$(shell nproc)
+endif
+MAKEFLAGS += --no-builtin-rules
+
+CUDA := $(shell CUDA_HOME='$(CUDA_HOME)' tools/find-cuda)
+LUA_CFLAGS ?= $(shell pkg-config --silence-errors --cflags lua5.4)
+LUA_LIBS ?= -l:liblua5.4.a
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion
-INCLUDES := -Isrc -isystem $(CUDA_HOME)/include $(patsubst -I%,-isystem %,$(shell pkg-config --cflags lua5.4))
-COMPILE := $(CC) -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(INCLUDES) $(CFLAGS)
-LIBRARIES := -pthread -ldl -lm
+FLAGS := -std=c11 -D_GNU_SOURCE -DLUACUDA_CUDA_ROOT='"$(CUDA)"' -Isrc -isystem '$(CUDA)/include' \
+  $(LUA_CFLAGS:-I%=-isystem %) -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+LIBS := -pthread -ldl -lm
+# A program holds Lua itself, and exports it for the C modules that scripts load.
+HOST_LIBS := -Wl,-E -Wl,--whole-archive $(LUA_LIBS) -Wl,--no-whole-archive $(LIBS)
+SONAME := libluacuda.so.0
 
 SOURCES := $(sort $(shell find src -name '*.c' -not -path 'src/cli/*'))
-EMBEDDED := $(sort $(shell find lua api -type f))
+EMBEDDED := $(sort $(shell find $(wildcard lua api) -type f \( -name '*.lua' -o -name '*.*h' \)))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
+CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/cli/*.c))
+PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard spec/embed/*.c scripts/bench/*.c))
+PRODUCTS := $(addprefix $(BUILD)/,luacuda libluacuda.so $(SONAME) libluacuda.a cuda.so)
 
-all: $(BUILD)/cuda.so
+RUN := LUACUDA='$(abspath $(BUILD))/luacuda' LUACUDA_BUILD='$(abspath $(BUILD))'
 
-$(BUILD)/%.o: %.c
-	@mkdir -p $(@D)
-	$(COMPILE) -MMD -MP -c $< -o $@
+.PHONY: all programs setup demo test bench lint reference bundle clean always
+.DELETE_ON_ERROR:
 
-$(BUILD)/embedded.o: tools/embed.lua $(EMBEDDED)
-	@mkdir -p $(@D)
-	$(LUA) tools/embed.lua $(BUILD)/embedded.c $(EMBEDDED)
-	$(COMPILE) -c $(BUILD)/embedded.c -o $@
+all: $(PRODUCTS)
+programs: $(PROGRAMS)
 
-$(BUILD)/cuda.so: $(OBJECTS)
-	$(CC) -shared -Wl,-z,nodelete $(LDFLAGS) $^ $(LIBRARIES) -o $@
+setup:
+	@CUDA_HOME='$(CUDA_HOME)' tools/setup
 
--include $(OBJECTS:.o=.d)
+demo: all
+	$(BUILD)/luacuda scripts/demo.lua
+
+test: all programs
+	@$(RUN) LUACUDA_DEVICE=$${LUACUDA_DEVICE:-cpu} tools/check $(SPEC)
+
+bench: all programs
+	@$(RUN) $(BUILD)/luacuda scripts/bench/run.lua
+
+lint: $(BUILD)/flags
+	@tools/lint $(BUILD)/flags $(FILES)
+
+bundle: all programs
+	@tools/bundle $(BUILD) $(PRODUCTS:$(BUILD)/%=%) $(PROGRAMS:$(BUILD)/%=%)
+
+clean:
+	rm -rf $(BUILD)
+
+# Rewrites the target only when the words differ, so that what depends on it follows a variable.
+record = @mkdir -p $(@D); printf '%s\n' $(1) | cmp -s - $@ || printf '%s\n' $(1) > $@
+
+$(BUILD)/flags: always
+	$(if $(and $(CUDA),$(LUA_CFLAGS)),,$(error Lua 5.4 or CUDA 12.4+ is missing: run `make setup`))
+	$(call record,$(FLAGS))
+
+$(BUILD)/contents: always
+	$(call record,$(SOURCES) $(EMBEDDED))
+
+$(BUILD)/%.o: %.c $(BUILD)/flags
+	@mkdir -p $(@D); echo "compile $<"
+	@$(CC) $(FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/embedded.o: tools/embed.lua $(EMBEDDED) $(BUILD)/contents $(BUILD)/flags
+	@$(LUA) tools/embed.lua $(@:.o=.c) $(EMBEDDED)
+	@$(CC) $(FLAGS) -c $(@:.o=.c) -o $@
+
+# One object with its hidden names made local: the archive then exports what the others do.
+$(BUILD)/luacuda.o: $(OBJECTS)
+	@$(LD) -r $^ -o $@
+	@objcopy --localize-hidden $@
+
+$(BUILD)/libluacuda.a: $(BUILD)/luacuda.o
+	$(AR) rcs $@ $<
+
+$(BUILD)/$(SONAME) $(BUILD)/cuda.so: $(BUILD)/luacuda.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete,-soname,$(@F) $< $(LIBS) -o $@
+
+$(BUILD)/libluacuda.so: $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+$(BUILD)/luacuda: $(CLI_OBJECTS) $(BUILD)/luacuda.o
+	@echo "link $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -ledit $(HOST_LIBS) -o $@
+
+$(PROGRAMS): %: %.o | $(BUILD)/libluacuda.so
+	@echo "link $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(BUILD) -Wl,--as-needed,-rpath,'$$ORIGIN/../..' -lluacuda \
+	  $(HOST_LIBS) -o $@
+
+-include $(OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d) $(PROGRAMS:=.d)
+
+endif
