@@ -1,0 +1,1 @@
+/* <assert.h>. NVRTC has assert built in. */

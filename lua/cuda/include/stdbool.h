@@ -1,0 +1,1 @@
+/* <stdbool.h>, which C++ does not need. */

@@ -1,0 +1,6 @@
+/* <stdlib.h>. NVRTC has the functions that a kernel can call built in. */
+#pragma once
+
+namespace std {
+using ::free, ::labs, ::llabs, ::malloc;
+}

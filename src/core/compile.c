@@ -1,0 +1,351 @@
+/* Drives NVRTC. The types of an extern "C" kernel, and those that depend on a template's
+ * arguments, are not in its symbol, so the compiler is asked for the symbol of a probe:
+ * luacuda_probe<decltype(&kernel)>. That needs the kernel's name before the compile. The names are
+ * guessed first, and a second compile probes any kernel that the guess missed. */
+#include "core/compile.h"
+
+#include "core/embedded.h"
+#include "core/includes.h"
+#include "driver/nvrtc.h"
+
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Change this whenever the same source would give another cache entry. */
+static const char RECIPE[] = "luacuda 1";
+static const char INCLUDE_FOLDER[] = "cuda/include/";
+static const char PROLOGUE[] = "#include <luacuda_prelude.h>\n";
+
+enum { MAX_LOG_IN_ERROR = 8000, MAX_SEPARATE_PROBES = 16 };
+
+typedef struct Job {
+  const Source *source;
+  Target target;
+  const Toolkit *toolkit;
+  const Nvrtc *nvrtc;
+  Strings text; /* one item */
+  Strings options, header_names, header_texts;
+  Strings kernels; /* to probe */
+} Job;
+
+static const char *embedded_header_name(const EmbeddedFile *file) {
+  return bytes_start_with(bytes_of(file->name), INCLUDE_FOLDER)
+             ? file->name + strlen(INCLUDE_FOLDER)
+             : NULL;
+}
+
+static void add_list_to_key(CacheKey *key, const Strings *list) {
+  cache_key_add(key, (Bytes){(const char *)&list->count, sizeof list->count});
+  for (size_t i = 0; i < list->count; i++) cache_key_add(key, bytes_of(list->items[i]));
+}
+
+static CacheKey make_key(const Job *job, CacheKey key) {
+  const Source *source = job->source;
+  const int64_t numbers[] = {job->target.capability, job->target.runs_machine_code, source->line,
+                             job->toolkit->library_size, job->toolkit->library_time};
+  const char *texts[] = {RECIPE, job->toolkit->library, source->name, source->path};
+  cache_key_add(&key, (Bytes){(const char *)numbers, sizeof numbers});
+  for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) cache_key_add(&key, bytes_of(texts[i]));
+  cache_key_add(&key, source->text);
+  add_list_to_key(&key, &source->options);
+  add_list_to_key(&key, &source->header_names);
+  add_list_to_key(&key, &source->header_texts);
+  add_list_to_key(&key, &source->kernels);
+  for (const EmbeddedFile *file = EMBEDDED_FILES; file->name; file++)
+    if (embedded_header_name(file)) cache_key_add(&key, (Bytes){file->text, file->size});
+  return key;
+}
+
+static Error *check(const Job *job, nvrtcResult result) {
+  return result == NVRTC_SUCCESS ? NULL
+                                 : error_new("NVRTC failed: %s", job->nvrtc->GetErrorString(result));
+}
+
+static bool has_option(const Strings *options, const char *brief, const char *full) {
+  for (size_t i = 0; i < options->count; i++)
+    if (bytes_start_with(bytes_of(options->items[i]), brief) ||
+        bytes_start_with(bytes_of(options->items[i]), full))
+      return true;
+  return false;
+}
+
+/* A device newer than NVRTC gets PTX for the newest that NVRTC knows, which the driver finishes. */
+static Error *add_architecture(Job *job) {
+  int known[128], count = 0, best = 0, wanted = job->target.capability;
+  TRY(check(job, job->nvrtc->GetNumSupportedArchs(&count)));
+  if (count > (int)(sizeof known / sizeof *known)) return error_new("NVRTC is too new");
+  TRY(check(job, job->nvrtc->GetSupportedArchs(known)));
+  for (int i = 0; i < count; i++)
+    if (known[i] <= wanted && known[i] > best) best = known[i];
+  if (best == 0)
+    return error_new("NVRTC %d no longer compiles for compute capability %d.%d: set CUDA_HOME to "
+                     "an older toolkit",
+                     job->nvrtc->version / 1000, wanted / 10, wanted % 10);
+  bool is_exact = job->target.runs_machine_code && best == wanted;
+  return strings_add(&job->options, "-arch=%s_%d", is_exact ? "sm" : "compute", best);
+}
+
+static Error *add_options(Job *job, const Includes *includes) {
+  Strings *options = &job->options;
+  TRY(strings_add_all(options, &job->source->options));
+  if (!has_option(options, "-arch", "--gpu-architecture")) TRY(add_architecture(job));
+  if (!job->target.runs_machine_code && !has_option(options, "-lineinfo", "--generate-line-info"))
+    TRY(strings_add(options, "-lineinfo"));
+  if (!has_option(options, "-default-device", "--device-as-default-execution-space"))
+    TRY(strings_add(options, "-default-device"));
+  /* NVIDIA's headers define the standard macros again, in other words. */
+  TRY(strings_add(options, "-diag-suppress=47"));
+  /* NVRTC's own cache would start the driver and keep a second copy. */
+  if (job->nvrtc->version >= 12090) TRY(strings_add(options, "--no-cache"));
+  for (int i = 0; i < job->toolkit->include_dir_count; i++)
+    TRY(strings_add(options, "-I%s", job->toolkit->include_dirs[i]));
+  return strings_add_all(options, &includes->options);
+}
+
+static Error *add_header(Job *job, const char *name, const char *text) {
+  if (strings_find(&job->header_names, name) < job->header_names.count) return NULL;
+  TRY(strings_add(&job->header_names, "%s", name));
+  return strings_add(&job->header_texts, "%s", bytes_without_byte_order_mark(bytes_of(text)).data);
+}
+
+static Error *add_headers(Job *job, const Strings *names, const Strings *texts) {
+  for (size_t i = 0; i < names->count; i++) TRY(add_header(job, names->items[i], texts->items[i]));
+  return NULL;
+}
+
+/* <stdint.h> serves as <cstdint> too. */
+static Error *add_embedded_headers(Job *job) {
+  for (const EmbeddedFile *file = EMBEDDED_FILES; file->name; file++) {
+    const char *name = embedded_header_name(file);
+    if (!name) continue;
+    TRY(add_header(job, name, file->text));
+    int stem = (int)strcspn(name, "./_");
+    if (strcmp(name + stem, ".h") != 0) continue;
+    char alias[64], text[80];
+    snprintf(alias, sizeof alias, "c%.*s", stem, name);
+    snprintf(text, sizeof text, "#include <%.*s.h>\n", stem, name);
+    TRY(add_header(job, alias, text));
+  }
+  return NULL;
+}
+
+typedef nvrtcResult SizeGetter(nvrtcProgram, size_t *);
+typedef nvrtcResult DataGetter(nvrtcProgram, char *);
+
+static Error *fetch(const Job *job, nvrtcProgram program, SizeGetter *get_size, DataGetter *get_data,
+                    bool is_text, Bytes *output) {
+  size_t size = 0;
+  TRY(check(job, get_size(program, &size)));
+  char *data = calloc(size + 1, 1);
+  if (!data) return error_no_memory();
+  *output = (Bytes){data, size};
+  if (size > 0) TRY(check(job, get_data(program, data)));
+  if (is_text) output->size = strlen(data);
+  return NULL;
+}
+
+/* Rewrites "file(12): error" in place as "file:12: error", which Lua uses and editors follow. */
+static void tidy_log(Bytes *log) {
+  char *start = (char *)log->data, *to = start;
+  for (const char *line = start, *end; *line; line = end) {
+    end = strchrnul(line, '\n');
+    if (*end) end++;
+    const char *close = *line == ' ' ? NULL : memmem(line, (size_t)(end - line), "): ", 3);
+    char *open = close ? memrchr(line, '(', (size_t)(close - line)) : NULL;
+    if (open && open + 1 + strspn(open + 1, "0123456789") == close) {
+      *open = ':';
+      to = (char *)memmove(to, line, (size_t)(close - line)) + (close - line);
+      line = close + 1;
+    }
+    to = (char *)memmove(to, line, (size_t)(end - line)) + (end - line);
+  }
+  while (to > start && to[-1] == '\n') to--;
+  *to = '\0';
+  log->size = (size_t)(to - start);
+}
+
+/* `expressions` holds each kernel and then its probe. */
+static Error *fetch_probes(const Job *job, nvrtcProgram program, const Strings *expressions,
+                           Bytes *output) {
+  char *text = NULL;
+  FILE *stream = open_memstream(&text, &output->size);
+  if (!stream) return error_no_memory();
+  Error *error = NULL;
+  bool is_written = true;
+  for (size_t i = 0; !error && i < expressions->count; i++) {
+    const char *symbol;
+    error = check(job, job->nvrtc->GetLoweredName(program, expressions->items[i], &symbol));
+    if (i % 2 == 0) is_written &= fprintf(stream, "%s\n", expressions->items[i]) > 0;
+    if (!error) is_written &= fprintf(stream, "%s\n", symbol) > 0;
+  }
+  if (fclose(stream) != 0 || !text || !is_written) error = error_first(error, error_no_memory());
+  output->data = text;
+  return error;
+}
+
+static Error *run_program(const Job *job, nvrtcProgram program, Strings *expressions, Bytes *parts) {
+  const Nvrtc *nvrtc = job->nvrtc;
+  for (size_t i = 0; i < job->kernels.count; i++) {
+    TRY(strings_add(expressions, "%s", job->kernels.items[i]));
+    TRY(strings_add(expressions, "&luacuda_probe<decltype(&%s)>", job->kernels.items[i]));
+  }
+  for (size_t i = 0; i < expressions->count; i++)
+    TRY(check(job, nvrtc->AddNameExpression(program, expressions->items[i])));
+  nvrtcResult result = nvrtc->CompileProgram(program, (int)job->options.count,
+                                             (const char *const *)job->options.items);
+  Bytes *log = &parts[IMAGE_LOG];
+  TRY(fetch(job, program, nvrtc->GetProgramLogSize, nvrtc->GetProgramLog, true, log));
+  tidy_log(log);
+  if (result != NVRTC_SUCCESS)
+    return error_new("CUDA C++ did not compile (%s):\n%.*s%s", nvrtc->GetErrorString(result),
+                     MAX_LOG_IN_ERROR, log->data, log->size > MAX_LOG_IN_ERROR ? "\n..." : "");
+  TRY(fetch(job, program, nvrtc->GetPTXSize, nvrtc->GetPTX, true, &parts[IMAGE_PTX]));
+  if (parts[IMAGE_PTX].size == 0) return error_new("the compiler's options left no code to run");
+  if (job->target.runs_machine_code)
+    TRY(fetch(job, program, nvrtc->GetCUBINSize, nvrtc->GetCUBIN, false, &parts[IMAGE_BINARY]));
+  return fetch_probes(job, program, expressions, &parts[IMAGE_PROBES]);
+}
+
+/* NVRTC looks for quoted headers in the folder of the program's name. */
+static Error *compile_once(const Job *job, Image **image) {
+  nvrtcProgram program;
+  TRY(check(job, job->nvrtc->CreateProgram(&program, job->text.items[0],
+                                           job->source->path ? job->source->path : "kernel.cu",
+                                           (int)job->header_names.count,
+                                           (const char *const *)job->header_texts.items,
+                                           (const char *const *)job->header_names.items)));
+  Strings expressions = {0};
+  Bytes parts[IMAGE_PART_COUNT] = {0};
+  Error *error = run_program(job, program, &expressions, parts);
+  job->nvrtc->DestroyProgram(&program);
+  strings_free(&expressions);
+  if (!error) return image_from_parts(parts, image);
+  for (size_t i = 0; i < IMAGE_PART_COUNT; i++) bytes_free(&parts[i]);
+  return error;
+}
+
+static Error *compile_with_guesses(Job *job, Image **image) {
+  size_t asked = job->kernels.count;
+  TRY(source_guess_kernels(job->source, &job->kernels));
+  Error *error = compile_once(job, image);
+  if (!error || job->kernels.count == asked) return error;
+  error_free(error);
+  strings_truncate(&job->kernels, asked);
+  return compile_once(job, image);
+}
+
+/* Replaces the image if the kernels from `first` on can be probed, and forgets them if not. */
+static bool try_probes(Job *job, size_t first, Image **image) {
+  Image *probed = NULL;
+  error_free(compile_once(job, &probed));
+  if (!probed) {
+    strings_truncate(&job->kernels, first);
+    return false;
+  }
+  image_free(*image);
+  *image = probed;
+  return true;
+}
+
+/* A kernel that no expression reaches stays untyped, and must not spoil the others. */
+static Error *probe_untyped(Job *job, Strings *untyped, Image **image) {
+  for (size_t i = 0; i < (*image)->kernel_count; i++) {
+    const Signature *kernel = &(*image)->kernels[i];
+    if (!kernel->is_typed && !kernel->expression) TRY(strings_add(untyped, "%s", kernel->name));
+  }
+  size_t first = job->kernels.count;
+  TRY(strings_add_all(&job->kernels, untyped));
+  if (untyped->count == 0 || try_probes(job, first, image) || untyped->count == 1) return NULL;
+  for (size_t i = 0; i < untyped->count && i < MAX_SEPARATE_PROBES; i++) {
+    TRY(strings_add(&job->kernels, "%s", untyped->items[i]));
+    try_probes(job, job->kernels.count - 1, image);
+  }
+  return NULL;
+}
+
+static Error *compile_afresh(Job *job, const Includes *includes, Image **image) {
+  const Source *source = job->source;
+  TRY(nvrtc_load(&job->nvrtc));
+  TRY(source_add_placed(&job->text, PROLOGUE, source->name ? source->name : "kernel.cu",
+                        source->line, source->text));
+  TRY(add_options(job, includes));
+  TRY(add_headers(job, &source->header_names, &source->header_texts));
+  TRY(add_headers(job, &includes->header_names, &includes->header_texts));
+  TRY(add_embedded_headers(job));
+  TRY(strings_add_all(&job->kernels, &source->kernels));
+
+  Error *error = compile_with_guesses(job, image);
+  if (error && strstr(error->message, "error: device-side kernel launch")) {
+    error_free(error);
+    TRY(strings_add(&job->options, "-rdc=true"));
+    error = compile_with_guesses(job, image);
+  }
+  if (error) return error;
+  Strings untyped = {0};
+  error = probe_untyped(job, &untyped, image);
+  strings_free(&untyped);
+  return error;
+}
+
+/* A header that was edited during the compile would leave new code under the old key. */
+static bool headers_are_unchanged(const Source *source, const Includes *before) {
+  Includes after;
+  Error *error = includes_scan(source, &after);
+  bool is_same = !error && memcmp(&after.key, &before->key, sizeof after.key) == 0;
+  error_free(error);
+  includes_free(&after);
+  return is_same;
+}
+
+static Error *compile_or_recall(Job *job, Includes *includes, Image **image, bool *was_cached) {
+  TRY(includes_scan(job->source, includes));
+  TRY(nvrtc_locate(&job->toolkit));
+  CacheKey key = make_key(job, includes->key);
+  Bytes parts[IMAGE_PART_COUNT];
+  *was_cached = includes->is_certain && cache_load(key, parts, IMAGE_PART_COUNT);
+  if (*was_cached) return image_from_parts(parts, image);
+
+  /* The compiler reads and writes numbers through the C library. */
+  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+  if (!plain) return error_no_memory();
+  locale_t hosts = uselocale(plain);
+  Error *error = compile_afresh(job, includes, image);
+  uselocale(hosts);
+  freelocale(plain);
+  if (!error && includes->is_certain && headers_are_unchanged(job->source, includes))
+    cache_store(key, (*image)->parts, IMAGE_PART_COUNT);
+  return error;
+}
+
+Error *compile(const Source *source, Target target, Image **result, bool *was_cached) {
+  if (source->text.size > MAX_SOURCE_BYTES)
+    return error_new("the source has %zu bytes, over the limit of %d", source->text.size,
+                     MAX_SOURCE_BYTES);
+  if (memchr(source->text.data, '\0', source->text.size))
+    return error_new("the source holds a zero byte: it is binary or UTF-16, and must be UTF-8");
+  Job job = {.source = source, .target = target};
+  Includes includes;
+  Image *image = NULL;
+  Error *error = compile_or_recall(&job, &includes, &image, was_cached);
+  includes_free(&includes);
+  strings_free(&job.text);
+  strings_free(&job.options);
+  strings_free(&job.header_names);
+  strings_free(&job.header_texts);
+  strings_free(&job.kernels);
+  if (error) image_free(image);
+  else *result = image;
+  return error;
+}
+
+Error *compiler_describe(int *version, const char **path) {
+  const Toolkit *toolkit;
+  const Nvrtc *nvrtc;
+  TRY(nvrtc_locate(&toolkit));
+  TRY(nvrtc_load(&nvrtc));
+  *version = nvrtc->version;
+  *path = toolkit->library;
+  return NULL;
+}

@@ -1,0 +1,16 @@
+/* Turns CUDA C++ into an image, through the disk cache. Needs no device and no driver. */
+#pragma once
+
+#include "core/image.h"
+#include "core/source.h"
+
+typedef struct Target {
+  int capability;         /* 90 for compute capability 9.0 */
+  bool runs_machine_code; /* otherwise the image is PTX with line information */
+} Target;
+
+/* A source can include the embedded files under lua/cuda/include/ by their names there. */
+MUST_CHECK Error *compile(const Source *source, Target target, Image **image, bool *was_cached);
+
+/* NVRTC's version (12040 is 12.4) and its file. Loads it. */
+MUST_CHECK Error *compiler_describe(int *version, const char **path);

@@ -1,0 +1,17 @@
+/* The user's header files that a source may reach. */
+#pragma once
+
+#include "core/cache.h"
+#include "core/source.h"
+
+typedef struct Includes {
+  CacheKey key;    /* of their paths and contents */
+  bool is_certain; /* false when the compiler may read something that the key does not cover */
+  /* NVRTC refuses a file with a byte-order mark, so these headers stand in for such files, and
+   * these options let them find their neighbours. */
+  Strings header_names, header_texts, options;
+} Includes;
+
+/* Follows every #include, whatever condition it stands under. Free the result even on failure. */
+MUST_CHECK Error *includes_scan(const Source *source, Includes *includes);
+void includes_free(Includes *includes);

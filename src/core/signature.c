@@ -1,0 +1,127 @@
+/* Joins the types in mangled names with the sizes in compiled code, and matches kernels' names. */
+#include "core/signature.h"
+
+#include "core/demangle.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Gives `typed` what only the code knows. False when the two disagree. */
+static bool reconcile(Parameter *typed, const Parameter *compiled) {
+  if (typed->kind != PARAMETER_STRUCT) return typed->size == compiled->size;
+  typed->size = compiled->size;
+  if (compiled->kind != PARAMETER_ENUM) return true;
+  for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+    if (DTYPES[dtype].kind != KIND_SIGNED || DTYPES[dtype].size != typed->size) continue;
+    typed->kind = PARAMETER_ENUM;
+    typed->dtype = dtype;
+  }
+  return true;
+}
+
+typedef bool Demangler(const char *symbol, Parameter *parameters, size_t count);
+
+static void read_types(Signature *signature, Demangler *demangle, const char *symbol) {
+  Parameter *typed = calloc(signature->count + 1, sizeof *typed);
+  bool agrees = typed && demangle(symbol, typed, signature->count);
+  for (size_t i = 0; agrees && i < signature->count; i++)
+    agrees = reconcile(&typed[i], &signature->parameters[i]);
+  free(agrees ? signature->parameters : typed);
+  if (!agrees) return;
+  signature->parameters = typed;
+  signature->is_typed = true;
+}
+
+void signature_read_symbol(Signature *signature) {
+  demangle_name(signature->symbol, signature->name);
+  signature->is_typed = signature->count == 0;
+  if (!signature->is_typed) read_types(signature, demangle_parameters, signature->symbol);
+}
+
+void signature_read_probe(Signature *signature, const char *probe) {
+  if (!signature->is_typed) read_types(signature, demangle_probe, probe);
+}
+
+Error *parameter_declare(Parameter *parameter, const char *text) {
+  bool is_const = strncmp(text, "const ", 6) == 0;
+  const char *start = is_const ? text + 6 : text;
+  size_t length = strcspn(start, "*");
+  const char *stars = start + length;
+  while (length > 0 && start[length - 1] == ' ') length--;
+  char name[TYPE_TEXT_SIZE];
+  snprintf(name, sizeof name, "%.*s", (int)length, start);
+
+  Parameter declared;
+  bool is_known = parameter_from_name(name, &declared) || strcmp(name, "struct") == 0;
+  if (!is_known || stars[strspn(stars, "*")] || (!*stars && strcmp(name, "void") == 0))
+    return error_new("unknown type '%s' (expected a dtype, a vector such as float4, 'struct', "
+                     "or a pointer such as 'const float32*')",
+                     text);
+  for (; *stars; stars++, is_const = false) parameter_make_pointer(&declared, is_const);
+  snprintf(declared.type, sizeof declared.type, "%s", text);
+  if (declared.kind == PARAMETER_STRUCT) declared.size = parameter->size;
+  if (declared.size != parameter->size)
+    return error_new("'%s' has %u bytes, but the kernel takes %u there", text, declared.size,
+                     parameter->size);
+  *parameter = declared;
+  return NULL;
+}
+
+char *signature_describe(const Signature *signature) {
+  char *text = malloc((signature->count + 1) * (TYPE_TEXT_SIZE + 2));
+  if (!text) return NULL;
+  char *end = stpcpy(stpcpy(text, signature->name), "(");
+  for (size_t i = 0; i < signature->count; i++) {
+    const Parameter *parameter = &signature->parameters[i];
+    if (i > 0) end = stpcpy(end, ", ");
+    if (signature->is_typed) end = stpcpy(end, parameter->type);
+    else end += sprintf(end, "%u bytes", parameter->size);
+  }
+  stpcpy(end, ")");
+  return text;
+}
+
+static bool equal_but_for_spaces(const char *left, const char *right) {
+  for (;; left++, right++) {
+    left += strspn(left, " ");
+    right += strspn(right, " ");
+    if (*left != *right || !*left) return *left == *right;
+  }
+}
+
+int signature_match(const Signature *signature, const char *name) {
+  if (strcmp(signature->symbol, name) == 0 || equal_but_for_spaces(signature->name, name) ||
+      (signature->expression && equal_but_for_spaces(signature->expression, name)))
+    return 2;
+  if (strchr(name, '(')) {
+    char *description = signature_describe(signature);
+    bool is_same = description && equal_but_for_spaces(description, name);
+    free(description);
+    return is_same ? 2 : 0;
+  }
+  size_t end = strcspn(signature->name, "<"), length = strlen(name);
+  if (length > end) return 0;
+  const char *tail = signature->name + end - length;
+  return strncmp(tail, name, length) == 0 && (tail == signature->name || tail[-1] == ':');
+}
+
+Error *signature_copy(const Signature *signature, Signature *copy) {
+  *copy = *signature;
+  copy->expression = NULL;
+  copy->symbol = strdup(signature->symbol);
+  copy->parameters = calloc(signature->count + 1, sizeof *copy->parameters);
+  if (!copy->symbol || !copy->parameters) {
+    signature_free(copy);
+    return error_no_memory();
+  }
+  for (size_t i = 0; i < signature->count; i++) copy->parameters[i] = signature->parameters[i];
+  return NULL;
+}
+
+void signature_free(Signature *signature) {
+  free(signature->symbol);
+  free(signature->expression);
+  free(signature->parameters);
+  *signature = (Signature){0};
+}
