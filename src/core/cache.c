@@ -79,7 +79,8 @@ static size_t shard_limit(void) {
 bool cache_folder(char folder[PATH_MAX]) {
   static const struct {
     const char *variable, *suffix;
-  } PLACES[] = {{"LUACUDA_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/luacuda"}, {"HOME", "/.cache/luacuda"}};
+  } PLACES[] = {
+      {"LUACUDA_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/luacuda"}, {"HOME", "/.cache/luacuda"}};
   for (size_t i = 0; i < sizeof PLACES / sizeof *PLACES; i++) {
     const char *base = secure_getenv(PLACES[i].variable);
     if (base && *base)
@@ -132,8 +133,10 @@ bool cache_load(CacheKey key, Bytes *parts, size_t count) {
   Bytes entry = {0};
   error_free(bytes_read_file(shard, name, shard_limit(), &entry));
   bool hit = cache_decode(key, entry, parts, count) && copy_parts(parts, count);
-  if (hit) utimensat(shard, name, NULL, 0);
-  else memset(parts, 0, count * sizeof *parts);
+  if (hit)
+    utimensat(shard, name, NULL, 0);
+  else
+    memset(parts, 0, count * sizeof *parts);
   bytes_free(&entry);
   close(shard);
   return hit;

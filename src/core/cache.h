@@ -10,7 +10,8 @@ typedef struct CacheKey {
   uint64_t high, low;
 } CacheKey;
 
-/* Folds `bytes` into a key, which starts as zeros. Where one run ends and the next begins counts. */
+/* Folds `bytes` into a key, which starts as zeros. Where one run ends and the next begins counts.
+ */
 void cache_key_add(CacheKey *key, Bytes bytes);
 
 /* False when the environment names no folder, or turns the cache off. */

@@ -59,8 +59,9 @@ static CacheKey make_key(const Job *job, CacheKey key) {
 }
 
 static Error *check(const Job *job, nvrtcResult result) {
-  return result == NVRTC_SUCCESS ? NULL
-                                 : error_new("NVRTC failed: %s", job->nvrtc->GetErrorString(result));
+  return result == NVRTC_SUCCESS
+             ? NULL
+             : error_new("NVRTC failed: %s", job->nvrtc->GetErrorString(result));
 }
 
 static bool has_option(const Strings *options, const char *brief, const char *full) {
@@ -134,8 +135,8 @@ static Error *add_embedded_headers(Job *job) {
 typedef nvrtcResult SizeGetter(nvrtcProgram, size_t *);
 typedef nvrtcResult DataGetter(nvrtcProgram, char *);
 
-static Error *fetch(const Job *job, nvrtcProgram program, SizeGetter *get_size, DataGetter *get_data,
-                    bool is_text, Bytes *output) {
+static Error *fetch(const Job *job, nvrtcProgram program, SizeGetter *get_size,
+                    DataGetter *get_data, bool is_text, Bytes *output) {
   size_t size = 0;
   TRY(check(job, get_size(program, &size)));
   char *data = calloc(size + 1, 1);
@@ -185,7 +186,8 @@ static Error *fetch_probes(const Job *job, nvrtcProgram program, const Strings *
   return error;
 }
 
-static Error *run_program(const Job *job, nvrtcProgram program, Strings *expressions, Bytes *parts) {
+static Error *run_program(const Job *job, nvrtcProgram program, Strings *expressions,
+                          Bytes *parts) {
   const Nvrtc *nvrtc = job->nvrtc;
   for (size_t i = 0; i < job->kernels.count; i++) {
     TRY(strings_add(expressions, "%s", job->kernels.items[i]));
@@ -335,8 +337,10 @@ Error *compile(const Source *source, Target target, Image **result, bool *was_ca
   strings_free(&job.header_names);
   strings_free(&job.header_texts);
   strings_free(&job.kernels);
-  if (error) image_free(image);
-  else *result = image;
+  if (error)
+    image_free(image);
+  else
+    *result = image;
   return error;
 }
 

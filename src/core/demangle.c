@@ -14,18 +14,30 @@ static const struct {
   const char *code, *name;
   Dtype dtype; /* DTYPE_COUNT for none */
 } BUILTINS[] = {
-    {"v", "void", DTYPE_COUNT},          {"b", "bool", DTYPE_BOOL},
-    {"c", "char", DTYPE_INT8},           {"a", "signed char", DTYPE_INT8},
-    {"h", "unsigned char", DTYPE_UINT8}, {"s", "short", DTYPE_INT16},
-    {"t", "unsigned short", DTYPE_UINT16}, {"i", "int", DTYPE_INT32},
-    {"j", "unsigned int", DTYPE_UINT32}, {"l", "long", DTYPE_INT64},
-    {"m", "unsigned long", DTYPE_UINT64}, {"x", "long long", DTYPE_INT64},
-    {"y", "unsigned long long", DTYPE_UINT64}, {"n", "__int128", DTYPE_COUNT},
-    {"o", "unsigned __int128", DTYPE_COUNT}, {"f", "float", DTYPE_FLOAT32},
-    {"d", "double", DTYPE_FLOAT64},      {"e", "long double", DTYPE_COUNT},
-    {"w", "wchar_t", DTYPE_INT32},       {"Du", "char8_t", DTYPE_UINT8},
-    {"Ds", "char16_t", DTYPE_UINT16},    {"Di", "char32_t", DTYPE_UINT32},
-    {"DF16_", "_Float16", DTYPE_FLOAT16}, {"Dn", "decltype(nullptr)", DTYPE_COUNT},
+    {"v", "void", DTYPE_COUNT},
+    {"b", "bool", DTYPE_BOOL},
+    {"c", "char", DTYPE_INT8},
+    {"a", "signed char", DTYPE_INT8},
+    {"h", "unsigned char", DTYPE_UINT8},
+    {"s", "short", DTYPE_INT16},
+    {"t", "unsigned short", DTYPE_UINT16},
+    {"i", "int", DTYPE_INT32},
+    {"j", "unsigned int", DTYPE_UINT32},
+    {"l", "long", DTYPE_INT64},
+    {"m", "unsigned long", DTYPE_UINT64},
+    {"x", "long long", DTYPE_INT64},
+    {"y", "unsigned long long", DTYPE_UINT64},
+    {"n", "__int128", DTYPE_COUNT},
+    {"o", "unsigned __int128", DTYPE_COUNT},
+    {"f", "float", DTYPE_FLOAT32},
+    {"d", "double", DTYPE_FLOAT64},
+    {"e", "long double", DTYPE_COUNT},
+    {"w", "wchar_t", DTYPE_INT32},
+    {"Du", "char8_t", DTYPE_UINT8},
+    {"Ds", "char16_t", DTYPE_UINT16},
+    {"Di", "char32_t", DTYPE_UINT32},
+    {"DF16_", "_Float16", DTYPE_FLOAT16},
+    {"Dn", "decltype(nullptr)", DTYPE_COUNT},
 };
 
 /* CUDA's own structs: each stem takes a number of lanes, and the half types stand alone too. */
@@ -33,11 +45,11 @@ static const struct {
   const char *stem;
   Dtype dtype;
 } VECTORS[] = {
-    {"char", DTYPE_INT8},       {"uchar", DTYPE_UINT8},     {"short", DTYPE_INT16},
-    {"ushort", DTYPE_UINT16},   {"int", DTYPE_INT32},       {"uint", DTYPE_UINT32},
-    {"long", DTYPE_INT64},      {"ulong", DTYPE_UINT64},    {"longlong", DTYPE_INT64},
+    {"char", DTYPE_INT8},        {"uchar", DTYPE_UINT8},    {"short", DTYPE_INT16},
+    {"ushort", DTYPE_UINT16},    {"int", DTYPE_INT32},      {"uint", DTYPE_UINT32},
+    {"long", DTYPE_INT64},       {"ulong", DTYPE_UINT64},   {"longlong", DTYPE_INT64},
     {"ulonglong", DTYPE_UINT64}, {"float", DTYPE_FLOAT32},  {"double", DTYPE_FLOAT64},
-    {"dim", DTYPE_UINT32},      {"__half", DTYPE_FLOAT16},  {"__nv_bfloat16", DTYPE_BFLOAT16},
+    {"dim", DTYPE_UINT32},       {"__half", DTYPE_FLOAT16}, {"__nv_bfloat16", DTYPE_BFLOAT16},
 };
 
 typedef struct Type {
@@ -56,7 +68,7 @@ typedef struct Reader {
 
 static void append(Parameter *parameter, const char *text, size_t length) {
   size_t used = strlen(parameter->type), room = TYPE_TEXT_SIZE - 1 - used;
-  strncat(parameter->type, text, length < room ? length : room);
+  *(char *)mempcpy(parameter->type + used, text, length < room ? length : room) = '\0';
 }
 
 static void append_text(Parameter *parameter, const char *text) {
@@ -83,8 +95,8 @@ static bool recognize_cuda_type(Parameter *parameter) {
     const char *rest = parameter->type + length;
     bool is_scalar = !*rest && parameter->type[0] == '_';
     bool is_aligned_32 = strcmp(rest, "4_32a") == 0;
-    bool is_vector = *rest >= '1' && *rest <= '4' &&
-                     (!rest[1] || is_aligned_32 || strcmp(rest, "4_16a") == 0);
+    bool is_vector =
+        *rest >= '1' && *rest <= '4' && (!rest[1] || is_aligned_32 || strcmp(rest, "4_16a") == 0);
     if (!is_scalar && !is_vector) continue;
     set_numeric(parameter, VECTORS[i].dtype, is_vector ? (uint32_t)(*rest - '0') : 0);
     if (is_aligned_32) parameter->alignment = 32;
@@ -106,7 +118,8 @@ bool parameter_from_name(const char *name, Parameter *parameter) {
 
 void parameter_make_pointer(Parameter *parameter, bool to_const) {
   if (parameter->kind == PARAMETER_POINTER) parameter->alignment = sizeof(void *);
-  if (parameter->kind == PARAMETER_POINTER || !parameter->accepted) parameter->accepted = EVERY_DTYPE;
+  if (parameter->kind == PARAMETER_POINTER || !parameter->accepted)
+    parameter->accepted = EVERY_DTYPE;
   if (!parameter->alignment) parameter->alignment = 1;
   parameter->kind = PARAMETER_POINTER;
   parameter->size = sizeof(void *);
@@ -193,7 +206,8 @@ static bool read_literal(Reader *reader, Type *literal) {
   size_t digits = count_digits(reader);
   if (type.value.kind == PARAMETER_SCALAR && type.value.dtype == DTYPE_BOOL)
     append_text(&literal->value, *reader->next == '0' ? "false" : "true");
-  else append(&literal->value, reader->next, digits);
+  else
+    append(&literal->value, reader->next, digits);
   reader->next += digits;
   return accept(reader, "E");
 }

@@ -173,8 +173,10 @@ static Error *apply_probes(Image *image) {
 Error *image_from_parts(Bytes parts[IMAGE_PART_COUNT], Image **result) {
   Image *image = calloc(1, sizeof *image);
   for (size_t i = 0; i < IMAGE_PART_COUNT; i++) {
-    if (image) image->parts[i] = parts[i];
-    else bytes_free(&parts[i]);
+    if (image)
+      image->parts[i] = parts[i];
+    else
+      bytes_free(&parts[i]);
   }
   if (!image) return error_no_memory();
   Error *error = image->parts[IMAGE_PTX].size ? read_declarations(image) : NULL;

@@ -30,11 +30,13 @@ static bool is_ptx(Bytes text) {
   text = bytes_without_byte_order_mark(text);
   while (text.size > 0) {
     const char *next = text.data + 1;
-    if (bytes_start_with(text, "//")) next = memchr(text.data, '\n', text.size);
+    if (bytes_start_with(text, "//"))
+      next = memchr(text.data, '\n', text.size);
     else if (bytes_start_with(text, "/*")) {
       next = memmem(text.data + 2, text.size - 2, "*/", 2);
       if (next) next += 2;
-    } else if (!strchr(" \t\r\n", *text.data)) break;
+    } else if (!strchr(" \t\r\n", *text.data))
+      break;
     if (!next) return false;
     text = (Bytes){next, text.size - (size_t)(next - text.data)};
   }
@@ -118,7 +120,8 @@ Error *image_check_bounds(Bytes bytes) {
   bool is_whole = true;
   if (format == FORMAT_CUBIN || format == FORMAT_OBJECT) is_whole = elf_is_whole(bytes);
   if (format == FORMAT_FATBIN) is_whole = fatbin_is_whole(bytes);
-  if (format == FORMAT_PTX) is_whole = !memchr(bytes.data, '\0', bytes.size) ||
-                                       strnlen(bytes.data, bytes.size) == bytes.size - 1;
+  if (format == FORMAT_PTX)
+    is_whole =
+        !memchr(bytes.data, '\0', bytes.size) || strnlen(bytes.data, bytes.size) == bytes.size - 1;
   return is_whole ? NULL : error_new("the image is damaged or cut short");
 }

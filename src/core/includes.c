@@ -12,9 +12,9 @@ enum { MAX_HEADERS = 4096 };
 typedef struct Scan {
   const Source *source;
   Includes *includes;
-  Strings folders;           /* from -I */
-  Strings files;             /* found so far, which is also the list of work */
-  Strings real_files;        /* the same with links resolved, to tell which are new */
+  Strings folders;             /* from -I */
+  Strings files;               /* found so far, which is also the list of work */
+  Strings real_files;          /* the same with links resolved, to tell which are new */
   Strings spellings, meanings; /* what each #include says, and its file; "" when it has several */
 } Scan;
 
@@ -51,7 +51,8 @@ static Bytes folder_of(const char *path) {
 
 static Error *follow(Scan *scan, const char *spelling, const char *includer, bool is_quoted) {
   bool is_found = false;
-  if (is_quoted || *spelling == '/') TRY(try_folder(scan, folder_of(includer), spelling, &is_found));
+  if (is_quoted || *spelling == '/')
+    TRY(try_folder(scan, folder_of(includer), spelling, &is_found));
   for (size_t i = 0; i < scan->folders.count; i++)
     TRY(try_folder(scan, bytes_of(scan->folders.items[i]), spelling, &is_found));
   return NULL;

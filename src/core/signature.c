@@ -75,8 +75,10 @@ char *signature_describe(const Signature *signature) {
   for (size_t i = 0; i < signature->count; i++) {
     const Parameter *parameter = &signature->parameters[i];
     if (i > 0) end = stpcpy(end, ", ");
-    if (signature->is_typed) end = stpcpy(end, parameter->type);
-    else end += sprintf(end, "%u bytes", parameter->size);
+    if (signature->is_typed)
+      end = stpcpy(end, parameter->type);
+    else
+      end += sprintf(end, "%u bytes", parameter->size);
   }
   stpcpy(end, ")");
   return text;

@@ -22,9 +22,9 @@ typedef enum ParameterKind {
 typedef struct Parameter {
   ParameterKind kind;
   uint32_t size;
-  Dtype dtype;       /* of a scalar, an enum or a vector's lanes */
-  uint32_t lanes;    /* of a vector */
-  uint32_t accepted; /* by a pointer: one bit for each dtype */
+  Dtype dtype;        /* of a scalar, an enum or a vector's lanes */
+  uint32_t lanes;     /* of a vector */
+  uint32_t accepted;  /* by a pointer: one bit for each dtype */
   uint32_t alignment; /* that a pointer needs */
   bool is_read_only;  /* a pointer to const */
   char type[TYPE_TEXT_SIZE];

@@ -85,7 +85,8 @@ static bool try_loader_path(void) {
   if (search && dlinfo(program, RTLD_DI_SERINFOSIZE, search) == 0 &&
       dlinfo(program, RTLD_DI_SERINFO, search) == 0) {
     const Dl_serpath *folders = search->dls_serpath;
-    for (unsigned i = 0; !found && i < search->dls_cnt; i++) found = try_folder(folders[i].dls_name);
+    for (unsigned i = 0; !found && i < search->dls_cnt; i++)
+      found = try_folder(folders[i].dls_name);
   }
   free(search);
   dlclose(program);
