@@ -124,12 +124,12 @@ static int protected_main(lua_State *L) {
   lua_pushboolean(L, command->options.ignore_environment);
   lua_setfield(L, LUA_REGISTRYINDEX, "LUA_NOENV");
   luaL_openlibs(L);
+  run_open(L, command->argv[0]);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   lua_pushcfunction(L, luaopen_cuda);
   lua_setfield(L, -2, "cuda");
   if (luacuda_allow_cpu_device(L, announce_cpu_device) != LUA_OK) return lua_error(L);
   interrupt_open(L);
-  run_open(L, command->argv[0]);
   set_arg(L, command);
   lua_gc(L, LUA_GCGEN, 0, 0);
 

@@ -10,7 +10,7 @@
 #include "cli/interrupt.h"
 #include "luacuda.h"
 
-static const char *program;
+static const char *program = "luacuda";
 
 static int add_traceback(lua_State *L) {
   if (!lua_isstring(L, 1)) {

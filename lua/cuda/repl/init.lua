@@ -1,0 +1,240 @@
+-- The REPL: reads inputs, runs them and shows their values. Away from a terminal it reads and
+-- prints as the stock lua does.
+
+local cuda = require "cuda"
+local Scope = require "cuda.repl.scope"
+local colour = require "cuda.repl.colour"
+local complete = require "cuda.repl.complete"
+local open_history = require "cuda.repl.history"
+local show = require "cuda.repl.show"
+
+---What the command provides, from src/cli/console.c.
+---@class repl.Console
+---@field call fun(fn: function, ...): boolean, ... pcall that Ctrl-C stops; adds a traceback
+---@field open_editor fun(): repl.Editor? nothing, unless input and output are a terminal
+---@field create_private fun(path: string) makes the file, if it is missing, for its owner alone
+---@field now fun(): number seconds
+---@field width fun(): integer
+---@field errors_on_terminal boolean
+
+---@class repl.Editor
+---@field read fun(self, prompt: string, on_tab: function): string?, boolean text, or if Ctrl-C came
+---@field remember fun(self, input: string)
+
+---@class repl.Session
+---@field console repl.Console
+---@field editor? repl.Editor
+---@field scope repl.Scope
+---@field paint repl.Paint
+---@field last_fault? string
+---@field finished? boolean
+local Session = {}
+Session.__index = Session
+
+---Prints an error, without the frames of the REPL itself. On a terminal a traceback is shown only
+---if it leads somewhere other than the line just typed.
+---@param problem string
+function Session:report(problem)
+  local message, traceback = problem:match("^(.*)\nstack traceback:(\n.*)$")
+  local frames, last_of_user, user_count = {}, 0, 0
+  for frame in (traceback or ""):gmatch("\n[^\n]*") do
+    frames[#frames + 1] = frame
+    local source = frame:match("^\n\t(%b[])")
+    if source ~= "[C]" and source ~= "[luacuda]" and not frame:find("^\n\t[(.]%.%.") then
+      last_of_user, user_count = #frames, user_count + 1
+    end
+  end
+  local paint = colour(self.editor ~= nil and self.console.errors_on_terminal)
+  local text = paint("error", message or problem)
+  -- The terminal has just echoed "^C".
+  if self.editor and (message or problem):find("interrupted!$") then text = "\n" .. text end
+  if user_count > (self.editor and 1 or 0) then
+    text = text .. paint("faint", "\nstack traceback:" .. table.concat(frames, "", 1, last_of_user))
+  end
+  io.stdout:flush()
+  io.stderr:write(text, "\n")
+end
+
+---@param fn function
+---@return table? results packed
+function Session:try(fn, ...)
+  local results = table.pack(self.console.call(fn, ...))
+  if results[1] then return table.pack(table.unpack(results, 2, results.n)) end
+  self:report(results[2])
+end
+
+---@param values table packed
+function Session:print(values)
+  if values.n == 0 then return end
+  self.scope:define("_", values[1])
+  if not self.editor then return _G.print(table.unpack(values, 1, values.n)) end
+  local texts, separator = {}, "\t"
+  for index = 1, values.n do
+    texts[index] = show(values[index], self.console.width(), self.paint)
+    if texts[index]:find("\n") then separator = "\n" end
+  end
+  io.stdout:write(table.concat(texts, separator), "\n")
+end
+
+---@param seconds number
+---@return string
+local function duration(seconds)
+  if seconds < 0.9995e-3 then return ("%.3g µs"):format(seconds * 1e6) end
+  if seconds < 0.9995 then return ("%.3g ms"):format(seconds * 1e3) end
+  return ("%.2f s"):format(seconds)
+end
+
+---Runs `input` once, on an idle device.
+---@param input function
+---@return table values
+---@return string times
+function Session:time(input)
+  local start <close> = cuda.event()
+  local stop <close> = cuda.event()
+  cuda.synchronize()
+  start:record()
+  local host_start = self.console.now()
+  local values = table.pack(input())
+  local host = self.console.now() - host_start
+  stop:record()
+  stop:synchronize()
+  local device = stop:elapsed_ms(start) / 1e3
+  return values, ("host %s, device %s"):format(duration(host), duration(device))
+end
+
+---@param subject any
+function Session:help(subject)
+  io.stdout:write(require "cuda.repl.help"(subject, self.console.width(), self.paint), "\n")
+end
+
+---Splits off a command such as ":time". "=x" is the stock lua's short form of "return x".
+---@param input string
+---@return string? command
+---@return string code
+local function split_command(input)
+  local command, code = input:match("^%s*:(%a+)(.*)$")
+  return command, code or (input:gsub("^=", "return "))
+end
+
+---@param input string
+---@return boolean succeeded
+function Session:run(input)
+  local command, code = split_command(input)
+  self.finished = command == "quit"
+  if command == "help" then self:help(code:match("%S+")) end
+  if command == "help" or command == "quit" then return true end
+
+  local compiled, problem = self.scope:compile(code)
+  if not compiled then
+    self:report(problem --[[@as string]])
+    return false
+  end
+  if command == "time" then
+    local timed = self:try(self.time, self, compiled)
+    if not (timed and self:try(self.print, self, timed[1])) then return false end
+    io.stdout:write(self.paint("faint", timed[2]), "\n")
+    return true
+  end
+  local values = self:try(compiled)
+  return values ~= nil and self:try(self.print, self, values) ~= nil
+end
+
+---@param input string
+---@return string kind
+---@return string? problem
+local function classify(input)
+  local command, code = split_command(input)
+  if command == "help" or command == "quit" then return "command" end
+  if command and command ~= "time" then
+    return "invalid", ("unknown command ':%s' (there are :time, :help and :quit)"):format(command)
+  end
+  return Scope.classify(code)
+end
+
+---Cuts text into inputs. Text that is one valid chunk stays whole, as in a file; any other is
+---taken a line at a time, as if typed. Nothing of it runs if any of it is invalid.
+---@param text string
+---@return string[]? inputs
+---@return string unfinished or the problem
+local function split_inputs(text)
+  local kind, problem = classify(text)
+  if kind == "unfinished" then return {}, text end
+  if kind == "expression" or kind == "statement" then return { text }, "" end
+  local inputs, unfinished = {}, ""
+  for line in text:gmatch("[^\n]*\n") do
+    unfinished = unfinished .. line
+    kind = classify(unfinished)
+    if kind == "invalid" then return nil, problem or select(2, classify(unfinished)) end
+    if kind ~= "unfinished" then inputs[#inputs + 1], unfinished = unfinished, "" end
+  end
+  return inputs, unfinished
+end
+
+---Runs due callbacks, and reports what has gone wrong on the device: a lasting fault, only once.
+function Session:poll()
+  local succeeded, problem = self.console.call(cuda.poll)
+  if not succeeded and problem ~= self.last_fault then self:report(problem) end
+  self.last_fault = not succeeded and problem or nil
+end
+
+---@param continued boolean
+---@return string? text
+---@return boolean? interrupted
+function Session:read(continued)
+  local custom = rawget(_G, continued and "_PROMPT2" or "_PROMPT")
+  local prompt = custom ~= nil and tostring(custom) or continued and ">> " or "> "
+  if self.editor then
+    return self.editor:read(prompt, function(text)
+      return complete(self.scope, text, self.console.width())
+    end)
+  end
+  io.stdout:write(prompt):flush()
+  return io.stdin:read("L")
+end
+
+function Session:loop()
+  local remember = self.editor and open_history(self.console, self.editor) or function(_) end
+  local unfinished = ""
+  while not self.finished do
+    local text, interrupted = self:read(unfinished ~= "")
+    if text then
+      text = unfinished .. text:gsub("\n?$", "\n", 1)
+      local inputs, rest = split_inputs(text)
+      unfinished = inputs and rest or ""
+      remember(text:sub(1, #text - #unfinished))
+      if not inputs then self:report(rest) end
+      for _, input in ipairs(inputs or {}) do
+        if not self:run(input) or self.finished then
+          unfinished = ""
+          break
+        end
+        self:poll()
+      end
+    else
+      if unfinished ~= "" and not interrupted then self:report(select(2, classify(unfinished))) end
+      io.stdout:write("\n"):flush()
+      self.finished, unfinished = not interrupted, ""
+    end
+  end
+end
+
+---@param console repl.Console
+return function(console)
+  local editor = console.open_editor()
+  local session = setmetatable({
+    console = console,
+    editor = editor,
+    scope = Scope.new(),
+    paint = colour(editor ~= nil),
+  }, Session)
+
+  local help = setmetatable({}, {
+    __call = function(_, subject) session:help(subject) end,
+    __tostring = function() return require "cuda.repl.help"(nil, 0, session.paint) end,
+  })
+  for name, value in pairs { cuda = cuda, help = help } do
+    if rawget(_G, name) == nil then rawset(_G, name, value) end
+  end
+  if editor then print(session.paint("faint", "cuda is loaded. Type help for more.")) end
+  session:loop()
+end
