@@ -3,6 +3,10 @@
 BUILD ?= build
 CFLAGS ?= -O2
 LUA ?= lua5.4
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+MODULEDIR ?= $(LIBDIR)/lua/5.4
 
 # These two change what the other goals find, so a list of goals that holds one runs in order.
 ifneq ($(and $(filter setup clean,$(MAKECMDGOALS)),$(word 2,$(MAKECMDGOALS))),)
@@ -19,12 +23,15 @@ endif
 MAKEFLAGS += --no-builtin-rules
 
 CUDA := $(shell CUDA_HOME='$(CUDA_HOME)' tools/find-cuda)
+# Where the library looks for NVRTC when it runs.
+CUDA_ROOT := $(CUDA)
 LUA_CFLAGS ?= $(shell pkg-config --silence-errors --cflags lua5.4)
 LUA_LIBS ?= -l:liblua5.4.a
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion
-FLAGS := -std=c11 -D_GNU_SOURCE -DLUACUDA_CUDA_ROOT='"$(CUDA)"' -Isrc -isystem '$(CUDA)/include' \
-  $(LUA_CFLAGS:-I%=-isystem %) -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+FLAGS := -std=c11 -D_GNU_SOURCE -DLUACUDA_CUDA_ROOT='"$(CUDA_ROOT)"' -Isrc \
+  -isystem '$(CUDA)/include' $(LUA_CFLAGS:-I%=-isystem %) -fPIC -fvisibility=hidden -pthread \
+  $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 LIBS := -pthread -ldl -lm
 # A program holds Lua itself, and exports it for the C modules that scripts load.
 HOST_LIBS := -Wl,-E -Wl,--whole-archive $(LUA_LIBS) -Wl,--no-whole-archive $(LIBS)
@@ -38,8 +45,10 @@ PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard spec/embed/*.c scripts/bench/*.
 PRODUCTS := $(addprefix $(BUILD)/,luacuda libluacuda.so $(SONAME) libluacuda.a cuda.so)
 
 RUN := LUACUDA='$(abspath $(BUILD))/luacuda' LUACUDA_BUILD='$(abspath $(BUILD))'
+PLACES := DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' BINDIR='$(BINDIR)' LIBDIR='$(LIBDIR)' \
+  MODULEDIR='$(MODULEDIR)' SONAME=$(SONAME)
 
-.PHONY: all programs setup demo test bench lint reference bundle clean always
+.PHONY: all programs setup demo test bench lint reference bundle install uninstall clean always
 .DELETE_ON_ERROR:
 
 all: $(PRODUCTS)
@@ -60,8 +69,24 @@ bench: all programs
 lint: $(BUILD)/flags
 	@tools/lint $(BUILD)/flags $(FILES)
 
+reference:
+	$(LUA) tools/reference.lua api/*.lua > docs/reference.md
+
 bundle: all programs
 	@tools/bundle $(BUILD) $(PRODUCTS:$(BUILD)/%=%) $(PROGRAMS:$(BUILD)/%=%)
+
+# What `make setup` fetched is installed too, so that nothing needs the checkout afterwards.
+ifeq ($(CUDA),$(CURDIR)/.deps/cuda)
+install:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/install CUDA_ROOT='$(LIBDIR)/luacuda' all
+	@$(PLACES) tools/install $(BUILD)/install .deps/cuda
+else
+install: all
+	@$(PLACES) tools/install $(BUILD)
+endif
+
+uninstall:
+	@$(PLACES) tools/install --remove
 
 clean:
 	rm -rf $(BUILD)

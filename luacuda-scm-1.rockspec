@@ -1,0 +1,42 @@
+rockspec_format = "3.0"
+package = "luacuda"
+version = "scm-1"
+
+-- `luarocks make` builds the checkout; docs/install.md shows how to point this at a git URL.
+source = { url = "file://." }
+
+description = {
+  summary = "Lua 5.4 for GPU work",
+  detailed = [[
+Arrays, kernels in Lua or CUDA C++, streams and graphs on NVIDIA GPUs: the `cuda` module, and the
+`luacuda` command with its REPL.]],
+  license = "MIT",
+  labels = { "cuda", "gpu" },
+}
+
+supported_platforms = { "linux" }
+dependencies = { "lua >= 5.4, < 5.5" }
+
+external_dependencies = {
+  DLPACK = { header = "dlpack/dlpack.h" },
+  EDIT = { header = "histedit.h" },
+  PNG = { header = "png.h" },
+  XXHASH = { header = "xxhash.h" },
+}
+
+build = {
+  type = "make",
+  build_pass = false,
+  variables = {
+    BUILD = "build/rock",
+    CFLAGS = "$(CFLAGS)",
+    LUA = "$(LUA)",
+    LUA_CFLAGS = "-I$(LUA_INCDIR)",
+    PREFIX = "$(PREFIX)",
+    BINDIR = "$(BINDIR)",
+    MODULEDIR = "$(LIBDIR)",
+    -- LuaRocks takes whatever is in the rock's lib/ for a Lua module.
+    LIBDIR = "$(PREFIX)/host",
+  },
+  copy_directories = {},
+}
