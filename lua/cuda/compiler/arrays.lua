@@ -1,0 +1,168 @@
+-- Indexing. Buffers, their rows, and shared and local arrays are all "arrays": a pointer, an offset
+-- from it, and a size and a stride for each dimension, in elements. Each of those is a node, and
+-- the array itself exists only in the compiler, so taking a row costs one multiplication.
+
+local Graph = require "cuda.compiler.graph"
+local operators = require "cuda.compiler.operators"
+local types = require "cuda.compiler.types"
+
+local arrays = {}
+
+---@class cuda.compiler.Array
+---@field kind "array"
+---@field element cuda.compiler.Type
+---@field pointer cuda.compiler.Node
+---@field offset cuda.compiler.Node
+---@field shape cuda.compiler.Node[]
+---@field strides cuda.compiler.Node[]
+
+local POINTER_TYPES = {}
+
+---A bool is kept as a byte, so that any value but zero reads as true.
+---@param element cuda.compiler.Type
+---@return cuda.compiler.Type
+function arrays.pointer_type(element)
+  if not POINTER_TYPES[element] then
+    local target = element == types.bool and "unsigned char" or element.c_name
+    local type = { kind = "pointer", name = target, target = target, c_name = target .. " *" }
+    POINTER_TYPES[element], type.read_as = type, type
+  end
+  return POINTER_TYPES[element]
+end
+
+---@param element cuda.compiler.Type
+---@param pointer cuda.compiler.Node
+---@param offset cuda.compiler.Node
+---@param shape cuda.compiler.Node[]
+---@param strides cuda.compiler.Node[]
+---@return cuda.compiler.Array
+function arrays.new(element, pointer, offset, shape, strides)
+  return { kind = "array", element = element, pointer = pointer, offset = offset, shape = shape,
+    strides = strides }
+end
+
+---@param array cuda.compiler.Array
+---@return cuda.compiler.Node[]
+function arrays.parts(array)
+  local parts = { array.pointer, array.offset, table.unpack(array.shape) }
+  return table.move(array.strides, 1, #array.strides, #parts + 1, parts)
+end
+
+---@param element cuda.compiler.Type
+---@param parts cuda.compiler.Node[]
+---@return cuda.compiler.Array
+function arrays.from_parts(element, parts)
+  local rank = (#parts - 2) // 2
+  return arrays.new(element, parts[1], parts[2], { table.unpack(parts, 3, rank + 2) },
+    { table.unpack(parts, rank + 3) })
+end
+
+---The offset of `array[key]`, after checking the index.
+---@param graph cuda.compiler.Graph
+---@param array cuda.compiler.Array
+---@param key? cuda.compiler.Value
+---@return cuda.compiler.Node
+function arrays.offset(graph, array, key)
+  if #array.shape == 0 then
+    graph:refuse("a buffer with no dimensions has no index; pass x:reshape(1)")
+  end
+  local index = operators.as_number(graph, key)
+    or graph:refuse("an index must be an integer, not %s", Graph.describe(key))
+  if index.type ~= types.integer then
+    index = operators.fold(graph, math.tointeger, index)
+      or graph:refuse("an index must be an integer, and %s can be a float; use // or math.floor",
+        index.name and ("'%s'"):format(index.name) or "this one")
+  end
+  local size = array.shape[1]
+  local inside = graph:add("within", types.bool, index, graph:constant(1), size)
+  graph:require(inside, { "index ", index, " is out of range 1..", size }).is_promise =
+    graph.request.checks == false
+  return graph:add("offset", types.integer, array.offset, index, array.strides[1])
+end
+
+---A value as an element of the given type, after checking that it fits.
+---@param graph cuda.compiler.Graph
+---@param value? cuda.compiler.Value
+---@param element cuda.compiler.Type
+---@return cuda.compiler.Node
+function arrays.fit(graph, value, element)
+  if not Graph.is_node(value) or (value.type == types.bool) ~= (element == types.bool) then
+    local way_out = element == types.bool and "store a comparison, such as v ~= 0"
+      or Graph.is_node(value) and "write 'c and 1 or 0'" or "store a number"
+    graph:refuse("cannot store %s as %s; %s", Graph.describe(value), element.name, way_out)
+  end
+  if element.kind == "integer" and value.type ~= element then
+    local number, complaint = operators.as_number(graph, value), " does not fit in " .. element.name
+    value = operators.to_integer(graph, number, "value ", number, complaint)
+    local least, greatest = graph:constant(element.least), graph:constant(element.greatest)
+    graph:check(graph:add("within", types.bool, value, least, greatest), "value ", value, complaint)
+  end
+  return graph:convert(value, element)
+end
+
+local function array_field(graph, array, name)
+  if name == "shape" then return { kind = "list", table.unpack(array.shape) } end
+  if name == "dtype" then return graph:constant(array.element.name) end
+  if name ~= "size" then
+    graph:refuse("in a kernel a buffer has no '%s'; it has elements, shape, size and dtype", name)
+  end
+  local size = graph:constant(1)
+  for _, extent in ipairs(array.shape) do size = operators.of["*"](graph, size, extent) end
+  return size
+end
+
+local function constant_key(graph, object, key)
+  if key.string then return key.string end
+  if key.op == "constant" then return key.value end
+  graph:refuse("a kernel can index %s only with a constant; use a buffer, or cuda.local_array",
+    Graph.describe(object))
+end
+
+---`object[key]`
+---@param graph cuda.compiler.Graph
+---@param object cuda.compiler.Value
+---@param key cuda.compiler.Value
+---@return cuda.compiler.Value
+function arrays.get(graph, object, key)
+  if object.kind == "table" then
+    return graph.inputs:field(object, constant_key(graph, object, key))
+  elseif object.kind == "list" then
+    if Graph.is_node(key) then graph.inputs:known(key) end
+    local index = constant_key(graph, object, key)
+    return math.type(index) and object[index] or Graph.NIL
+  elseif object.kind == "text" then
+    graph:refuse("a kernel has no string methods; join a message with ..")
+  elseif object.kind ~= "array" then
+    graph:refuse("attempt to index %s", Graph.describe(object))
+  elseif key.string then
+    return array_field(graph, object, key.string)
+  end
+
+  local offset = arrays.offset(graph, object, key)
+  if #object.shape > 1 then
+    return arrays.new(object.element, object.pointer, offset, { table.unpack(object.shape, 2) },
+      { table.unpack(object.strides, 2) })
+  end
+  local element = graph:add("load", object.element, object.pointer, offset)
+  return graph:convert(element, object.element.read_as)
+end
+
+---`object[key] = value`
+---@param graph cuda.compiler.Graph
+---@param object cuda.compiler.Value
+---@param key cuda.compiler.Value
+---@param value cuda.compiler.Value
+function arrays.set(graph, object, key, value)
+  if object.kind == "table" or object.kind == "list" then
+    graph:refuse("a kernel cannot store in a table; use locals, a buffer, or cuda.local_array")
+  elseif object.kind ~= "array" then
+    graph:refuse("attempt to index %s", Graph.describe(object))
+  elseif #object.shape > 1 then
+    graph:refuse("a kernel cannot assign a whole row; assign its elements, as m[i][j] = v")
+  end
+  local offset = arrays.offset(graph, object, key)
+  value = arrays.fit(graph, value, object.element)
+  graph:effect(nil, "$1[$2] = $3", object.pointer, offset, value).writes = true
+end
+
+return arrays

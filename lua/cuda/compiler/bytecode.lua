@@ -1,0 +1,166 @@
+-- Reads the binary form of a Lua 5.4 function, as string.dump writes it (ldump.c, lopcodes.h).
+
+local bytecode = {}
+
+---An instruction, with its operands read in every way that some opcode reads them.
+---@class cuda.compiler.Instruction
+---@field opcode string
+---@field line integer 0 in stripped code
+---@field a integer
+---@field b integer
+---@field c integer
+---@field k boolean
+---@field bx integer
+---@field ax integer
+
+---@class cuda.compiler.Local
+---@field name string
+---@field register integer
+---@field first integer the first instruction in its scope
+---@field last integer
+
+---@class cuda.compiler.Prototype
+---@field parameter_count integer
+---@field register_count integer
+---@field instructions cuda.compiler.Instruction[]
+---@field constants table<integer, {value: any}> from 0
+---@field locals cuda.compiler.Local[]
+
+local HEADER = "\27Lua\x54\0\x19\x93\r\n\x1a\n" .. string.pack("BBBi8d", 4, 8, 8, 0x5678, 370.5)
+
+local OPCODES = {}
+for name in ([[
+  MOVE LOADI LOADF LOADK LOADKX LOADFALSE LFALSESKIP LOADTRUE LOADNIL GETUPVAL SETUPVAL
+  GETTABUP GETTABLE GETI GETFIELD SETTABUP SETTABLE SETI SETFIELD NEWTABLE SELF
+  ADDI ADDK SUBK MULK MODK POWK DIVK IDIVK BANDK BORK BXORK SHRI SHLI
+  ADD SUB MUL MOD POW DIV IDIV BAND BOR BXOR SHL SHR MMBIN MMBINI MMBINK
+  UNM BNOT NOT LEN CONCAT CLOSE TBC JMP EQ LT LE EQK EQI LTI LEI GTI GEI TEST TESTSET
+  CALL TAILCALL RETURN RETURN0 RETURN1 FORLOOP FORPREP TFORPREP TFORCALL TFORLOOP
+  SETLIST CLOSURE VARARG VARARGPREP EXTRAARG]]):gmatch("%S+") do
+  OPCODES[#OPCODES + 1] = name
+end
+
+local ABSOLUTE_LINE = -128 -- in place of a line's distance from the one before
+local DEEPEST_NESTING = 200 -- of functions, in Lua's own parser
+
+---@param reason string
+function bytecode.refuse(reason)
+  error(("the function's bytecode is not that of Lua 5.4 (%s)"):format(reason), 0)
+end
+
+local Reader = {}
+Reader.__index = Reader
+
+function Reader:skip(size)
+  if size > #self.text - self.position + 1 then bytecode.refuse("it ends early") end
+  self.position = self.position + size
+  return self.position - size
+end
+
+function Reader:unpack(format)
+  return (string.unpack(format, self.text, self:skip(string.packsize(format))))
+end
+
+---Seven bits a byte, the highest first; the last byte has its top bit set.
+function Reader:size()
+  local value = 0
+  repeat
+    local byte = self:unpack("B")
+    value = value << 7 | byte & 0x7f
+    if value > 0x7fffffff then bytecode.refuse("a size is too large") end
+  until byte >= 0x80
+  return value
+end
+
+function Reader:string()
+  local size = self:size()
+  if size == 0 then return "" end
+  return self.text:sub(self:skip(size - 1), self.position - 1)
+end
+
+function Reader:list(read_item)
+  local items = {}
+  for index = 1, self:size() do items[index] = read_item(self) end
+  return items
+end
+
+local function read_instruction(reader)
+  local word = reader:unpack("I4")
+  return {
+    opcode = OPCODES[(word & 0x7f) + 1] or bytecode.refuse("an opcode is unknown"),
+    a = word >> 7 & 0xff,
+    k = word >> 15 & 1 == 1,
+    b = word >> 16 & 0xff,
+    c = word >> 24,
+    bx = word >> 15,
+    ax = word >> 7,
+  }
+end
+
+local function read_constant(reader)
+  local tag = reader:unpack("B")
+  if tag == 0 then return {} end
+  if tag == 1 or tag == 17 then return { value = tag == 17 } end
+  if tag == 3 then return { value = reader:unpack("i8") } end
+  if tag == 19 then return { value = reader:unpack("d") } end
+  if tag == 4 or tag == 20 then return { value = reader:string() } end
+  bytecode.refuse("a constant's type is unknown")
+end
+
+local function read_lines(reader, instructions, line)
+  local distances = reader:list(function() return reader:unpack("b") end)
+  local absolute = {}
+  for _ = 1, reader:size() do
+    local position = reader:size() + 1
+    absolute[position] = reader:size()
+  end
+  for position, instruction in ipairs(instructions) do
+    local distance = distances[position]
+    line = distance == ABSOLUTE_LINE and absolute[position] or distance and line + distance or 0
+    instruction.line = line
+  end
+end
+
+---Locals are listed as they come into scope, and each takes the first free register.
+local function read_locals(reader)
+  local in_scope = {}
+  return reader:list(function()
+    local variable = { name = reader:string(), first = reader:size() + 1, last = reader:size() }
+    while #in_scope > 0 and in_scope[#in_scope].last < variable.first do table.remove(in_scope) end
+    variable.register = #in_scope
+    table.insert(in_scope, variable)
+    return variable
+  end)
+end
+
+local function read_function(reader, depth)
+  if depth > DEEPEST_NESTING then bytecode.refuse("its functions nest too deeply") end
+  reader:string() -- the chunk's name
+  local first_line = reader:size()
+  reader:size() -- the last line
+  local prototype = { parameter_count = reader:unpack("B") }
+  reader:skip(1) -- whether it takes `...`
+  prototype.register_count = reader:unpack("B")
+  prototype.instructions = reader:list(read_instruction)
+  local constants = reader:list(read_constant)
+  prototype.constants = table.move(constants, 1, #constants, 0, {})
+  reader:skip(3 * reader:size()) -- where a closure finds its upvalues
+  for _ = 1, reader:size() do read_function(reader, depth + 1) end
+  read_lines(reader, prototype.instructions, first_line)
+  prototype.locals = read_locals(reader)
+  reader:list(Reader.string) -- the upvalues' names
+  return prototype
+end
+
+---@param text string from string.dump
+---@return cuda.compiler.Prototype
+function bytecode.decode(text)
+  if text:sub(1, #HEADER) ~= HEADER then bytecode.refuse("its header differs") end
+  local reader = setmetatable({ text = text, position = #HEADER + 1 }, Reader)
+  reader:skip(1) -- the number of upvalues
+  local prototype = read_function(reader, 1)
+  if reader.position <= #text then bytecode.refuse("bytes follow its end") end
+  return prototype
+end
+
+return bytecode

@@ -1,0 +1,64 @@
+-- cuda.int32(v), cuda.float32(v) and the rest, as they work outside a kernel. They give the same
+-- values as lua::convert does on the device.
+
+local types = require "cuda.compiler.types"
+
+---By dtype.
+---@type table<string, fun(value: number|boolean): number|boolean>
+local conversions = {}
+
+local function truncate(value)
+  if math.type(value) == "integer" then return value end
+  if value ~= value or math.abs(value) == math.huge then return 0 end
+  value = math.fmod(value, 2 ^ 64)
+  if value >= 2 ^ 63 then value = value - 2 ^ 64 end
+  if value < -2 ^ 63 then value = value + 2 ^ 64 end
+  return math.tointeger((math.modf(value)))
+end
+
+local function wrap(value, type)
+  value = truncate(value)
+  if type.size == 8 then return value end
+  return (value - type.least & (1 << 8 * type.size) - 1) + type.least
+end
+
+-- The bits of precision, and the exponents of the least normal number and of infinity.
+local FORMATS = {
+  float16 = { 11, -14, 16 }, bfloat16 = { 8, -126, 128 }, float32 = { 24, -126, 128 },
+}
+
+---Rounds to the nearest, ties to even.
+local function round(value, type)
+  if not FORMATS[type.name] then return value * 1.0 end
+  if math.type(value) == "integer" and (value > 1 << 53 or value < -1 << 53) then
+    value = value & ~0x7ff | (value & 0x7ff ~= 0 and 0x800 or 0) -- so as not to round twice
+  end
+  value = value * 1.0
+  local magnitude = math.abs(value)
+  if value ~= value or value == 0 then return value end
+  local precision, lowest, infinite = table.unpack(FORMATS[type.name])
+  local exponent = (string.unpack("i8", string.pack("d", magnitude)) >> 52) - 1023
+  if exponent < infinite then
+    -- Adding this pushes the bits that the format lacks off the end of a double.
+    local shifter = 2 ^ (math.max(exponent, lowest) - precision + 53)
+    magnitude = magnitude + shifter - shifter
+  end
+  if magnitude >= 2 ^ infinite then magnitude = math.huge end
+  return value < 0 and -magnitude or magnitude
+end
+
+local CONVERT = { integer = wrap, float = round, boolean = function(value) return value ~= 0 end }
+
+for name, dtype in pairs(types.named) do
+  if types.dtype(name) then
+    conversions[name] = function(value)
+      if not types.of(value) then
+        error(("bad argument #1 to '%s' (number or boolean expected, got %s)"):format(name,
+          type(value)), 2)
+      end
+      return CONVERT[dtype.kind](value == true and 1 or value or 0, dtype)
+    end
+  end
+end
+
+return conversions

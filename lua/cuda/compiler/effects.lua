@@ -1,0 +1,76 @@
+-- Finds which buffers a function writes, whether it can fail, and which of its loops must watch
+-- for a failure: those that might otherwise wait for ever on a thread that has stopped.
+
+local Facts = require "cuda.compiler.facts"
+local intervals = require "cuda.compiler.intervals"
+
+---The buffers and arrays that a pointer may point into.
+local function origins(pointer, found, seen)
+  if pointer.op ~= "phi" then
+    table.insert(found, pointer)
+  elseif not seen[pointer] then
+    seen[pointer] = true
+    for _, choice in ipairs(pointer) do origins(choice, found, seen) end
+  end
+  return found
+end
+
+local function note_write(graph, node)
+  for _, origin in ipairs(origins(node[1], {}, {})) do
+    origin.is_written = true
+    if origin.input then origin.input.written = true end
+    if node.is_atomic and origin.qualifier == "" then
+      graph.place = node.place
+      graph:refuse("a local array belongs to one thread and takes no atomics; assign to it")
+    end
+  end
+end
+
+---Whether another thread, or its absence, can change a node's value.
+local function depends_on_others(node, seen)
+  local pending = { node }
+  while #pending > 0 do
+    node = table.remove(pending)
+    if node.from_other_threads then return true end
+    if node.op == "load" then
+      for _, origin in ipairs(origins(node[1], {}, {})) do
+        if origin.is_written then return true end
+      end
+    end
+    for _, operand in ipairs(node) do
+      if not seen[operand] then seen[operand], pending[#pending + 1] = true, operand end
+    end
+  end
+  return false
+end
+
+---A `for` with a fixed limit of 32 bits comes to an end whatever other threads do.
+local function ends_by_itself(edge)
+  return edge.limit and intervals.inside(Facts.own_range(edge.limit), intervals.INT32)
+    and not depends_on_others(edge.from.condition or edge.limit, {})
+end
+
+---Sets `graph.can_fail`, each input's `written`, and `polls` on edges.
+---@param graph cuda.compiler.Graph
+return function(graph)
+  graph.can_fail = false
+  for _, block in ipairs(graph.blocks) do
+    for _, node in ipairs(block.nodes) do
+      if node.writes then note_write(graph, node) end
+      if node.op == "check" and not node.is_proven then graph.can_fail = true end
+    end
+  end
+  if not graph.can_fail or not graph.request.arguments then return end
+
+  local may_wait, seen = false, {}
+  for _, block in ipairs(graph.blocks) do
+    may_wait = may_wait or block.condition ~= nil and depends_on_others(block.condition, seen)
+  end
+  if not may_wait then return end
+  for _, block in ipairs(graph.blocks) do
+    for _, edge in ipairs(block.exits) do
+      edge.polls = edge.to.index <= block.index and not ends_by_itself(edge)
+      graph.polls = graph.polls or edge.polls
+    end
+  end
+end

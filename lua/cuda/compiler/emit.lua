@@ -1,0 +1,205 @@
+-- Writes the graph as a C++ function object. Blocks become labels and edges `goto`s, from which the
+-- CUDA compiler recovers the loops. Each line of C++ holds the work of one line of Lua.
+
+local cpp = require "cuda.compiler.cpp"
+local expressions = require "cuda.compiler.expressions"
+
+local LONGEST_INLINED = 60 -- characters; a longer expression gets a variable
+
+local c_type, operand = expressions.c_type, expressions.operand
+
+---@class cuda.compiler.Writer
+---@field graph cuda.compiler.Graph
+---@field lines string[] the body
+---@field place? cuda.compiler.Place of the last line
+---@field variables table<string, string[]> names by C++ type, with the types in order as a list
+---@field name_count integer
+local Writer = {}
+Writer.__index = Writer
+
+function Writer:name(node)
+  self.name_count = self.name_count + 1
+  node.spelling = cpp.identifier(node.name or "", self.name_count)
+  return node.spelling
+end
+
+---Variables are declared at the top, as a `goto` may not pass a declaration.
+function Writer:declare(node)
+  local type = c_type(node)
+  if not self.variables[type] then
+    self.variables[type] = {}
+    table.insert(self.variables, type)
+  end
+  table.insert(self.variables[type], (node.type.target and "*" or "") .. self:name(node))
+  return node.spelling
+end
+
+function Writer:write(place, code)
+  local lines, last = self.lines, self.place
+  local same_file = last and last.file == place.file
+  if same_file and last.line == place.line then
+    lines[#lines] = lines[#lines] .. " " .. code
+    return
+  end
+  if place.line > 0 and not (same_file and last.line + 1 == place.line) then
+    lines[#lines + 1] = "#line " .. place.line .. (same_file and "" or " " .. cpp.string(place.file))
+  end
+  lines[#lines + 1], self.place = "    " .. code, place
+end
+
+local FORMATS = { integer = "%d", float = "%f", boolean = "%b" }
+local PASSED_AS = { integer = "long long", float = "double", boolean = "long long" }
+
+local function check_statement(node)
+  local format, arguments = {}, { "failures", "" }
+  for index, part in ipairs(node.message) do
+    local value = node[part]
+    if type(part) == "string" then
+      format[index] = cpp.format_text(part)
+    else
+      format[index] = FORMATS[value.type.kind]
+      table.insert(arguments, operand(value, PASSED_AS[value.type.kind]))
+    end
+  end
+  arguments[2] = cpp.string(table.concat(format))
+  local failure = ("return lua::fail<Result>(%s);"):format(table.concat(arguments, ", "))
+  if node[1].value == false then return failure end
+  return ("if (lua::unlikely(!(%s))) %s"):format(operand(node[1]), failure)
+end
+
+---The nodes that can be written where they are used: once, later in their own block.
+local function find_inlined(block)
+  local used_here, inlined = {}, {}
+  if block.condition then used_here[block.condition] = true end
+  for _, node in ipairs(block.nodes) do
+    for _, argument in ipairs(node) do used_here[argument] = true end
+  end
+  for _, node in ipairs(block.nodes) do
+    inlined[node] = used_here[node] and node.uses == 1 and not node.name and not node.has_effect
+      and node.op ~= "load"
+  end
+  return inlined
+end
+
+function Writer:write_node(node, may_inline)
+  if node.op == "check" then return self:write(node.place, check_statement(node)) end
+  local code = expressions.write(node)
+  if may_inline and #code <= LONGEST_INLINED then
+    node.spelling = code
+  elseif not node.type or node.has_effect and node.uses == 1 then
+    self:write(node.place, code .. ";")
+  else
+    self:write(node.place, ("%s = %s;"):format(self:declare(node), code))
+  end
+end
+
+---Taking an edge sets the phis of its target, as if all at once: one may feed another.
+function Writer:edge_statements(edge, falls_through)
+  local statements, assignments = {}, {}
+  if edge.polls then statements[1] = "if (failures.must_stop(rounds)) return;" end
+  for _, phi in ipairs(edge.to.phis) do
+    local source = phi[edge.index]
+    if source ~= phi then
+      local value = expressions.converted(source, phi)
+      if source.block == edge.to then
+        local saved = self:declare { type = phi.type, range = phi.range, name = phi.name }
+        table.insert(statements, ("%s = %s;"):format(saved, value))
+        value = saved
+      end
+      table.insert(assignments, ("%s = %s;"):format(phi.spelling, value))
+    end
+  end
+  table.move(assignments, 1, #assignments, #statements + 1, statements)
+  if not falls_through then table.insert(statements, ("goto block_%d;"):format(edge.to.index)) end
+  return table.concat(statements, " "), #statements
+end
+
+local function is_next(edge) return edge.to.index == edge.from.index + 1 end
+
+---Of two exits, the one that a block ends with: the one to the next block, if there is one.
+local function last_exit(block)
+  local first, second = block.exits[1], block.exits[2]
+  return second and not is_next(first) and second or first
+end
+
+local function needs_label(block)
+  for _, edge in ipairs(block.entries) do
+    if not is_next(edge) or edge ~= last_exit(edge.from) then return true end
+  end
+  return false
+end
+
+function Writer:write_exits(block)
+  local last = last_exit(block)
+  if block.condition then
+    local when_true = last == block.exits[2]
+    local code, count = self:edge_statements(block.exits[when_true and 1 or 2], false)
+    self:write(block.place, ("if (%s) %s"):format(
+      (when_true and "%s" or "!(%s)"):format(operand(block.condition)),
+      count > 1 and "{ " .. code .. " }" or code))
+  end
+  local code = last and self:edge_statements(last, is_next(last))
+  if block.results then
+    local values = {}
+    for index, node in ipairs(block.results) do values[index] = operand(node, node.type.c_name) end
+    code = (#values > 1 and "return {%s};" or #values == 1 and "return %s;" or "return;")
+      :format(table.concat(values, ", "))
+  end
+  if code and code ~= "" then self:write(block.place, code) end
+end
+
+function Writer:write_block(block)
+  if needs_label(block) then
+    local place = block.nodes[1] and block.nodes[1].place or block.place
+    self:write(place, ("block_%d:;"):format(block.index))
+  end
+  local inlined = find_inlined(block)
+  for _, node in ipairs(block.nodes) do self:write_node(node, inlined[node]) end
+  self:write_exits(block)
+end
+
+local function result_type(results)
+  if #results <= 1 then return results[1] and results[1].c_name or "void" end
+  local fields = {}
+  for index, type in ipairs(results) do
+    fields[index] = ("%s value%d;"):format(type.c_name, index)
+  end
+  return ("struct { %s }"):format(table.concat(fields, " "))
+end
+
+---@param graph cuda.compiler.Graph
+---@return string
+return function(graph)
+  local writer = setmetatable({ graph = graph, lines = {}, variables = {}, name_count = 0 }, Writer)
+  local lines, parameters = {}, {}
+  local function add(format, ...) lines[#lines + 1] = format:format(...) end
+
+  add("struct %s {", graph.request.name)
+  add("  lua::Failures failures;")
+  for _, word in ipairs(graph.inputs.words) do
+    local stored = word.type.kind == "boolean" and "long long" or word.type.c_name
+    add("  %s%s%s;", stored, word.type.target and "" or " ", writer:name(word))
+    if stored ~= c_type(word) then word.spelling = ("(%s)%s"):format(c_type(word), word.spelling) end
+  end
+  add("  typedef %s Result;", result_type(graph.results))
+  for index, node in ipairs(graph.parameters) do
+    parameters[index] = ("%s %s"):format(node.type.c_name, writer:name(node))
+  end
+  add("  __device__ __forceinline__ Result operator()(%s) const {", table.concat(parameters, ", "))
+  for _, array in ipairs(graph.allocations) do
+    add("    %s__align__(16) %s %s[%d];", array.qualifier, array.type.target, writer:name(array),
+      array.count)
+  end
+  if graph.polls then add("    unsigned rounds = 0;") end
+
+  for _, block in ipairs(graph.blocks) do
+    for _, phi in ipairs(block.phis) do writer:declare(phi) end
+  end
+  for _, block in ipairs(graph.blocks) do writer:write_block(block) end
+  for _, type in ipairs(writer.variables) do
+    add("    %s %s;", type:gsub(" %*$", ""), table.concat(writer.variables[type], ", "))
+  end
+  table.move(writer.lines, 1, #writer.lines, #lines + 1, lines)
+  add('  }\n};\n#line 1 "generated"\n')
+  return table.concat(lines, "\n")
+end

@@ -1,0 +1,184 @@
+-- What is known about the integers at one point of a function: a range for each, and relations of
+-- the form `a <= b + slack`. Facts are added on the way into a branch and undone on the way out.
+
+local intervals = require "cuda.compiler.intervals"
+
+---@class cuda.compiler.Facts
+---@field ranges table<cuda.compiler.Node, cuda.compiler.Range> tighter than the nodes' own
+---@field above table<cuda.compiler.Node, table> a linked list of each node's upper bounds
+---@field log table[] what to undo
+local Facts = {}
+Facts.__index = Facts
+
+local MIN, MAX = math.mininteger, math.maxinteger
+local SEARCH_DEPTH = 3 -- relations chained in one proof
+local RELATIONS_TRIED = 8 -- of each node, the latest first
+local LARGEST_ASSUMED_SIZE = 1 << 16
+
+local ZERO = { range = { 0, 0 } }
+
+---@return cuda.compiler.Facts
+function Facts.new() return setmetatable({ ranges = {}, above = {}, log = {} }, Facts) end
+
+---Relations are kept between bases: a node is `base + shift`, with a shift of at most 32 bits.
+local function split(node)
+  if node.op == "constant" and node.value >= -1 << 31 and node.value < 1 << 31 then
+    return ZERO, node.value
+  end
+  return node.base or node, node.shift or 0
+end
+
+---Notes that `node` is `other + shift`, with no wrapping around.
+---@param node cuda.compiler.Node
+---@param other cuda.compiler.Node
+---@param shift integer
+function Facts.define(node, other, shift)
+  local base, inner = split(other)
+  shift = intervals.sum(shift, inner)
+  if shift and shift >= -1 << 31 and shift < 1 << 31 then node.base, node.shift = base, shift end
+end
+
+---An integer's range wherever it is used.
+---@param node cuda.compiler.Node
+---@return cuda.compiler.Range
+function Facts.own_range(node)
+  return node.range or node.bounds or node.op == "constant" and { node.value, node.value }
+    or { node.type.least, node.type.greatest }
+end
+
+---An integer's range here.
+---@param node cuda.compiler.Node
+---@return cuda.compiler.Range
+function Facts:range(node)
+  local range = self.ranges[node] or Facts.own_range(node)
+  if not node.base then return range end
+  local shifted = intervals.of.add(self:range(node.base), { node.shift, node.shift })
+  return intervals.intersection(range, shifted or intervals.ANY)
+end
+
+local function set(self, map, node, value)
+  table.insert(self.log, { map, node, map[node] })
+  map[node] = value
+end
+
+---Forgets what was learnt since the log had the given length.
+---@param length integer
+function Facts:undo(length)
+  while #self.log > length do
+    local map, node, value = table.unpack(table.remove(self.log), 1, 3)
+    map[node] = value
+  end
+end
+
+---Learns that `a <= b + slack`.
+---@param a cuda.compiler.Node
+---@param b cuda.compiler.Node
+---@param slack integer
+function Facts:relate(a, b, slack)
+  local greatest = intervals.sum(self:range(b)[2], slack) or MAX
+  local least = intervals.sum(self:range(a)[1], -slack) or MIN
+  local low, low_shift = split(a)
+  local high, high_shift = split(b)
+  greatest = intervals.sum(greatest, -low_shift) or MAX
+  least = intervals.sum(least, -high_shift) or MIN
+  set(self, self.ranges, low, intervals.intersection(self:range(low), { MIN, greatest }))
+  set(self, self.ranges, high, intervals.intersection(self:range(high), { least, MAX }))
+  if low ~= ZERO and high ~= ZERO and low ~= high then
+    set(self, self.above, low,
+      { node = high, slack = slack + high_shift - low_shift, next = self.above[low] })
+  end
+end
+
+local function search(self, a, b, slack, depth, assumptions)
+  local low, low_shift = split(a)
+  local high, high_shift = split(b)
+  local bound = intervals.sum(self:range(b)[1], slack)
+  if bound and self:range(a)[2] <= bound then return true end
+  slack = slack + high_shift - low_shift
+  if low == high then return slack >= 0 end
+  if assumptions and low.present and high.present and low.present <= high.present + slack then
+    table.insert(assumptions, { left = low.word, right = high.word, slack = slack })
+    return true
+  end
+  if depth == 0 then return false end
+
+  local relation = self.above[low]
+  for _ = 1, RELATIONS_TRIED do
+    if not relation then break end
+    if search(self, relation.node, high, slack - relation.slack, depth - 1, assumptions) then
+      return true
+    end
+    relation = relation.next
+  end
+  return low.op == "max" and search(self, low[1], high, slack, depth - 1, assumptions)
+    and search(self, low[2], high, slack, depth - 1, assumptions)
+end
+
+---Whether `a <= b + slack` is certain.
+---@param a cuda.compiler.Node
+---@param b cuda.compiler.Node
+---@param slack integer
+---@return boolean
+function Facts:at_most(a, b, slack) return search(self, a, b, slack, SEARCH_DEPTH) end
+
+---Tries to make `index <= size` certain by assuming something that holds for the buffers' present
+---sizes, such as `#x <= #y` or `3 <= #y`, and adds that to `assumptions`.
+---@param index cuda.compiler.Node
+---@param size cuda.compiler.Node
+---@param assumptions cuda.compiler.Assumption[]
+---@return boolean
+function Facts:assume_at_most(index, size, assumptions)
+  if not size.present then return false end
+  if search(self, index, size, 0, SEARCH_DEPTH, assumptions) then return true end
+  local greatest = self:range(index)[2]
+  if greatest > math.min(size.present, LARGEST_ASSUMED_SIZE) then return false end
+  table.insert(assumptions, { left = 0, right = size.word, slack = -math.max(greatest, 0) })
+  return true
+end
+
+local function compares_integers(condition)
+  local a, b = condition[1], condition[2]
+  return b and a.type.kind == "integer" and b.type.kind == "integer"
+end
+
+local SLACKS = { less = -1, less_equal = 0 }
+
+---A condition's value here, if that is certain.
+---@param condition cuda.compiler.Node
+---@return boolean?
+function Facts:truth(condition)
+  local op, a, b = condition.op, condition[1], condition[2]
+  if op == "constant" then return condition.value end
+  if op == "not" then
+    local truth = self:truth(a)
+    if truth ~= nil then return not truth end
+  elseif op == "within" then
+    if self:at_most(b, a, 0) and self:at_most(a, condition[3], 0) then return true end
+  elseif SLACKS[op] and compares_integers(condition) then
+    if self:at_most(a, b, SLACKS[op]) then return true end
+    if self:at_most(b, a, -1 - SLACKS[op]) then return false end
+  elseif op == "equal" and compares_integers(condition) then
+    if self:at_most(a, b, -1) or self:at_most(b, a, -1) then return false end
+  end
+  return nil
+end
+
+---Learns what follows from a condition having the given value.
+---@param condition cuda.compiler.Node
+---@param truth boolean
+function Facts:learn(condition, truth)
+  local op, a, b = condition.op, condition[1], condition[2]
+  if op == "not" then
+    self:learn(a, not truth)
+  elseif op == "within" and truth then
+    self:relate(b, a, 0)
+    self:relate(a, condition[3], 0)
+  elseif SLACKS[op] and compares_integers(condition) then
+    if truth then self:relate(a, b, SLACKS[op]) else self:relate(b, a, -1 - SLACKS[op]) end
+  elseif op == "equal" and compares_integers(condition) then
+    if truth or self:at_most(a, b, 0) then self:relate(a, b, truth and 0 or -1) end
+    if truth or self:at_most(b, a, 0) then self:relate(b, a, truth and 0 or -1) end
+  end
+end
+
+return Facts

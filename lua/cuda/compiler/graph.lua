@@ -1,0 +1,207 @@
+-- The form in which the stages pass a function on: blocks of nodes, joined by edges.
+--
+-- A node is one typed operation, and stands for its result. It is never assigned again, so what is
+-- known about it holds wherever it is used. Where paths meet with different nodes in a variable, a
+-- "phi" node stands for whichever arrived. (Textbooks call this static single assignment.)
+
+local types = require "cuda.compiler.types"
+
+---@class cuda.compiler.Place
+---@field file string as the chunk was named
+---@field label string the file as Lua's errors show it
+---@field line integer
+---@field caller? cuda.compiler.Place
+
+---@class cuda.compiler.Node
+---@field kind "node"
+---@field op string
+---@field type? cuda.compiler.Type none if it has no result
+---@field place? cuda.compiler.Place
+---@field name? string of the Lua variable that held it
+---@field value? number|boolean of a constant
+---@field code? string the C++ of an "expression"
+---@field bounds? cuda.compiler.Range known when the node was made
+---@field has_effect? boolean it must run, where it stands, even if nothing uses it
+---@field [integer] cuda.compiler.Node the operands; a phi has one for each edge into its block
+
+---What a Lua variable holds during compilation. Only nodes exist on the device; the other kinds
+---are "array", "list" (a shape), "text", "function", "table", "nil", and "unusable".
+---@alias cuda.compiler.Value cuda.compiler.Node|table
+
+---@class cuda.compiler.Edge
+---@field from cuda.compiler.Block
+---@field to cuda.compiler.Block
+---@field index integer its place in `to.entries`, and so among a phi's operands
+---@field limit? cuda.compiler.Node of the integer `for` that it repeats
+
+---@class cuda.compiler.Block
+---@field index integer every block but the first has an entry from one of lower index
+---@field phis cuda.compiler.Node[]
+---@field nodes cuda.compiler.Node[]
+---@field entries cuda.compiler.Edge[]
+---@field exits cuda.compiler.Edge[] none, one, or those for a true and a false `condition`
+---@field condition? cuda.compiler.Node
+---@field results? cuda.compiler.Node[] if the function returns here
+---@field place? cuda.compiler.Place of its last statement
+
+---@class cuda.compiler.Graph
+---@field request cuda.compiler.Request
+---@field inputs cuda.compiler.Inputs
+---@field blocks cuda.compiler.Block[]
+---@field block? cuda.compiler.Block where nodes are being added; none after a call of `error`
+---@field place cuda.compiler.Place the line being compiled
+---@field parameters cuda.compiler.Node[]
+---@field allocations cuda.compiler.Node[] shared and local arrays
+---@field results cuda.compiler.Type[]
+---@field can_fail boolean
+local Graph = {}
+Graph.__index = Graph
+
+---Sizes below this are "small": the sum of two of them still fits in 32 bits.
+Graph.SMALL = 1 << 30
+
+Graph.NIL = { kind = "nil" }
+
+local MESSAGE_VALUE_LIMIT = 8 -- lua::Report has room for as many
+
+---@param request cuda.compiler.Request
+---@return cuda.compiler.Graph
+function Graph.new(request)
+  return setmetatable({
+    request = request, blocks = {}, parameters = {}, allocations = {}, results = {}, literals = {},
+  }, Graph)
+end
+
+---@param value? cuda.compiler.Value
+---@return boolean
+function Graph.is_node(value) return value ~= nil and value.kind == "node" end
+
+local NOUNS = { array = "a buffer", list = "a table", text = "a string", ["nil"] = "nil" }
+
+---A value's kind, in the words of an error message.
+---@param value? cuda.compiler.Value
+---@return string
+function Graph.describe(value)
+  if not value then return "no value" end
+  if value.kind == "node" then return value.type == types.bool and "a boolean" or "a number" end
+  local noun = NOUNS[value.kind] or "a " .. value.kind
+  return value.name and ("%s ('%s')"):format(noun, value.name) or noun
+end
+
+---@param place cuda.compiler.Place
+---@return string
+function Graph.locate(place)
+  return ("%s:%s"):format(place.label, place.line > 0 and place.line or "?")
+end
+
+---Ends the compilation with an error at the current line.
+---@param format string
+function Graph:refuse(format, ...)
+  local message = ("%s: %s"):format(Graph.locate(self.place), format:format(...))
+  local outermost = self.place
+  while outermost.caller do outermost = outermost.caller end
+  if outermost ~= self.place then
+    message = ("%s (reached from %s)"):format(message, Graph.locate(outermost))
+  end
+  error(message, 0)
+end
+
+---Starts a block, and makes it the current one.
+---@return cuda.compiler.Block
+function Graph:start_block()
+  self.block = { index = #self.blocks + 1, phis = {}, nodes = {}, entries = {}, exits = {} }
+  self.blocks[self.block.index] = self.block
+  return self.block
+end
+
+---Adds an operation to the current block.
+---@param op string
+---@param type? cuda.compiler.Type
+---@param ... cuda.compiler.Node
+---@return cuda.compiler.Node
+function Graph:add(op, type, ...)
+  local node = { kind = "node", op = op, type = type, place = self.place, ... }
+  table.insert(self.block.nodes, node)
+  return node
+end
+
+---Adds an operation that no stage needs to understand: C++ with $1, $2... for its operands.
+---@param type? cuda.compiler.Type
+---@param code string
+---@param ... cuda.compiler.Node
+---@return cuda.compiler.Node
+function Graph:expression(type, code, ...)
+  local node = self:add("expression", type, ...)
+  node.code = code
+  return node
+end
+
+---Adds an expression that has a side effect.
+---@param type? cuda.compiler.Type
+---@param code string
+---@param ... cuda.compiler.Node
+---@return cuda.compiler.Node
+function Graph:effect(type, code, ...)
+  local node = self:expression(type, code, ...)
+  node.has_effect = true
+  return node
+end
+
+---The value of a Lua constant. Equal constants are the same object, and belong to no block.
+---@param value number|boolean|string|nil
+---@param type? cuda.compiler.Type by default Lua's own
+---@return cuda.compiler.Value
+function Graph:constant(value, type)
+  if value == nil then return Graph.NIL end
+  type = type or types.of(value)
+  local key = ("%s %q"):format(type and type.name, value)
+  self.literals[key] = self.literals[key]
+    or type and { kind = "node", op = "constant", type = type, value = value }
+    or { kind = "text", string = value, value }
+  return self.literals[key]
+end
+
+---A number as another type, truncated and wrapped as a C++ cast would.
+---@param node cuda.compiler.Node
+---@param type cuda.compiler.Type
+---@return cuda.compiler.Node
+function Graph:convert(node, type)
+  if node.type == type then return node end
+  local value = node.op == "constant" and node.type ~= types.float32 and node.value
+  if math.type(value) == "integer" and type.kind == "integer" then
+    if type.least <= value and value <= type.greatest then return self:constant(value, type) end
+  elseif math.type(value) and type.kind == "float" and type.rank and value + 0.0 == value then
+    return self:constant(value + 0.0, type)
+  end
+  return self:add("convert", type, node)
+end
+
+---Stops the thread with an error unless `condition` holds.
+---@param condition cuda.compiler.Node
+---@param message (string|cuda.compiler.Node)[] text and the numbers in it
+---@param place? cuda.compiler.Place|false where it points: by default the current line
+---@return cuda.compiler.Node
+function Graph:require(condition, message, place)
+  local node = self:add("check", nil, condition)
+  node.has_effect, node.message = true, {}
+  if place ~= false then node.message[1] = Graph.locate(place or self.place) .. ": " end
+  for _, part in ipairs(message) do
+    table.insert(node.message, type(part) == "string" and part or #node + 1)
+    if type(part) ~= "string" then table.insert(node, part) end
+  end
+  if #node - 1 > MESSAGE_VALUE_LIMIT then
+    self:refuse("a kernel's error message can hold at most %d numbers", MESSAGE_VALUE_LIMIT)
+  end
+  return node
+end
+
+---One of the checks that `{checks = false}` removes.
+---@param condition cuda.compiler.Node
+---@param ... string|cuda.compiler.Node the message
+function Graph:check(condition, ...)
+  if self.request.checks ~= false and condition.value ~= true then
+    self:require(condition, { ... })
+  end
+end
+
+return Graph

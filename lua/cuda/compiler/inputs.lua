@@ -1,0 +1,192 @@
+-- What a function takes from outside: a launch's arguments, upvalues, and fields of tables, such as
+-- globals. Each becomes a value for the compiler, and a step that C repeats at every launch: fetch
+-- it, make sure that it is still of the kind compiled for, and pass it to the device.
+
+local Graph = require "cuda.compiler.graph"
+local arrays = require "cuda.compiler.arrays"
+local native = require "cuda.native"
+local rules = require "cuda.compiler.rules"
+local types = require "cuda.compiler.types"
+
+---@class cuda.compiler.Input
+---@field parent integer the input that it is fetched from; 0 is the compiled function
+---@field from "argument"|"upvalue"|"field"
+---@field key any
+---@field expect "integer"|"number"|"bool"|"buffer"|"table"|"code"|"same" `code` is any closure of
+---the function in `value`; `same` is `value` itself
+---@field value? any
+---@field name string
+---@field dtype? string a buffer's; its words are its address, its shape and then its strides
+---@field rank? integer
+---@field small? boolean every size, stride and offset is below Graph.SMALL
+---@field dense? boolean the last stride is 1
+---@field written? boolean
+
+---A launch needs `word[left] <= word[right] + slack`. Words count from 1, and word 0 is zero.
+---@class cuda.compiler.Assumption
+---@field left integer
+---@field right integer
+---@field slack integer
+
+---@class cuda.compiler.Inputs
+---@field graph cuda.compiler.Graph
+---@field list cuda.compiler.Input[]
+---@field words cuda.compiler.Node[] the function object's fields
+---@field assumptions cuda.compiler.Assumption[]
+---@field pinned table<string, true> the paths of numbers that are compiled in as constants
+---@field has_large_buffer boolean
+local Inputs = {}
+Inputs.__index = Inputs
+
+local FAILURES_SIZE = 32 -- sizeof(lua::Failures)
+local WORD_LIMIT = 448 -- INPUT_WORD_LIMIT: CUDA gives a kernel 4 KiB of parameters
+
+---@param graph cuda.compiler.Graph
+---@param pinned table<string, true> kept from one pass of inference to the next
+---@return cuda.compiler.Inputs
+function Inputs.new(graph, pinned)
+  return setmetatable(
+    { graph = graph, pinned = pinned, list = {}, words = {}, assumptions = {}, found = {} }, Inputs)
+end
+
+---The size of the function object, in bytes.
+---@return integer
+function Inputs:size() return FAILURES_SIZE + 8 * #self.words end
+
+local function add_word(self, type, name, path)
+  if #self.words == WORD_LIMIT then
+    self.graph:refuse("the kernel takes more than %d words of arguments and upvalues; put some "
+      .. "in a buffer", WORD_LIMIT)
+  end
+  local word = #self.words + 1
+  self.words[word] =
+    { kind = "node", op = "input", type = type, name = name, path = path, word = word }
+  return self.words[word]
+end
+
+local function add_extent(self, input, path, extent)
+  local node = add_word(self, types.integer, input.name .. "_size", path)
+  node.bounds, node.present = { 0, input.small and Graph.SMALL - 1 or math.maxinteger }, extent
+  if not self.pinned[path] then return node end
+  table.insert(self.assumptions, { left = node.word, right = 0, slack = extent })
+  table.insert(self.assumptions, { left = 0, right = node.word, slack = -extent })
+  return self.graph:constant(extent)
+end
+
+local function add_buffer(self, input, path, layout)
+  input.expect, input.dtype, input.rank = "buffer", layout.dtype, #layout.shape
+  input.small, input.dense, input.written = layout.small, layout.dense, false
+  self.has_large_buffer = self.has_large_buffer or not input.small
+
+  local element, shape, strides = types.dtype(input.dtype), {}, {}
+  local pointer = add_word(self, arrays.pointer_type(element), input.name)
+  pointer.input = input
+  for axis, extent in ipairs(layout.shape) do
+    shape[axis] = add_extent(self, input, path .. "#" .. axis, extent)
+  end
+  for axis = 1, input.rank do
+    strides[axis] = add_word(self, types.integer, input.name .. "_stride")
+    strides[axis].bounds = input.small and { -Graph.SMALL, Graph.SMALL } or nil
+  end
+  if input.dense and input.rank > 0 then strides[input.rank] = self.graph:constant(1) end
+  return arrays.new(element, pointer, self.graph:constant(0), shape, strides)
+end
+
+local function classify(self, input, path, value, is_constant)
+  local scalar, kind = types.of(value), type(value)
+  if scalar and not is_constant and not self.pinned[path] then
+    input.expect = scalar.name
+    return add_word(self, scalar, input.name, path)
+  end
+  if kind == "table" or kind == "function" then
+    local is_lua = kind == "function" and not rules.of[value]
+      and debug.getinfo(value, "S").what ~= "C"
+    input.expect = kind == "table" and "table" or is_lua and "code" or "same"
+    input.value = is_lua and string.dump(value) or kind == "function" and value or nil
+    return { kind = kind, value = value, code = is_lua and input.value, name = input.name,
+      index = #self.list, path = path }
+  end
+  if scalar or kind == "string" or kind == "nil" then
+    input.expect, input.value = "same", value
+    return value == nil and { kind = "nil", name = input.name } or self.graph:constant(value)
+  end
+  local usable, layout = pcall(native.buffer_layout, value)
+  if not usable then self.graph:refuse("cannot use '%s': %s", input.name, layout) end
+  if not layout then
+    self.graph:refuse("a kernel cannot use '%s', a %s; it can use numbers, booleans, buffers "
+      .. "and functions", input.name, (getmetatable(value) or {}).__name or kind)
+  end
+  return add_buffer(self, input, path, layout)
+end
+
+local function fetch(self, parent, from, key, name, value, is_constant)
+  local path = ("%s/%s %q"):format(parent.path, from, key)
+  if not self.found[path] then
+    local input = { parent = parent.index, from = from, key = key, name = name }
+    table.insert(self.list, input)
+    self.found[path] = classify(self, input, path, value, is_constant)
+  end
+  return self.found[path]
+end
+
+---The value of the function being compiled.
+---@param fn function
+---@return cuda.compiler.Value
+function Inputs.root(fn)
+  return { kind = "function", value = fn, code = string.dump(fn), index = 0, path = "" }
+end
+
+---@param index integer
+---@param name string
+---@param value any
+---@return cuda.compiler.Value
+function Inputs:argument(index, name, value)
+  return fetch(self, { index = 0, path = "" }, "argument", index, name, value)
+end
+
+---@param closure cuda.compiler.Value a function
+---@param index integer
+---@return cuda.compiler.Value
+function Inputs:upvalue(closure, index)
+  local name, value = debug.getupvalue(closure.value, index)
+  return fetch(self, closure, "upvalue", index, name, value)
+end
+
+---@param parent cuda.compiler.Value a table
+---@param key string|number|boolean
+---@return cuda.compiler.Value
+function Inputs:field(parent, key)
+  local found, value = pcall(function() return parent.value[key] end)
+  if not found then self.graph:refuse("%s", (tostring(value):gsub("^[^\n]-:%d+: ", ""))) end
+  local name = type(key) ~= "string" and ("%s[%s]"):format(parent.name, key)
+    or parent.name == "_ENV" and key or parent.name .. "." .. key
+  return fetch(self, parent, "field", key, name, value, parent.value == math)
+end
+
+---Thrown to begin a new pass of inference.
+Inputs.PINNED = {}
+
+local function pin_sources(self, node, seen)
+  if node.op == "constant" or seen[node] then return false end
+  seen[node] = true
+  if node.op == "input" then
+    if node.path then self.pinned[node.path] = true end
+    return node.path ~= nil
+  end
+  local found = false
+  if node.op ~= "phi" and node.op ~= "load" and not node.has_effect then
+    for _, operand in ipairs(node) do found = pin_sources(self, operand, seen) or found end
+  end
+  return found
+end
+
+---The Lua value of a number that must be known now, such as the size of a shared array. If it comes
+---from inputs, they become constants, to be compared at each launch, and inference starts again.
+---@param node cuda.compiler.Node
+---@return number|boolean|nil
+function Inputs:known(node)
+  if pin_sources(self, node, {}) then error(Inputs.PINNED) end
+  return node.value
+end
+
+return Inputs

@@ -1,0 +1,229 @@
+-- The functions of the `cuda` table that device code calls: thread indices, shared and local
+-- arrays, barriers, warp operations, atomics and conversions.
+
+local Graph = require "cuda.compiler.graph"
+local arrays = require "cuda.compiler.arrays"
+local conversions = require "cuda.compiler.conversions"
+local library = require "cuda.compiler.library"
+local operators = require "cuda.compiler.operators"
+local rules = require "cuda.compiler.rules"
+local types = require "cuda.compiler.types"
+
+---@type table<string, function>
+local intrinsics = {}
+
+local BOOL, INTEGER = types.bool, types.integer
+
+local function define(name, rule) intrinsics[name] = rules.device_only("cuda." .. name, rule) end
+
+---Defines what has no meaning in a function of elements, which does not control its threads.
+local function define_for_kernels(name, rule)
+  define(name, function(graph, ...)
+    if not graph.request.arguments then
+      graph:refuse("'cuda.%s' needs a kernel of its own; use cuda.kernel", name)
+    end
+    return rule(graph, ...)
+  end)
+end
+
+local function bad_argument(graph, position, name, expected, value)
+  graph:refuse("bad argument #%d to '%s' (%s expected, got %s)", position, name, expected,
+    Graph.describe(value))
+end
+
+local function integer(graph, value, position, name)
+  return operators.to_integer(graph, library.number(graph, value, position, name))
+end
+
+local function bounded(node, least, greatest)
+  node.bounds = { least, greatest }
+  return node
+end
+
+-- Where a thread is. `@` stands for the axis, and `greatest` is CUDA's limit on each.
+local BLOCK_LIMITS, GRID_LIMITS = { 1024, 1024, 64 }, { 0x7fffffff, 65535, 65535 }
+local LAUNCH_LIMITS = { 0x7fffffff * 1024, 65535 * 1024, 65535 * 64 }
+for name, position in pairs {
+  thread_index = { "threadIdx.@", greatest = BLOCK_LIMITS, from_zero = true },
+  block_index = { "blockIdx.@", greatest = GRID_LIMITS, from_zero = true },
+  global_index = { "blockIdx.@ * blockDim.@ + threadIdx.@", greatest = LAUNCH_LIMITS,
+    from_zero = true },
+  block_dim = { "blockDim.@", greatest = BLOCK_LIMITS },
+  grid_dim = { "gridDim.@", greatest = GRID_LIMITS },
+  global_size = { "gridDim.@ * blockDim.@", greatest = LAUNCH_LIMITS },
+} do
+  define_for_kernels(name, function(graph)
+    local results = {}
+    for index, axis in ipairs { "x", "y", "z" } do
+      local greatest, code = position.greatest[index], position[1]:gsub("@", axis)
+      if graph.request.small_grid then greatest = math.min(greatest, Graph.SMALL - 1) end
+      if greatest > Graph.SMALL then code = "(long long)" .. code end
+      local node = graph:expression(INTEGER, code)
+      results[index] = position.from_zero
+        and graph:add("add", INTEGER, bounded(node, 0, greatest - 1), graph:constant(1))
+        or bounded(node, 1, greatest)
+    end
+    return table.unpack(results)
+  end)
+end
+
+define_for_kernels("lane_index", function(graph)
+  local lane = bounded(graph:expression(INTEGER, "lua::lane()"), 0, 31)
+  return graph:add("add", INTEGER, lane, graph:constant(1))
+end)
+
+local function shape_items(graph, shape)
+  if shape.kind == "list" then return shape end
+  if shape.kind ~= "table" then return { shape } end
+  local items = {}
+  for index = 1, math.huge do
+    local item = graph.inputs:field(shape, index)
+    if item.kind == "nil" then return items end
+    items[index] = item
+  end
+end
+
+local function known_shape(graph, shape, name)
+  local sizes = {}
+  for axis, item in ipairs(shape_items(graph, shape or Graph.NIL)) do
+    local size = graph.inputs:known(library.number(graph, item, 1, name))
+    if not size then
+      graph:refuse("the shape of 'cuda.%s' must be known before the launch; make it of "
+        .. "constants, upvalues, arguments or the sizes of buffers", name)
+    end
+    sizes[axis] = math.tointeger(size)
+    if not sizes[axis] or size < 0 then
+      graph:refuse("bad argument #1 to '%s' (%s is not a size)", name, size)
+    end
+  end
+  if #sizes == 0 then graph:refuse("bad argument #1 to '%s' (the shape is empty)", name) end
+  return sizes
+end
+
+for name, space in pairs {
+  shared = { qualifier = "__shared__ ", limit = 48 << 10, define = define_for_kernels },
+  local_array = { qualifier = "", limit = 64 << 10, define = define },
+} do
+  space.define(name, function(graph, shape, dtype)
+    local sizes = known_shape(graph, shape, name)
+    local element = dtype and types.dtype(dtype.string)
+    if not element then
+      graph:refuse("bad argument #2 to '%s' (a dtype such as \"float32\" expected, got %s)", name,
+        dtype and dtype.string and ("'%s'"):format(dtype.string) or Graph.describe(dtype))
+    end
+
+    local count, extents, strides = 1, {}, {}
+    for axis = #sizes, 1, -1 do
+      extents[axis], strides[axis] = graph:constant(sizes[axis]), graph:constant(count)
+      count = math.min(count * math.min(sizes[axis], Graph.SMALL), Graph.SMALL)
+    end
+    local pointer = { kind = "node", op = "allocation", type = arrays.pointer_type(element),
+      name = name, qualifier = space.qualifier, count = math.max(count, 1) }
+    pointer.size = (pointer.count * element.size + 15) & ~15
+    table.insert(graph.allocations, pointer)
+
+    local total = 0
+    for _, other in ipairs(graph.allocations) do
+      if other.name == name then total = total + other.size end
+    end
+    if total > space.limit then
+      graph:refuse("the arrays from 'cuda.%s' take more than the %d KiB that a kernel can have; "
+        .. "make them smaller, or use a buffer", name, space.limit >> 10)
+    end
+    return arrays.new(element, pointer, graph:constant(0), extents, strides)
+  end)
+end
+
+for _, name in ipairs { "syncthreads", "syncwarp", "threadfence" } do
+  define_for_kernels(name, function(graph) graph:effect(nil, ("__%s()"):format(name)) end)
+end
+
+for name, shuffle in pairs {
+  shuffle = { "__shfl_sync", least = 1 },
+  shuffle_up = { "__shfl_up_sync", least = 0 },
+  shuffle_down = { "__shfl_down_sync", least = 0 },
+  shuffle_xor = { "__shfl_xor_sync", least = 0 },
+} do
+  define_for_kernels(name, function(graph, value, lane)
+    if not Graph.is_node(value) then bad_argument(graph, 1, name, "number or boolean", value) end
+    lane = integer(graph, lane, 2, name)
+    local least, greatest = graph:constant(shuffle.least), graph:constant(shuffle.least + 31)
+    graph:check(graph:add("within", BOOL, lane, least, greatest),
+      ("bad argument #2 to '%s' ("):format(name), lane,
+      (" is out of range %d..%d)"):format(least.value, greatest.value))
+    value = graph:convert(value, value.type.read_as)
+    local node = graph:add("shuffle", value.type, value, operators.of["-"](graph, lane, least))
+    node.code, node.has_effect, node.from_other_threads = shuffle[1], true, true
+    return node
+  end)
+end
+
+for name, vote in pairs {
+  vote_all = { "__all_sync(~0u, $1) != 0", BOOL },
+  vote_any = { "__any_sync(~0u, $1) != 0", BOOL },
+  vote_ballot = { "__ballot_sync(~0u, $1)", types.named.uint32 },
+} do
+  define_for_kernels(name, function(graph, value)
+    if not value then bad_argument(graph, 1, name, "boolean", value) end
+    local node = graph:effect(vote[2], vote[1], operators.of.truth(graph, value))
+    node.from_other_threads = true
+    return graph:convert(node, node.type.read_as)
+  end)
+end
+
+for operation, atomic in pairs {
+  add = {}, sub = {}, min = {}, max = {}, exchange = {}, compare_exchange = { operands = 2 },
+  ["and"] = { bitwise = true }, ["or"] = { bitwise = true }, xor = { bitwise = true },
+} do
+  local name = "atomic_" .. operation
+  define(name, function(graph, array, index, ...)
+    if not array or array.kind ~= "array" then bad_argument(graph, 1, name, "buffer", array) end
+    local element = array.element
+    if #array.shape > 1 then
+      graph:refuse("bad argument #1 to '%s' (it has %d dimensions; pass a row, as m[i])", name,
+        #array.shape)
+    elseif element.size < 4 or atomic.bitwise and element.kind == "float" then
+      graph:refuse("'cuda.%s' cannot work on %s; use %s of 32 or 64 bits", name, element.name,
+        atomic.bitwise and "integers" or "elements")
+    end
+    local operands = { array.pointer, arrays.offset(graph, array, index) }
+    for position = 1, atomic.operands or 1 do
+      table.insert(operands, arrays.fit(graph, (select(position, ...)), element))
+    end
+    local code = ("lua::%s($1 + $2, %s)"):format(name, atomic.operands and "$3, $4" or "$3")
+    local node = graph:effect(element, code, table.unpack(operands))
+    node.writes, node.is_atomic, node.from_other_threads = true, true, true
+    return graph:convert(node, element.read_as)
+  end)
+end
+
+-- The rest work outside a kernel too, so that a function which uses them can be tried in plain Lua.
+
+local function define_everywhere(name, fn, rule)
+  intrinsics[name], rules.of[fn] = fn, rule
+end
+
+for name, convert in pairs(conversions) do
+  define_everywhere(name, convert, function(graph, value)
+    if not Graph.is_node(value) then bad_argument(graph, 1, name, "number or boolean", value) end
+    local type = types.named[name]
+    local folded = type.kind ~= "float" and operators.fold(graph, convert, value)
+    return graph:convert(folded or value, type)
+  end)
+end
+
+define_everywhere("rsqrt", function(x) return 1 / math.sqrt(x) end, function(graph, x)
+  x = operators.unify(graph, types.number, library.number(graph, x, 1, "rsqrt"))
+  return graph:expression(x.type, "rsqrt($1)", x)
+end)
+
+define_everywhere("popcount", function(bits)
+  local count = 0
+  for bit = 0, 63 do count = count + (bits >> bit & 1) end
+  return count
+end, function(graph, bits)
+  return bounded(graph:expression(INTEGER, "__popcll($1)", integer(graph, bits, 1, "popcount")),
+    0, 64)
+end)
+
+return intrinsics

@@ -1,0 +1,79 @@
+-- The numeric `for`, with Lua's exact meaning: an integer loop never wraps around, whatever its
+-- limit, and a float loop adds its step up as it goes.
+
+local Graph = require "cuda.compiler.graph"
+local operators = require "cuda.compiler.operators"
+local types = require "cuda.compiler.types"
+
+local loops = {}
+
+local less, less_equal, negation = operators.of["<"], operators.of["<="], operators.of["not"]
+
+local function by_direction(graph, step, upward, downward)
+  local rises = less(graph, graph:constant(0), step)
+  if rises.op == "constant" then return rises.value and upward or downward end
+  return graph:expression(types.bool, "$1 ? $2 : $3", rises, upward, downward)
+end
+
+local function number(graph, value, role)
+  return operators.as_number(graph, value)
+    or graph:refuse("'for' %s must be a number, not %s", role, Graph.describe(value))
+end
+
+---@param graph cuda.compiler.Graph
+---@param first cuda.compiler.Value
+---@param limit cuda.compiler.Value
+---@param step cuda.compiler.Value
+---@return cuda.compiler.Node runs whether there is a first round
+---@return cuda.compiler.Node first
+---@return cuda.compiler.Node limit
+---@return cuda.compiler.Node step
+function loops.start(graph, first, limit, step)
+  first, limit = number(graph, first, "initial value"), number(graph, limit, "limit")
+  step = number(graph, step, "step")
+  operators.check_not_zero(graph, step, "'for' step is zero")
+
+  local upward
+  if first.type == types.integer and step.type == types.integer then
+    upward = less_equal(graph, first, limit)
+  else
+    first, limit, step = operators.unify(graph, types.number, first, limit, step)
+    upward = negation(graph, less(graph, limit, first))
+  end
+  local runs = by_direction(graph, step, upward, negation(graph, less(graph, first, limit)))
+  if limit.type ~= first.type then
+    limit = graph:expression(types.integer, "lua::for_limit($1, $2)", limit, step)
+  end
+  return runs, first, limit, step
+end
+
+---The loop's variable in one round: the counter, with what bounds it.
+---@param graph cuda.compiler.Graph
+---@param first cuda.compiler.Node
+---@param counter cuda.compiler.Node
+---@param limit cuda.compiler.Node
+---@param step cuda.compiler.Node
+---@return cuda.compiler.Node
+function loops.counter(graph, first, counter, limit, step)
+  if counter.type ~= types.integer then return counter end
+  return graph:add("counter", types.integer, counter, first, limit, step)
+end
+
+---@param graph cuda.compiler.Graph
+---@param counter cuda.compiler.Node
+---@param limit cuda.compiler.Node
+---@param step cuda.compiler.Node
+---@return cuda.compiler.Node continues
+---@return cuda.compiler.Node following the counter's next value
+function loops.advance(graph, counter, limit, step)
+  local following = operators.of["+"](graph, counter, step)
+  if counter.type ~= types.integer then
+    local upward = less_equal(graph, following, limit)
+    return by_direction(graph, step, upward, less_equal(graph, limit, following)), following
+  end
+  if step.value == 1 then return less(graph, counter, limit), following end
+  if step.value == -1 then return less(graph, limit, counter), following end
+  return graph:add("continues", types.bool, counter, limit, step, following), following
+end
+
+return loops

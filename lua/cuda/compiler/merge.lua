@@ -1,0 +1,108 @@
+-- What a variable holds where paths meet.
+--
+-- A loop's top is compiled before its body, and so before what the body sends back is known. The
+-- first guess is that nothing changes. When an edge that arrives late proves a guess wrong, the
+-- block's `lessons` record the wider type, and inference makes another pass. Types only ever widen,
+-- so the passes end.
+
+local Graph = require "cuda.compiler.graph"
+local arrays = require "cuda.compiler.arrays"
+local types = require "cuda.compiler.types"
+
+local merge = {}
+
+---By variable: the type that its phi needs, or an unusable value.
+---@alias cuda.compiler.Lessons table<any, cuda.compiler.Type|cuda.compiler.Value>
+
+local function kind_of(value)
+  if value.kind ~= "array" then return Graph.describe(value) end
+  return ("a %d-dimensional %s buffer"):format(#value.shape, value.element.name)
+end
+
+---Stands for values that no one type holds. That is an error only if the variable is read again.
+local function unusable(a, b)
+  if a.kind == "unusable" or b.kind == "unusable" then return a.kind == "unusable" and a or b end
+  local first, second = kind_of(a), kind_of(b)
+  return { kind = "unusable", first = first, second = first == second and "another" or second }
+end
+
+local function compatible(a, b)
+  if a == b then return true end
+  if a.kind ~= b.kind then return false end
+  if a.kind == "node" then return types.join(a.type, b.type) ~= nil end
+  if a.kind == "array" then return a.element == b.element and #a.shape == #b.shape end
+  return a.kind == "nil"
+end
+
+---The value of a variable at the top of the current block.
+---@param graph cuda.compiler.Graph
+---@param lessons cuda.compiler.Lessons
+---@param variable any
+---@param values cuda.compiler.Value[] one from each of the block's entries so far
+---@param name? string
+---@return cuda.compiler.Value
+function merge.values(graph, lessons, variable, values, name)
+  local first, lesson, differ = values[1], lessons[variable], false
+  if lesson and lesson.kind == "unusable" then return lesson end
+  for _, value in ipairs(values) do
+    if not compatible(first, value) then return unusable(first, value) end
+    differ = differ or value ~= first
+  end
+
+  if first.kind == "array" then
+    local parts = {}
+    for index in ipairs(arrays.parts(first)) do
+      local choices = {}
+      for entry, array in ipairs(values) do choices[entry] = arrays.parts(array)[index] end
+      parts[index] = merge.values(graph, lessons, variable .. "/" .. index, choices, name)
+    end
+    return arrays.from_parts(first.element, parts)
+  end
+  if first.kind ~= "node" or not (differ or lesson) then return first end
+
+  local type = lesson and types.join(lesson, first.type) or first.type
+  for _, value in ipairs(values) do type = types.join(type, value.type) end
+  local phi = { kind = "node", op = "phi", type = type, block = graph.block, variable = variable,
+    name = name, table.unpack(values) }
+  table.insert(graph.block.phis, phi)
+  return phi
+end
+
+---Adds the value that a late edge brings to a block that is already compiled.
+---@param block cuda.compiler.Block
+---@param lessons cuda.compiler.Lessons
+---@param variable any
+---@param assumed cuda.compiler.Value what merge.values gave
+---@param value cuda.compiler.Value
+---@return boolean fits false if the block must be compiled again
+function merge.late_value(block, lessons, variable, assumed, value)
+  if assumed.kind == "unusable" then return true end
+  if not compatible(assumed, value) then
+    lessons[variable] = unusable(assumed, value)
+    return false
+  end
+
+  if assumed.kind == "array" then
+    local fits, parts = true, arrays.parts(value)
+    for index, part in ipairs(arrays.parts(assumed)) do
+      fits = merge.late_value(block, lessons, variable .. "/" .. index, part, parts[index]) and fits
+    end
+    return fits
+  end
+  if assumed.kind ~= "node" then return true end
+
+  local type = types.join(assumed.type, value.type)
+  if assumed.block == block and assumed.variable == variable then
+    table.insert(assumed, value)
+    if type == assumed.type then return true end
+  elseif assumed == value then
+    return true
+  end
+  local lesson = lessons[variable]
+  if not (lesson and lesson.kind == "unusable") then
+    lessons[variable] = lesson and types.join(lesson, type) or type
+  end
+  return false
+end
+
+return merge

@@ -1,0 +1,208 @@
+-- Lua's operators, as nodes. Operators on constants are worked out by Lua itself.
+
+local Graph = require "cuda.compiler.graph"
+local types = require "cuda.compiler.types"
+
+local operators = {}
+
+---By symbol. Each takes the graph and its operands, and returns its result.
+---@type table<string, cuda.compiler.Rule>
+operators.of = {}
+
+local BOOL, INTEGER, NUMBER = types.bool, types.integer, types.number
+
+---A value as one of the four types of number that operators work on, if it is a number.
+---@param graph cuda.compiler.Graph
+---@param value? cuda.compiler.Value
+---@return cuda.compiler.Node?
+function operators.as_number(graph, value)
+  if Graph.is_node(value) and value.type ~= BOOL then
+    return graph:convert(value, value.type.read_as)
+  end
+end
+
+local function number(graph, value, action)
+  return operators.as_number(graph, value) or graph:refuse("attempt to %s %s%s", action,
+    Graph.describe(value), value.kind == "array" and "; a kernel works on elements, as x[i]" or "")
+end
+
+---Numbers converted to the type that holds them all, which is at least `least`.
+---@param graph cuda.compiler.Graph
+---@param least cuda.compiler.Type
+---@param ... cuda.compiler.Node
+---@return cuda.compiler.Node ...
+function operators.unify(graph, least, ...)
+  local nodes, type = { ... }, least
+  for _, node in ipairs(nodes) do type = types.join(type, node.type) end
+  for index, node in ipairs(nodes) do nodes[index] = graph:convert(node, type) end
+  return table.unpack(nodes)
+end
+
+---Calls `fn` now if its arguments are all plain Lua constants. An error is left for run time.
+---@param graph cuda.compiler.Graph
+---@param fn function
+---@param ... cuda.compiler.Node
+---@return cuda.compiler.Node?
+function operators.fold(graph, fn, ...)
+  local values = {}
+  for index, node in ipairs { ... } do
+    if node.op ~= "constant" or node.type ~= types.of(node.value) then return nil end
+    values[index] = node.value
+  end
+  local worked, result = pcall(fn, table.unpack(values))
+  return worked and types.of(result) and graph:constant(result) or nil
+end
+
+---A number as an integer; the thread stops if a float has none.
+---@param graph cuda.compiler.Graph
+---@param node cuda.compiler.Node
+---@param ... string|cuda.compiler.Node the message, if not Lua's
+---@return cuda.compiler.Node
+function operators.to_integer(graph, node, ...)
+  if node.type == INTEGER then return node end
+  local folded = operators.fold(graph, math.tointeger, node)
+  if folded then return folded end
+  local message = ... and { ... } or { "number ", node, " has no integer representation" }
+  graph:check(graph:expression(BOOL, "lua::is_integer($1)", node), table.unpack(message))
+  return graph:expression(INTEGER, "lua::to_integer($1)", node)
+end
+
+---Stops the thread if an integer is zero.
+---@param graph cuda.compiler.Graph
+---@param node cuda.compiler.Node
+---@param message string
+function operators.check_not_zero(graph, node, message)
+  local is_zero = operators.of["=="](graph, node, graph:constant(0))
+  graph:check(operators.of["not"](graph, is_zero), message)
+end
+
+local ARITHMETIC = {
+  ["+"] = { function(a, b) return a + b end, integer = "add", float = "$1 + $2" },
+  ["-"] = { function(a, b) return a - b end, integer = "subtract", float = "$1 - $2" },
+  ["*"] = { function(a, b) return a * b end, integer = "multiply", float = "$1 * $2" },
+  ["/"] = { function(a, b) return a / b end, float = "$1 / $2" },
+  ["^"] = { function(a, b) return a ^ b end, float = "lua::power($1, $2)" },
+  ["//"] = { function(a, b) return a // b end, integer = "floor_divide", float = "floor($1 / $2)",
+    by_zero = "attempt to perform 'n//0'" },
+  ["%"] = { function(a, b) return a % b end, integer = "modulo",
+    float = "lua::float_modulo($1, $2)", by_zero = "attempt to perform 'n%%0'" },
+}
+
+for symbol, rule in pairs(ARITHMETIC) do
+  operators.of[symbol] = function(graph, a, b)
+    a, b = number(graph, a, "perform arithmetic on"), number(graph, b, "perform arithmetic on")
+    local folded = operators.fold(graph, rule[1], a, b)
+    if folded then return folded end
+    a, b = operators.unify(graph, rule.integer and INTEGER or NUMBER, a, b)
+    if a.type ~= INTEGER then return graph:expression(a.type, rule.float, a, b) end
+    if rule.by_zero then operators.check_not_zero(graph, b, rule.by_zero) end
+    return graph:add(rule.integer, INTEGER, a, b)
+  end
+end
+
+local BITWISE = {
+  ["&"] = { function(a, b) return a & b end, op = "and" },
+  ["|"] = { function(a, b) return a | b end, op = "or" },
+  ["~"] = { function(a, b) return a ~ b end, op = "xor" },
+  ["<<"] = { function(a, b) return a << b end, op = "shift_left", reverse = "shift_right" },
+  [">>"] = { function(a, b) return a >> b end, op = "shift_right", reverse = "shift_left" },
+}
+
+for symbol, rule in pairs(BITWISE) do
+  operators.of[symbol] = function(graph, a, b)
+    a = operators.to_integer(graph, number(graph, a, "perform bitwise operation on"))
+    b = operators.to_integer(graph, number(graph, b, "perform bitwise operation on"))
+    local folded = operators.fold(graph, rule[1], a, b)
+    if folded then return folded end
+    if rule.reverse and b.value and b.value < 0 then -- Lua writes `a << 3` as `a >> -3`
+      return graph:add(rule.reverse, INTEGER, a, graph:constant(-b.value))
+    end
+    return graph:add(rule.op, INTEGER, a, b)
+  end
+end
+
+function operators.of.negate(graph, a)
+  a = number(graph, a, "perform arithmetic on")
+  if a.type == INTEGER then return operators.of["-"](graph, graph:constant(0), a) end
+  return operators.fold(graph, function(x) return -x end, a) or graph:expression(a.type, "-$1", a)
+end
+
+function operators.of.invert(graph, a) return operators.of["~"](graph, a, graph:constant(-1)) end
+
+local COMPARISONS = {
+  ["<"] = { function(a, b) return a < b end, op = "less" },
+  ["<="] = { function(a, b) return a <= b end, op = "less_equal" },
+  ["=="] = { function(a, b) return a == b end, op = "equal" },
+}
+
+---An integer and a float are left as they are, since converting either could round it.
+local function compare(graph, rule, a, b)
+  local folded = operators.fold(graph, rule[1], a, b)
+  if folded then return folded end
+  if a.type.kind == "float" and b.type.kind == "float" then
+    a, b = operators.unify(graph, NUMBER, a, b)
+  end
+  return graph:add(rule.op, BOOL, a, b)
+end
+
+for _, symbol in ipairs { "<", "<=" } do
+  operators.of[symbol] = function(graph, a, b)
+    a, b = number(graph, a, "compare"), number(graph, b, "compare")
+    return compare(graph, COMPARISONS[symbol], a, b)
+  end
+end
+
+local function lua_type(value)
+  if value.kind == "node" then return value.type == BOOL and "boolean" or "number" end
+  return ({ text = "string", list = "table", array = "userdata" })[value.kind] or value.kind
+end
+
+---What `type` gives for a value.
+---@type fun(value: cuda.compiler.Value): string
+operators.lua_type = lua_type
+
+operators.of["=="] = function(graph, a, b)
+  local kind = lua_type(a)
+  if kind ~= lua_type(b) then return graph:constant(false) end
+  if kind == "nil" then return graph:constant(true) end
+  if a.string and b.string then return graph:constant(a.string == b.string) end
+  if a.kind ~= "node" then
+    graph:refuse("a kernel cannot compare %s with another; compare numbers", Graph.describe(a))
+  end
+  if kind == "number" then a, b = number(graph, a), number(graph, b) end
+  return compare(graph, COMPARISONS["=="], a, b)
+end
+
+---Whether a value counts as true. Only for a boolean is that left to run time.
+function operators.of.truth(graph, value)
+  if Graph.is_node(value) and value.type == BOOL then return value end
+  return graph:constant(value.kind ~= "nil")
+end
+
+operators.of["not"] = function(graph, value)
+  local truth = operators.of.truth(graph, value)
+  if truth.op == "constant" then return graph:constant(not truth.value) end
+  return graph:add("not", BOOL, truth)
+end
+
+operators.of["#"] = function(graph, value)
+  if value.kind == "array" and value.shape[1] then return value.shape[1] end
+  if value.kind == "list" then return graph:constant(#value) end
+  graph:refuse("attempt to get the length of %s; only a buffer with a dimension has one here",
+    Graph.describe(value))
+end
+
+---Joins strings and numbers into text: a list of strings and nodes, fit only for a message.
+---@param graph cuda.compiler.Graph
+---@param values cuda.compiler.Value[]
+---@return cuda.compiler.Value
+function operators.concatenate(graph, values)
+  local text = { kind = "text" }
+  for _, value in ipairs(values) do
+    local parts = value.kind == "text" and value or { number(graph, value, "concatenate") }
+    table.move(parts, 1, #parts, #text + 1, text)
+  end
+  return text
+end
+
+return operators

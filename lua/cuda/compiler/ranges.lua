@@ -1,0 +1,151 @@
+-- Bounds every integer. That shows which checks cannot fail, and which operations give the same
+-- result in 32 bits, the GPU's native width, as in Lua's 64.
+--
+-- The walk goes down from each block to those it dominates, carrying what the branches taken and
+-- the checks passed have shown. It is repeated until the ranges around loops stop growing. It sets:
+--
+--   node.range           where an integer lies
+--   node.operand_ranges  where its integer operands lie at that point
+--   node.may_wrap        it may pass the ends of 64 bits
+--   node.truth           a condition's value, if certain
+--   node.is_proven       a check cannot fail
+
+local Facts = require "cuda.compiler.facts"
+local Graph = require "cuda.compiler.graph"
+local intervals = require "cuda.compiler.intervals"
+
+local PATIENCE = 2 -- how often a phi's range grows exactly, before it grows in large steps
+
+local function is_integer(node) return node.type ~= nil and node.type.kind == "integer" end
+
+local function type_range(node) return { node.type.least, node.type.greatest } end
+
+local function result_range(graph, node, operands)
+  local op = node.op
+  if intervals.of[op] then
+    local range = intervals.of[op](table.unpack(operands, 1, #node))
+    node.may_wrap = not range
+    return range
+  elseif op == "offset" then -- of an element that has passed its check
+    return not graph.inputs.has_large_buffer and { -Graph.SMALL, Graph.SMALL } or nil
+  elseif op == "shuffle" then -- from a lane that has stopped, any bits may come
+    return intervals.inside(operands[1], intervals.INT32) and intervals.INT32 or nil
+  elseif op == "convert" and operands[1] and intervals.inside(operands[1], type_range(node)) then
+    Facts.define(node, node[1], 0)
+    return operands[1]
+  end
+  return node.bounds
+end
+
+-- What an operation's result has to do with its operands, beyond its range.
+local RELATE = {}
+
+function RELATE.add(_, node, a, b)
+  if b.op == "constant" then Facts.define(node, a, b.value) end
+  if a.op == "constant" then Facts.define(node, b, a.value) end
+end
+
+function RELATE.subtract(facts, node, a, b)
+  if b.op == "constant" and b.value ~= math.mininteger then
+    return Facts.define(node, a, -b.value)
+  end
+  if facts:at_most(b, a, 0) then
+    node.range = intervals.intersection(node.range, { 0, math.maxinteger })
+  end
+  local least = facts:range(b)[1]
+  if least >= 0 then facts:relate(node, a, -math.min(least, 1)) end
+end
+
+function RELATE.min(facts, node, a, b)
+  facts:relate(node, a, 0)
+  facts:relate(node, b, 0)
+end
+
+function RELATE.modulo(facts, node, _, b)
+  if facts:range(b)[1] >= 0 then facts:relate(node, b, -1) end
+end
+
+function RELATE.floor_divide(facts, node, a, b)
+  if facts:range(a)[1] >= 0 and facts:range(b)[1] >= 0 then facts:relate(node, a, 0) end
+end
+
+RELATE.shift_right = RELATE.floor_divide
+
+function RELATE.counter(facts, node, _, first, limit, step)
+  local steps = facts:range(step)
+  if steps[2] < 0 then first, limit = limit, first end
+  if steps[1] > 0 or steps[2] < 0 then
+    facts:relate(first, node, 0)
+    facts:relate(node, limit, 0)
+  end
+end
+
+local function visit_check(walk, node)
+  local facts, condition = walk.facts, node[1]
+  node.is_proven = node.is_promise or facts:truth(condition) == true
+  if not node.is_proven and walk.graph.request.assume_sizes and condition.op == "within" then
+    local index, least, size = table.unpack(condition)
+    node.is_proven = facts:at_most(least, index, 0)
+      and facts:assume_at_most(index, size, walk.assumptions)
+  end
+  facts:learn(condition, true)
+end
+
+local function visit_node(walk, node)
+  if node.op == "check" then return visit_check(walk, node) end
+  local facts, operands = walk.facts, {}
+  for index, operand in ipairs(node) do
+    operands[index] = is_integer(operand) and facts:range(operand) or nil
+  end
+  node.operand_ranges, node.base, node.shift = operands, nil, nil
+  if is_integer(node) then
+    node.range = result_range(walk.graph, node, operands) or type_range(node)
+    local relate = not node.may_wrap and RELATE[node.op]
+    if relate then relate(facts, node, table.unpack(node)) end
+  elseif node.type and node.type.kind == "boolean" then
+    node.truth = facts:truth(node)
+  end
+end
+
+local function learn_from_edge(facts, edge)
+  local condition = edge.from.condition
+  if condition then facts:learn(condition, edge == edge.from.exits[1]) end
+end
+
+local function feed_phis(walk, edge)
+  local length, goes_back = #walk.facts.log, edge.to.index <= edge.from.index
+  learn_from_edge(walk.facts, edge)
+  for _, phi in ipairs(edge.to.phis) do
+    local range = is_integer(phi) and walk.facts:range(phi[edge.index])
+    if range and not (phi.range and intervals.inside(range, phi.range)) then
+      phi.growths = (phi.growths or 0) + (goes_back and 1 or 0)
+      local grow = phi.growths > PATIENCE and intervals.widen or intervals.union
+      phi.range = phi.range and grow(phi.range, range) or range
+      walk.is_settled = walk.is_settled and not walk.visited[edge.to]
+    end
+  end
+  walk.facts:undo(length)
+end
+
+local function visit_block(walk, block)
+  local length = #walk.facts.log
+  walk.visited[block] = true
+  if #block.entries == 1 then learn_from_edge(walk.facts, block.entries[1]) end
+  for _, node in ipairs(block.nodes) do visit_node(walk, node) end
+  for _, edge in ipairs(block.exits) do
+    if #edge.to.phis > 0 then feed_phis(walk, edge) end
+  end
+  for _, child in ipairs(block.dominated) do visit_block(walk, child) end
+  walk.facts:undo(length)
+end
+
+---@param graph cuda.compiler.Graph
+---@return cuda.compiler.Assumption[] assumptions what each launch must test
+return function(graph)
+  while true do
+    local walk = { graph = graph, facts = Facts.new(), visited = {}, is_settled = true,
+      assumptions = { table.unpack(graph.inputs.assumptions) } }
+    visit_block(walk, graph.blocks[1])
+    if walk.is_settled then return walk.assumptions end
+  end
+end

@@ -1,0 +1,21 @@
+-- The functions that the compiler knows by identity, each with the rule that compiles a call of it.
+
+local rules = {}
+
+---Takes the graph and the call's arguments, adds nodes, and returns the call's results.
+---@alias cuda.compiler.Rule fun(graph: cuda.compiler.Graph, ...: cuda.compiler.Value): ...
+
+---@type table<function, cuda.compiler.Rule>
+rules.of = setmetatable({}, { __mode = "k" })
+
+---Makes a function that has a meaning only in device code.
+---@param name string
+---@param rule cuda.compiler.Rule
+---@return function
+function rules.device_only(name, rule)
+  local function stand_in() error(("'%s' can be called only inside a kernel"):format(name), 2) end
+  rules.of[stand_in] = rule
+  return stand_in
+end
+
+return rules
