@@ -1,9 +1,10 @@
 -- Writes the graph as a C++ function object. Blocks become labels and edges `goto`s, from which the
--- CUDA compiler recovers the loops. Each line of C++ holds the work of one line of Lua.
+-- CUDA compiler recovers the loops. `#line` ties each line of C++ to its line of Lua.
 
 local cpp = require "cuda.compiler.cpp"
 local expressions = require "cuda.compiler.expressions"
 
+local LINE_WIDTH = 100
 local LONGEST_INLINED = 60 -- characters; a longer expression gets a variable
 
 local c_type, operand = expressions.c_type, expressions.operand
@@ -37,12 +38,13 @@ end
 function Writer:write(place, code)
   local lines, last = self.lines, self.place
   local same_file = last and last.file == place.file
-  if same_file and last.line == place.line then
+  if same_file and last.line == place.line and #lines[#lines] + #code < LINE_WIDTH then
     lines[#lines] = lines[#lines] .. " " .. code
     return
   end
   if place.line > 0 and not (same_file and last.line + 1 == place.line) then
-    lines[#lines + 1] = "#line " .. place.line .. (same_file and "" or " " .. cpp.string(place.file))
+    local file = same_file and "" or " " .. cpp.string(place.file)
+    lines[#lines + 1] = "#line " .. place.line .. file
   end
   lines[#lines + 1], self.place = "    " .. code, place
 end
@@ -179,7 +181,9 @@ return function(graph)
   for _, word in ipairs(graph.inputs.words) do
     local stored = word.type.kind == "boolean" and "long long" or word.type.c_name
     add("  %s%s%s;", stored, word.type.target and "" or " ", writer:name(word))
-    if stored ~= c_type(word) then word.spelling = ("(%s)%s"):format(c_type(word), word.spelling) end
+    if stored ~= c_type(word) then
+      word.spelling = ("(%s)%s"):format(c_type(word), word.spelling)
+    end
   end
   add("  typedef %s Result;", result_type(graph.results))
   for index, node in ipairs(graph.parameters) do

@@ -21,8 +21,11 @@ end
 
 local c_type = expressions.c_type
 
+---Adds parentheses, unless the code is a name, a number, a call, or a cast of one of those.
 local function enclose(code)
-  return (code:find("^[%w_.:]+$") or code:find("^[%w_:<>]+%b()$")) and code or "(" .. code .. ")"
+  local rest = code:gsub("^%([a-z ]+%)([%w(])", "%1")
+  local is_simple = rest:find("^[%w_.:]+$") or rest:find("^[%w_:<>]*%b()$")
+  return is_simple and code or "(" .. code .. ")"
 end
 
 local function cast(code, from, to)
