@@ -43,8 +43,9 @@ static void add_list_to_key(CacheKey *key, const Strings *list) {
 
 static CacheKey make_key(const Job *job, CacheKey key) {
   const Source *source = job->source;
-  const int64_t numbers[] = {job->target.capability, job->target.runs_machine_code, source->line,
-                             job->toolkit->library_size, job->toolkit->library_time};
+  const int64_t numbers[] = {
+      job->target.capability,     job->target.runs_machine_code, source->line,
+      job->toolkit->library_size, job->toolkit->library_time,    source->is_relocatable};
   const char *texts[] = {RECIPE, job->toolkit->library, source->name, source->path};
   cache_key_add(&key, (Bytes){(const char *)numbers, sizeof numbers});
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) cache_key_add(&key, bytes_of(texts[i]));
@@ -96,6 +97,8 @@ static Error *add_options(Job *job, const Includes *includes) {
     TRY(strings_add(options, "-lineinfo"));
   if (!has_option(options, "-default-device", "--device-as-default-execution-space"))
     TRY(strings_add(options, "-default-device"));
+  if (job->source->is_relocatable && !has_option(options, "-rdc", "--relocatable-device-code"))
+    TRY(strings_add(options, "-rdc=true"));
   /* NVIDIA's headers define the standard macros again, in other words. */
   TRY(strings_add(options, "-diag-suppress=47"));
   /* NVRTC's own cache would start the driver and keep a second copy. */

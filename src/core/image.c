@@ -179,7 +179,8 @@ Error *image_from_parts(Bytes parts[IMAGE_PART_COUNT], Image **result) {
       bytes_free(&parts[i]);
   }
   if (!image) return error_no_memory();
-  Error *error = image->parts[IMAGE_PTX].size ? read_declarations(image) : NULL;
+  image->is_opaque = image->parts[IMAGE_PTX].size == 0;
+  Error *error = image->is_opaque ? NULL : read_declarations(image);
   if (!error && image->parts[IMAGE_PROBES].size) error = apply_probes(image);
   if (error) {
     image_free(image);
@@ -192,10 +193,6 @@ Error *image_from_parts(Bytes parts[IMAGE_PART_COUNT], Image **result) {
 
 Error *image_from_bytes(Bytes bytes, Image **image) {
   ImageFormat format = image_format(bytes);
-  if (format == FORMAT_OBJECT || format == FORMAT_LIBRARY)
-    return error_new("an object file or a library must be linked first, with cuda.linker");
-  if (format == FORMAT_TEXT) return error_new("the image is not PTX, a cubin or a fatbin");
-  TRY(image_check_bounds(bytes));
   Bytes parts[IMAGE_PART_COUNT] = {0};
   TRY(bytes_copy(bytes_without_byte_order_mark(bytes),
                  &parts[format == FORMAT_PTX ? IMAGE_PTX : IMAGE_BINARY]));
@@ -204,6 +201,15 @@ Error *image_from_bytes(Bytes bytes, Image **image) {
 
 Bytes image_code(const Image *image) {
   return image->parts[image->parts[IMAGE_BINARY].size ? IMAGE_BINARY : IMAGE_PTX];
+}
+
+bool image_writes_variables(const Image *image) {
+  Bytes code = image_code(image);
+  if (image->is_opaque)
+    return image_format(code) != FORMAT_CUBIN || bytes_contain(code, ".nv.global");
+  for (size_t i = 0; i < image->variable_count; i++)
+    if (image->variables[i].is_used && !image->variables[i].is_constant) return true;
+  return false;
 }
 
 void image_free(Image *image) {

@@ -53,10 +53,11 @@ ImageFormat image_format(Bytes bytes) {
   return is_ptx(bytes) ? FORMAT_PTX : FORMAT_TEXT;
 }
 
-bool image_is_relocatable(Bytes bytes) {
+bool image_needs_linking(Bytes bytes) {
   Elf64_Ehdr header;
-  return image_format(bytes) == FORMAT_CUBIN && read_at(bytes, 0, &header, sizeof header) &&
-         header.e_type == ET_REL;
+  ImageFormat format = image_format(bytes);
+  if (format != FORMAT_CUBIN) return format == FORMAT_OBJECT || format == FORMAT_LIBRARY;
+  return read_at(bytes, 0, &header, sizeof header) && header.e_type == ET_REL;
 }
 
 static bool read_section(Bytes bytes, const Elf64_Ehdr *header, size_t index, Elf64_Shdr *section) {

@@ -68,20 +68,24 @@ Error *parameter_declare(Parameter *parameter, const char *text) {
   return NULL;
 }
 
-char *signature_describe(const Signature *signature) {
-  char *text = malloc((signature->count + 1) * (TYPE_TEXT_SIZE + 2));
-  if (!text) return NULL;
-  char *end = stpcpy(stpcpy(text, signature->name), "(");
+SignatureText signature_text(const Signature *signature) {
+  SignatureText result;
+  const char *last_start = result.text + sizeof result.text - TYPE_TEXT_SIZE - sizeof ", ...)";
+  char *end = stpcpy(stpcpy(result.text, signature->name), "(");
   for (size_t i = 0; i < signature->count; i++) {
     const Parameter *parameter = &signature->parameters[i];
     if (i > 0) end = stpcpy(end, ", ");
+    if (end > last_start) {
+      end = stpcpy(end, "...");
+      break;
+    }
     if (signature->is_typed)
       end = stpcpy(end, parameter->type);
     else
-      end += sprintf(end, "%u bytes", parameter->size);
+      end += snprintf(end, TYPE_TEXT_SIZE, "%u bytes", parameter->size);
   }
   stpcpy(end, ")");
-  return text;
+  return result;
 }
 
 static bool equal_but_for_spaces(const char *left, const char *right) {
@@ -96,12 +100,7 @@ int signature_match(const Signature *signature, const char *name) {
   if (strcmp(signature->symbol, name) == 0 || equal_but_for_spaces(signature->name, name) ||
       (signature->expression && equal_but_for_spaces(signature->expression, name)))
     return 2;
-  if (strchr(name, '(')) {
-    char *description = signature_describe(signature);
-    bool is_same = description && equal_but_for_spaces(description, name);
-    free(description);
-    return is_same ? 2 : 0;
-  }
+  if (strchr(name, '(')) return equal_but_for_spaces(signature_text(signature).text, name) ? 2 : 0;
   size_t end = strcspn(signature->name, "<"), length = strlen(name);
   if (length > end) return 0;
   const char *tail = signature->name + end - length;

@@ -7,8 +7,7 @@
 
 enum {
   MAX_PARAMETERS = 1024,
-  MAX_PARAMETER_BYTES = 32764, /* CUDA's own limit */
-  TYPE_TEXT_SIZE = 200,        /* longer names are cut short */
+  TYPE_TEXT_SIZE = 200, /* longer names are cut short */
 };
 
 typedef enum ParameterKind {
@@ -52,11 +51,15 @@ void signature_read_probe(Signature *signature, const char *probe);
 /* Sets one parameter's type from text such as "float32", "const float32*", "float4" or "struct". */
 MUST_CHECK Error *parameter_declare(Parameter *parameter, const char *text);
 
-/* "saxpy(float, const float*)", for the caller to free; NULL with no memory. */
-char *signature_describe(const Signature *signature);
+/* "saxpy(float, const float*)", shortened if need be. It lasts to the end of the statement. */
+typedef struct SignatureText {
+  char text[1024];
+} SignatureText;
+
+SignatureText signature_text(const Signature *signature);
 
 /* How well `name` fits: 0 not at all, 1 without its namespaces or template arguments, 2 in full.
- * An overload is named with its parameters, as signature_describe gives them. */
+ * An overload is named with its parameters, as signature_text gives them. */
 int signature_match(const Signature *signature, const char *name);
 
 MUST_CHECK Error *signature_copy(const Signature *signature, Signature *copy);

@@ -1,0 +1,176 @@
+/* Works out a launch's grid and block, and queues it. The driver answers every bad shape with
+ * "invalid value", so each limit is checked here, and named. */
+#include "core/launch.h"
+
+#include <inttypes.h>
+
+enum { PORTABLE_CLUSTER_BLOCKS = 8 };
+
+static const char AXES[] = "xyz";
+
+/* By rank. Rows of one warp keep memory accesses whole. */
+static const unsigned DEFAULT_BLOCKS[4][3] = {{256, 1, 1}, {256, 1, 1}, {32, 8, 1}, {32, 4, 2}};
+
+typedef struct Geometry {
+  unsigned grid[3], block[3], cluster[3];
+} Geometry;
+
+static unsigned volume(const unsigned sizes[3]) { return sizes[0] * sizes[1] * sizes[2]; }
+
+static void choose_block(const Launch *launch, const Function *function, unsigned block[3]) {
+  for (int axis = 0; axis < 3; axis++) block[axis] = DEFAULT_BLOCKS[launch->size.rank][axis];
+  for (int axis = 2; axis >= 0; axis--)
+    while (block[axis] > 1 && volume(block) > (unsigned)function->max_threads) block[axis] /= 2;
+}
+
+static Error *refuse_block(Device *device, const Function *function, unsigned threads) {
+  int limit;
+  TRY(device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &limit));
+  if (limit == function->max_threads)
+    return error_new("a block of %u threads is over the device's max_threads_per_block of %d",
+                     threads, limit);
+  return error_new("a block of %u threads is over the kernel's max_threads_per_block of %d, which "
+                   "its registers or its __launch_bounds__ set",
+                   threads, function->max_threads);
+}
+
+static Error *check_block(const Launch *launch, const Function *function, unsigned block[3]) {
+  for (int axis = 0; axis < 3; axis++) {
+    int64_t size = launch->block.sizes[axis];
+    if (size > function->max_block[axis])
+      return error_new("a block of %" PRId64 " threads along %c is over the device's "
+                       "max_block_dim_%c of %d",
+                       size, AXES[axis], AXES[axis], function->max_block[axis]);
+    block[axis] = (unsigned)size;
+  }
+  if (volume(block) <= (unsigned)function->max_threads) return NULL;
+  return refuse_block(launch->stream->device, function, volume(block));
+}
+
+static Error *check_cluster(const Launch *launch, const Kernel *kernel, const Function *function,
+                            unsigned cluster[3]) {
+  enum { MAX_CLUSTER_SIDE = 1024 };
+  Device *device = launch->stream->device;
+  int has_clusters;
+  TRY(device_attribute(device, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, &has_clusters));
+  if (!has_clusters) return error_new("a cluster needs a GPU of compute capability 9.0 or more");
+  for (int axis = 0; axis < 3; axis++) {
+    int64_t size = launch->cluster.sizes[axis];
+    if (function->cluster[0] && size != function->cluster[axis])
+      return error_new("the kernel demands a cluster of {%d, %d, %d}", function->cluster[0],
+                       function->cluster[1], function->cluster[2]);
+    cluster[axis] = size < MAX_CLUSTER_SIDE ? (unsigned)size : MAX_CLUSTER_SIDE;
+  }
+  if (volume(cluster) <= PORTABLE_CLUSTER_BLOCKS) return NULL;
+  return kernel_set_attribute(kernel, device, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+                              1);
+}
+
+static uint64_t divide_up(uint64_t size, unsigned unit) {
+  if (unit == 1) return size;
+  /* A 32-bit division is several times quicker on older processors. */
+  return size <= INT32_MAX ? ((unsigned)size + unit - 1) / unit : (size + unit - 1) / unit;
+}
+
+static Error *check_grid(const Launch *launch, const Function *function, Geometry *geometry) {
+  for (int axis = 0; axis < 3; axis++) {
+    uint64_t blocks = (uint64_t)launch->size.sizes[axis];
+    unsigned cluster = geometry->cluster[axis];
+    if (!launch->counts_blocks)
+      blocks = divide_up(divide_up(blocks, geometry->block[axis]), cluster) * cluster;
+    if (blocks > (uint64_t)function->max_grid[axis])
+      return error_new("a grid of %" PRIu64 " blocks along %c is over the device's max_grid_dim_%c "
+                       "of %d",
+                       blocks, AXES[axis], AXES[axis], function->max_grid[axis]);
+    if (cluster > 1 && blocks % cluster != 0)
+      return error_new("a grid of %" PRIu64
+                       " blocks along %c is not a multiple of the cluster's %u",
+                       blocks, AXES[axis], cluster);
+    geometry->grid[axis] = (unsigned)blocks;
+  }
+  return NULL;
+}
+
+static Error *check_residency(const Launch *launch, const Kernel *kernel,
+                              const Geometry *geometry) {
+  Occupancy resident;
+  TRY(kernel_occupancy(kernel, launch->stream->device, (int)volume(geometry->block), launch->shared,
+                       &resident));
+  uint64_t blocks = (uint64_t)geometry->grid[0] * geometry->grid[1] * geometry->grid[2];
+  if (blocks <= (uint64_t)resident.grid) return NULL;
+  return error_new("a cooperative grid must be resident all at once, and the device holds %d "
+                   "blocks of %d threads, not %" PRIu64
+                   " (CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)",
+                   resident.grid, resident.block, blocks);
+}
+
+static Error *plan(const Launch *launch, const Kernel *kernel, const Function *function,
+                   Geometry *geometry) {
+  if (launch->block.rank > 0)
+    TRY(check_block(launch, function, geometry->block));
+  else
+    choose_block(launch, function, geometry->block);
+  for (int axis = 0; axis < 3; axis++)
+    geometry->cluster[axis] = function->cluster[axis] ? (unsigned)function->cluster[axis] : 1;
+  if (launch->cluster.rank > 0) TRY(check_cluster(launch, kernel, function, geometry->cluster));
+  TRY(check_grid(launch, function, geometry));
+  if (launch->shared > function->allowed_shared)
+    TRY(kernel_allow_shared(kernel, launch->stream->device, launch->shared));
+  return launch->cooperative ? check_residency(launch, kernel, geometry) : NULL;
+}
+
+static Error *queue_with_attributes(const Launch *launch, Operation *operation, CUfunction function,
+                                    const Geometry *geometry, void **parameters) {
+  const unsigned *grid = geometry->grid, *block = geometry->block, *cluster = geometry->cluster;
+  CUlaunchAttribute attributes[2];
+  unsigned count = 0;
+  if (launch->cooperative)
+    attributes[count++] =
+        (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+  if (launch->cluster.rank > 0)
+    attributes[count++] =
+        (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                            .value.clusterDim = {cluster[0], cluster[1], cluster[2]}};
+  return QUEUE(operation, LaunchKernelEx,
+               &(CUlaunchConfig){grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                 (unsigned)launch->shared, operation->handle, attributes, count},
+               function, parameters, NULL);
+}
+
+static Error *wait_for(Stream *stream) {
+  stream_retain(stream);
+  Error *error = stream_wait(stream, stream->queued);
+  stream_release(stream);
+  return error;
+}
+
+static Error *plan_and_queue(Launch *launch, const Kernel *kernel, const char *name,
+                             void **parameters) {
+  Device *device = launch->stream->device;
+  Function *function;
+  Geometry geometry;
+  TRY(kernel_function(kernel, device, &function));
+  TRY(plan(launch, kernel, function, &geometry));
+  const unsigned *grid = geometry.grid, *block = geometry.block;
+  if (!grid[0] || !grid[1] || !grid[2]) return NULL;
+
+  Loaded *loaded = kernel->module->loaded[device->ordinal];
+  launch->uses[launch->use_count] = resource_use(&loaded->resource, loaded->access);
+  Operation operation = {.kind = OPERATION_KERNEL,
+                         .name = name,
+                         .stream = launch->stream,
+                         .uses = launch->uses,
+                         .use_count = launch->use_count + 1};
+  if (launch->cooperative || launch->cluster.rank > 0)
+    return queue_with_attributes(launch, &operation, function->handle, &geometry, parameters);
+  return QUEUE(&operation, LaunchKernel, function->handle, grid[0], grid[1], grid[2], block[0],
+               block[1], block[2], (unsigned)launch->shared, operation.handle, parameters, NULL);
+}
+
+Error *launch_kernel(Launch *launch, const Kernel *kernel, void **parameters) {
+  const char *name = launch->name ? launch->name : kernel->signature.name;
+  Error *error = plan_and_queue(launch, kernel, name, parameters);
+  if (error) return error_prefix(error, "cannot launch kernel '%s'", name);
+  bool waits = kernel->module->waits && !launch->stream->device->runtime->recording;
+  return waits ? wait_for(launch->stream) : NULL;
+}
