@@ -26,7 +26,7 @@ static Option check_key(lua_State *L) {
 }
 
 static bool to_extent(lua_State *L, int64_t least, Extent *extent) {
-  lua_Integer size;
+  lua_Integer size = 0;
   if (to_integer(L, -1, &size)) {
     *extent = (Extent){1, {size, 1, 1}};
     return size >= least;
@@ -130,7 +130,7 @@ static size_t read_table(lua_State *L, int index, Launch *launch) {
 }
 
 static size_t read_configuration(lua_State *L, int index, Launch *launch) {
-  lua_Integer threads;
+  lua_Integer threads = 0;
   if (to_integer(L, index, &threads) && threads >= 0) {
     launch_init(launch, current_stream(L), threads);
     return 0;
