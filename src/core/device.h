@@ -15,7 +15,7 @@ typedef enum StreamRole {
   STREAM_ROLE_COUNT
 } StreamRole;
 
-/* Pinned memory through which pageable bytes travel; see transfer.c. */
+/* Pinned memory through which pageable bytes travel; see staging.h. */
 typedef struct Staging {
   Allocation *small, *bulk;
   size_t small_cursor;
@@ -36,8 +36,8 @@ struct Device {
   uint64_t peers;    /* bit n: kernels here can reach the memory of device n */
   Staging staging;
 
-  Link resources, retired; /* see resource.h */
-  size_t retired_weight;
+  Link resources, retired, retired_blocking; /* see resource.h */
+  size_t blocking_weight;
 };
 
 void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal);
@@ -81,6 +81,9 @@ MUST_CHECK Error *device_pool(Device *device, CUmemoryPool *pool);
 
 /* Waits for all that this runtime has queued on the device. */
 MUST_CHECK Error *device_synchronize(Device *device);
+
+/* Tells whether device_synchronize would return at once. */
+MUST_CHECK Error *device_query(Device *device, bool *idle);
 
 /* Waits, then gives the driver all memory that no resource holds. */
 MUST_CHECK Error *device_trim(Device *device);

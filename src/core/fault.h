@@ -20,3 +20,10 @@ void fault_add_suspect(Fault *fault, const char *kernel);
 /* Both give NULL for CUDA_SUCCESS. `call` is the driver function's name. */
 Error *driver_error(const Driver *driver, CUresult result, const char *call);
 Error *device_error(Device *device, CUresult result, const char *call);
+
+/* The code of the error that every call gives after the one that told of a fatal fault. */
+enum { ERROR_OLD_FAULT = -2 };
+
+/* Whether the error only says that CUDA is over: a fault that was told, a fork, or the driver's
+ * shutdown. Clean-up keeps quiet about these. */
+bool error_is_old_news(const Error *error);

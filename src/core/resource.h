@@ -14,6 +14,9 @@ typedef struct ResourceType {
   void (*dispose)(Resource *resource);
   /* `dispose` is safe while work still uses the resource, and never blocks. */
   bool disposes_in_order;
+  /* `dispose` must come after that work, but never blocks. With neither flag it is taken to wait
+   * for the whole device, as cuMemFree does, and is put off for a while if the device is busy. */
+  bool never_blocks;
 } ResourceType;
 
 struct Resource {
@@ -27,7 +30,7 @@ struct Resource {
   size_t holding; /* its place in the graph being recorded, from 1 */
   size_t references;
   History own_history;
-  Link link; /* in device->resources, or in device->retired after the last release */
+  Link link; /* in device->resources, or after the last release in a list of the retired */
 };
 
 /* Starts with one reference. */

@@ -1,0 +1,146 @@
+/* Getting memory from the driver, and giving it back. */
+#include "core/allocation.h"
+
+#include <stdlib.h>
+
+const char *const MEMORY_NAMES[MEMORY_COUNT + 1] = {"device", "pinned", "managed", NULL};
+
+static void uncharge(Allocation *allocation) {
+  Range range = allocation->resource.range;
+  if (allocation->pacer) pacer_subtract(allocation->pacer, range.end - range.begin);
+}
+
+static Error *queue_free(Resource *resource) {
+  Stream *stream = history_only_stream(resource->history);
+  if (!stream || stream->device != resource->device || stream->foreign)
+    TRY(device_stream(resource->device, STREAM_FREES, &stream));
+  Use use = resource_use(resource, ACCESS_WRITE);
+  Operation release = {.kind = OPERATION_MEMORY, .stream = stream, .uses = &use, .use_count = 1};
+  return QUEUE(&release, MemFreeAsync, resource->range.begin, release.handle);
+}
+
+static void dispose_pooled(Resource *resource) {
+  Device *device = resource->device;
+  Error *error = queue_free(resource);
+  if (error) {
+    /* What cannot be ordered on the device can still be waited for. */
+    error_free(history_wait(resource->history, resource->range, ACCESS_WRITE)
+                   ?: DEVICE_CALL(device, MemFree, resource->range.begin));
+    runtime_defer(device->runtime, error);
+  }
+  uncharge((Allocation *)resource);
+}
+
+static void dispose_plain(Resource *resource) {
+  Allocation *allocation = (Allocation *)resource;
+  Device *device = resource->device;
+  runtime_defer(device->runtime, allocation->host
+                                     ? DEVICE_CALL(device, MemFreeHost, allocation->host)
+                                     : DEVICE_CALL(device, MemFree, resource->range.begin));
+  uncharge(allocation);
+}
+
+static void dispose_wrapped(Resource *resource) {
+  Allocation *allocation = (Allocation *)resource;
+  if (allocation->release) allocation->release(allocation, allocation->context);
+  if (allocation->parent) resource_release(allocation->parent);
+}
+
+static const ResourceType POOLED = {"buffer", dispose_pooled, .disposes_in_order = true};
+static const ResourceType PLAIN = {.name = "buffer", .dispose = dispose_plain};
+static const ResourceType WRAPPED = {"buffer", dispose_wrapped, .never_blocks = true};
+
+static void init_allocation(Allocation *allocation, const ResourceType *type, Device *device,
+                            CUdeviceptr address, size_t size) {
+  resource_init(&allocation->resource, type, device);
+  allocation->resource.range = (Range){address, address + size};
+}
+
+/* The memory exists only from its place in the stream on, which other streams see as a write. */
+static Error *allocate_pooled(Allocation *allocation, Stream *stream, size_t size) {
+  CUmemoryPool pool = NULL;
+  CUdeviceptr address = 0;
+  TRY(device_pool(stream->device, &pool));
+  Operation allocate = {.kind = OPERATION_MEMORY, .stream = stream};
+  TRY(QUEUE(&allocate, MemAllocFromPoolAsync, &address, size, pool, allocate.handle));
+  init_allocation(allocation, &POOLED, stream->device, address, size);
+  Resource *resource = &allocation->resource;
+  Error *error = history_order(resource->history, stream, resource->range, ACCESS_WRITE);
+  stream_advance(stream);
+  if (error) {
+    error_free(DEVICE_CALL(stream->device, MemFreeAsync, address, stream->handle));
+    list_remove(&resource->link);
+  }
+  return error;
+}
+
+static Error *allocate_plain(Allocation *allocation, Device *device, size_t size) {
+  Placement placement = allocation->placement;
+  CUdeviceptr address = 0;
+  resources_sweep(device);
+  if (placement.memory == MEMORY_PINNED) {
+    void *host = NULL;
+    TRY(DEVICE_CALL(device, MemHostAlloc, &host, size,
+                    CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP |
+                        (placement.write_combined ? CU_MEMHOSTALLOC_WRITECOMBINED : 0)));
+    allocation->host = host;
+    Error *error = DEVICE_CALL(device, MemHostGetDevicePointer, &address, host, 0);
+    if (error) return error_first(error, DEVICE_CALL(device, MemFreeHost, host));
+  } else if (placement.memory == MEMORY_MANAGED) {
+    TRY(DEVICE_CALL(device, MemAllocManaged, &address, size, CU_MEM_ATTACH_GLOBAL));
+  } else {
+    TRY(DEVICE_CALL(device, MemAlloc, &address, size));
+  }
+  init_allocation(allocation, &PLAIN, device, address, size);
+  return NULL;
+}
+
+/* With no stream, the memory does not come from the pool. */
+static Error *allocate(Device *device, Stream *stream, size_t size, Placement placement,
+                       Allocation **result) {
+  Allocation *allocation = malloc(sizeof *allocation);
+  if (!allocation) return error_no_memory();
+  *allocation = (Allocation){.placement = placement};
+  Error *error = NULL;
+  if (size == 0)
+    init_allocation(allocation, &WRAPPED, device, 0, 0);
+  else
+    error = stream ? allocate_pooled(allocation, stream, size)
+                   : allocate_plain(allocation, device, size);
+  if (error)
+    free(allocation);
+  else
+    *result = allocation;
+  return error;
+}
+
+Error *allocation_create(Stream *stream, size_t size, Placement placement,
+                         Allocation **allocation) {
+  bool pooled = placement.memory == MEMORY_DEVICE && !placement.shareable;
+  TRY(allocate(stream->device, pooled ? stream : NULL, size, placement, allocation));
+  (*allocation)->pacer = memory_pacer(stream->device, placement.memory);
+  (*allocation)->pacer->held += size;
+  return NULL;
+}
+
+Error *allocation_create_staging(Device *device, size_t size, Allocation **allocation) {
+  return allocate(device, NULL, size, (Placement){.memory = MEMORY_PINNED}, allocation);
+}
+
+Error *allocation_wrap(Device *device, const Wrapping *wrapping, Allocation **allocation) {
+  Allocation *wrapped = malloc(sizeof *wrapped);
+  if (!wrapped) return error_no_memory();
+  *wrapped = (Allocation){.placement.memory = wrapping->memory,
+                          .host = wrapping->host,
+                          .parent = wrapping->parent,
+                          .release = wrapping->release,
+                          .context = wrapping->context};
+  Resource *resource = &wrapped->resource;
+  resource_init(resource, &WRAPPED, device);
+  resource->range = wrapping->range;
+  resource->read_only = wrapping->read_only;
+  resource->history = wrapping->parent ? wrapping->parent->history : &device->runtime->foreign;
+  if (wrapping->parent) resource_retain(wrapping->parent);
+  *allocation = wrapped;
+  return NULL;
+}

@@ -1,0 +1,126 @@
+/* Opening and closing a device, and waiting for all of it. */
+#include "core/device.h"
+
+#include "core/resource.h"
+#include "core/staging.h"
+#include "core/stream.h"
+
+void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal) {
+  *device =
+      (Device){.runtime = runtime, .driver = runtime->driver, .handle = handle, .ordinal = ordinal};
+  list_init(&device->busy_streams);
+  list_init(&device->resources);
+  list_init(&device->retired);
+  list_init(&device->retired_blocking);
+}
+
+Error *device_open(Device *device) {
+  CUcontext context = NULL;
+  TRY(device_error(device, device->driver->DevicePrimaryCtxRetain(&context, device->handle),
+                   "cuDevicePrimaryCtxRetain"));
+  device->context = context;
+  return NULL;
+}
+
+static Stream *first_busy_stream(const Device *device) {
+  const Link *list = &device->busy_streams;
+  return list_is_empty(list) ? NULL : LIST_MEMBER(list->next, Stream, busy);
+}
+
+/* A stream whose wait fails is given up on: its context is past running anything. */
+static void drain(Device *device) {
+  for (Stream *stream; (stream = first_busy_stream(device));) {
+    stream_retain(stream);
+    error_free(stream_wait(stream, stream->queued));
+    stream_note_finished(stream, stream->queued);
+    stream_release(stream);
+  }
+}
+
+void device_close(Device *device) {
+  /* Other devices' work may use this one's memory. */
+  Runtime *runtime = device->runtime;
+  for (int i = 0; i < runtime->device_count; i++) drain(&runtime->devices[i]);
+  staging_release(device);
+  resources_dispose_all(device);
+  drain(device);
+  for (int role = 0; role < STREAM_ROLE_COUNT; role++)
+    if (device->streams[role]) stream_close(device->streams[role]);
+  if (device->pool) runtime_defer(runtime, DEVICE_CALL(device, MemPoolDestroy, device->pool));
+  if (device->context)
+    runtime_defer(runtime, DRIVER_CALL(device->driver, DevicePrimaryCtxRelease, device->handle));
+  error_free(device->fault.last);
+  for (int i = 0; i < runtime->device_count; i++)
+    runtime->devices[i].peers &= ~((uint64_t)1 << device->ordinal);
+  device_init(device, runtime, device->handle, device->ordinal);
+}
+
+Error *device_attribute(Device *device, CUdevice_attribute attribute, int *value) {
+  return DRIVER_CALL(device->driver, DeviceGetAttribute, value, attribute, device->handle);
+}
+
+Error *device_stream(Device *device, StreamRole role, Stream **stream) {
+  if (!device->streams[role])
+    TRY(stream_create(device, (StreamOptions){0}, &device->streams[role]));
+  *stream = device->streams[role];
+  return NULL;
+}
+
+Error *device_pool(Device *device, CUmemoryPool *pool) {
+  if (!device->pool) {
+    CUmemPoolProps properties = {
+        .allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device->ordinal}};
+    CUmemoryPool created = NULL;
+    TRY(DEVICE_CALL(device, MemPoolCreate, &created, &properties));
+    device->pool = created;
+    /* Left alone, the pool would give its spare memory back at every synchronisation. */
+    TRY(DEVICE_CALL(device, MemPoolSetAttribute, created, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                    &(cuuint64_t){UINT64_MAX}));
+  }
+  *pool = device->pool;
+  return NULL;
+}
+
+Error *device_synchronize(Device *device) {
+  TRY(runtime_refuse_in_recording(device->runtime, "wait"));
+  do {
+    for (Stream *stream; (stream = first_busy_stream(device));)
+      TRY(stream_wait(stream, stream->queued));
+    resources_sweep(device); /* which can queue frees */
+  } while (first_busy_stream(device));
+  return NULL;
+}
+
+Error *device_query(Device *device, bool *idle) {
+  *idle = true;
+  for (Stream *stream; *idle && (stream = first_busy_stream(device));)
+    TRY(stream_query(stream, stream->queued, idle));
+  return NULL;
+}
+
+Error *device_trim(Device *device) {
+  TRY(runtime_refuse_in_recording(device->runtime, "trim memory"));
+  staging_release(device);
+  TRY(device_synchronize(device));
+  if (!device->pool) return NULL;
+  /* The pool gives up only the frees that a synchronising call has seen; our waits are queries. */
+  Stream *stream = NULL;
+  TRY(device_stream(device, STREAM_FREES, &stream));
+  TRY(DEVICE_CALL(device, StreamSynchronize, stream->handle));
+  return DEVICE_CALL(device, MemPoolTrimTo, device->pool, 0);
+}
+
+Error *device_memory_info(Device *device, MemoryInfo *info) {
+  TRY(DEVICE_CALL(device, MemGetInfo, &info->free, &info->total));
+  cuuint64_t pool_reserved = 0, pool_used = 0;
+  if (device->pool) {
+    TRY(DEVICE_CALL(device, MemPoolGetAttribute, device->pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+                    &pool_reserved));
+    TRY(DEVICE_CALL(device, MemPoolGetAttribute, device->pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+                    &pool_used));
+  }
+  info->used = device->pacer.held;
+  info->reserved = info->used + (pool_reserved - pool_used);
+  return NULL;
+}

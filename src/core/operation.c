@@ -1,0 +1,89 @@
+/* What happens before and after every piece of queued work. */
+#include "core/operation.h"
+
+#include "core/recording.h"
+
+#include <time.h>
+
+/* A mark before an operation lets others wait for earlier work without waiting for this too. It
+ * costs a good part of a launch, so marks are rationed by time: a script that queues work now and
+ * then gets one for each operation, and a tight loop spends under 1% of its time on them. A large
+ * copy always has one, and so does all work in a graph. */
+enum { MARK_INTERVAL = 250000 /* nanoseconds */, MAX_MARK_CREDIT = 32, LARGE_COPY = 1 << 20 };
+
+static bool take_mark_credit(Runtime *runtime) {
+  if (!runtime->mark_credit) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    uint64_t now = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    uint64_t earned = (now - runtime->mark_credit_time) / MARK_INTERVAL;
+    if (!earned) return false;
+    runtime->mark_credit = earned < MAX_MARK_CREDIT ? (unsigned)earned : MAX_MARK_CREDIT;
+    runtime->mark_credit_time = now;
+  }
+  runtime->mark_credit--;
+  return true;
+}
+
+static bool deserves_mark(const Operation *operation) {
+  const Stream *stream = operation->stream;
+  if (operation->kind == OPERATION_MEMORY || stream->queued == stream->marked ||
+      stream->queued == stream->finished)
+    return false;
+  return stream->capturing ||
+         (operation->kind == OPERATION_COPY && operation->bytes >= LARGE_COPY) ||
+         take_mark_credit(stream->device->runtime);
+}
+
+static Error *check_use(Use use) {
+  const char *name = use.resource->type->name;
+  if (use.resource->disposed) return error_new("a reset of its device has ended this %s", name);
+  if (use.resource->revoked) return error_new("the host application has reclaimed this %s", name);
+  if (use.resource->read_only && use.access == ACCESS_WRITE)
+    return error_new("cannot write to a read-only %s", name);
+  return NULL;
+}
+
+static Error *insert_waits(const Operation *operation) {
+  Stream *stream = operation->stream;
+  if (deserves_mark(operation)) TRY(stream_mark(stream));
+  for (const Use *use = operation->uses; use < operation->uses + operation->use_count; use++) {
+    History *history = use->resource->history;
+    if (stream->capturing) TRY(recording_hold(stream->device->runtime->recording, *use, &history));
+    TRY(history_order(history, stream, use->range, use->access));
+  }
+  return NULL;
+}
+
+Error *operation_begin(Operation *operation) {
+  Device *device = operation->stream->device;
+  Recording *recording = device->runtime->recording;
+  if (operation->stream->closed) return error_new("attempt to use a closed stream");
+  if (operation->kind != OPERATION_MEMORY) {
+    for (size_t i = 0; i < operation->use_count; i++) TRY(check_use(operation->uses[i]));
+    if (recording) TRY(recording_stand_in(recording, &operation->stream));
+  }
+  operation->handle = operation->stream->handle;
+  Error *error = insert_waits(operation) ?: device_enter(device);
+  /* The histories may hold the ticket already, so it is spent even on a failure. */
+  if (error) stream_advance(operation->stream);
+  return error;
+}
+
+Error *operation_end(Operation *operation, CUresult result, const char *call) {
+  Stream *stream = operation->stream;
+  stream_advance(stream);
+  bool runs_kernels = operation->kind == OPERATION_KERNEL || operation->kind == OPERATION_GRAPH;
+  if (runs_kernels && !result && !stream->capturing)
+    fault_add_suspect(&stream->device->fault, operation->name);
+  return device_leave(stream->device, result, call);
+}
+
+Error *operation_note(Operation *operation) {
+  return operation_begin(operation) ?: operation_end(operation, CUDA_SUCCESS, NULL);
+}
+
+Error *use_wait(Use use) {
+  TRY(check_use(use));
+  return history_wait(use.resource->history, use.range, use.access);
+}

@@ -1,0 +1,85 @@
+/* Counting resources, and choosing the moment to dispose of them. */
+#include "core/resource.h"
+
+#include <stdlib.h>
+
+/* How much may be put off for the sake of a busy device. A resource weighs its bytes and a fixed
+ * amount, which bounds their number too. */
+#define FIXED_WEIGHT ((size_t)1 << 20)
+#define MAX_BLOCKING_WEIGHT (256 * FIXED_WEIGHT)
+
+static size_t weight(const Resource *resource) {
+  Range range = resource->range;
+  return FIXED_WEIGHT + (range.end == WHOLE_RANGE.end ? 0 : range.end - range.begin);
+}
+
+void resource_init(Resource *resource, const ResourceType *type, Device *device) {
+  *resource = (Resource){.type = type,
+                         .device = device,
+                         .history = &resource->own_history,
+                         .range = WHOLE_RANGE,
+                         .references = 1};
+  list_append(&device->resources, &resource->link);
+}
+
+static void dispose(Resource *resource) {
+  list_remove(&resource->link);
+  /* What it holds may hold it in turn. */
+  resource->references++;
+  resource->disposed = resource->revoked = true;
+  resource->type->dispose(resource);
+  history_clear(&resource->own_history);
+  if (--resource->references == 0) free(resource);
+}
+
+static Resource *oldest(const Link *list) {
+  return list_is_empty(list) ? NULL : LIST_MEMBER(list->next, Resource, link);
+}
+
+static bool is_unused(Resource *resource) {
+  bool unused = false;
+  runtime_defer(resource->device->runtime,
+                history_query(resource->history, resource->range, ACCESS_WRITE, &unused));
+  return unused;
+}
+
+void resources_sweep(Device *device) {
+  if (device->runtime->recording) return;
+  Resource *resource;
+  while ((resource = oldest(&device->retired)) && is_unused(resource)) dispose(resource);
+
+  if (list_is_empty(&device->retired_blocking)) return;
+  bool due = device->blocking_weight > MAX_BLOCKING_WEIGHT;
+  if (!due) runtime_defer(device->runtime, device_query(device, &due));
+  while (due && (resource = oldest(&device->retired_blocking)) && is_unused(resource)) {
+    device->blocking_weight -= weight(resource);
+    dispose(resource);
+  }
+}
+
+void resource_release(Resource *resource) {
+  if (--resource->references) return;
+  if (resource->disposed) {
+    free(resource);
+  } else if (resource->type->disposes_in_order) {
+    dispose(resource);
+  } else {
+    Device *device = resource->device;
+    bool blocks = !resource->type->never_blocks;
+    list_remove(&resource->link);
+    list_append(blocks ? &device->retired_blocking : &device->retired, &resource->link);
+    if (blocks) device->blocking_weight += weight(resource);
+    resources_sweep(device);
+  }
+}
+
+/* The newest go first, as they may be built on older ones. */
+void resources_dispose_all(Device *device) {
+  for (;;) {
+    Resource *resource = oldest(&device->retired_blocking);
+    if (resource) device->blocking_weight -= weight(resource);
+    if (!resource) resource = oldest(&device->retired);
+    if (!resource && list_is_empty(&device->resources)) return;
+    dispose(resource ? resource : LIST_MEMBER(device->resources.previous, Resource, link));
+  }
+}

@@ -1,0 +1,89 @@
+/* A runtime's life, and the one place that picks the provider of the driver table. */
+#include "core/runtime.h"
+
+#include "core/device.h"
+#include "cpu/cpu.h"
+#include "driver/libcuda.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Device.peers has a bit for each. */
+enum { MAX_DEVICES = 64 };
+
+Runtime *runtime_create(void) {
+  Runtime *runtime = calloc(1, sizeof *runtime);
+  if (runtime) atomic_init(&runtime->references, 1);
+  return runtime;
+}
+
+static Error *pick_provider(Runtime *runtime, const Driver **driver) {
+  const char *choice = getenv("LUACUDA_DEVICE");
+  if (!choice || !*choice) choice = runtime->cpu_notice ? "auto" : "gpu";
+  bool automatic = strcmp(choice, "auto") == 0;
+  if (strcmp(choice, "gpu") == 0 || (automatic && libcuda_is_installed()))
+    return libcuda_load(driver);
+  if (!automatic && strcmp(choice, "cpu") != 0)
+    return error_new("LUACUDA_DEVICE is '%s'; it must be gpu, cpu or auto", choice);
+  if (automatic && runtime->cpu_notice) runtime->cpu_notice();
+  *driver = cpu_driver();
+  return NULL;
+}
+
+static Error *list_devices(Runtime *runtime, const Driver *driver) {
+  int count = 0;
+  CUdevice handles[MAX_DEVICES];
+  TRY(DRIVER_CALL(driver, Init, 0));
+  TRY(DRIVER_CALL(driver, DeviceGetCount, &count));
+  if (count < 1) return driver_error(driver, CUDA_ERROR_NO_DEVICE, "cuDeviceGetCount");
+  if (count > MAX_DEVICES) count = MAX_DEVICES;
+  for (int i = 0; i < count; i++) TRY(DRIVER_CALL(driver, DeviceGet, &handles[i], i));
+
+  runtime->devices = malloc((size_t)count * sizeof *runtime->devices);
+  if (!runtime->devices) return error_no_memory();
+  runtime->driver = driver;
+  runtime->device_count = count;
+  for (int i = 0; i < count; i++) device_init(&runtime->devices[i], runtime, handles[i], i);
+  return NULL;
+}
+
+Error *runtime_start(Runtime *runtime) {
+  if (runtime->driver) return NULL;
+  const Driver *driver = NULL;
+  TRY(pick_provider(runtime, &driver));
+  Error *error = list_devices(runtime, driver);
+  if (!driver->runs_machine_code) return error;
+  return error_prefix(error, "the NVIDIA driver is installed but does not start (see what "
+                             "nvidia-smi says, or set LUACUDA_DEVICE=cpu to run without a GPU)");
+}
+
+void runtime_retain(Runtime *runtime) { atomic_fetch_add(&runtime->references, 1); }
+
+void runtime_release(Runtime *runtime) {
+  if (atomic_fetch_sub(&runtime->references, 1) != 1) return;
+  for (int i = 0; i < runtime->device_count; i++) device_close(&runtime->devices[i]);
+  history_clear(&runtime->foreign);
+  error_free(runtime->deferred);
+  free(runtime->devices);
+  free(runtime);
+}
+
+void runtime_defer(Runtime *runtime, Error *error) {
+  if (error_is_old_news(error))
+    error_free(error);
+  else
+    runtime->deferred = error_first(runtime->deferred, error);
+}
+
+Error *runtime_take_deferred(Runtime *runtime) {
+  Error *error = runtime->deferred;
+  runtime->deferred = NULL;
+  return error;
+}
+
+Error *runtime_refuse_in_recording(const Runtime *runtime, const char *action) {
+  if (!runtime->recording) return NULL;
+  return error_new("cannot %s while a graph is being recorded, as its work has not run; do it "
+                   "after graph:launch()",
+                   action);
+}

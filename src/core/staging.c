@@ -1,0 +1,34 @@
+/* Each device's staging memory, made on first use: pinning memory takes milliseconds. */
+#include "core/staging.h"
+
+enum { RING_SIZE = 2 * STAGING_SMALL_LIMIT, RING_ALIGNMENT = 256 };
+
+Error *staging_small(const Buffer *like, Device *device, Buffer *staged) {
+  Staging *staging = &device->staging;
+  size_t bytes = 0;
+  if (!staging->small) TRY(allocation_create_staging(device, RING_SIZE, &staging->small));
+  TRY(buffer_lay_out(staged, like->dtype, &like->shape, 0, &bytes));
+  if (staging->small_cursor + bytes > RING_SIZE) staging->small_cursor = 0;
+  staged->allocation = staging->small;
+  staged->address = staging->small->resource.range.begin + staging->small_cursor;
+  buffer_refresh(staged);
+  staging->small_cursor += bytes + (-bytes % RING_ALIGNMENT);
+  return NULL;
+}
+
+Error *staging_slots(Device *device, Buffer *slots) {
+  Staging *staging = &device->staging;
+  Shape shape = {1, {(int64_t)STAGING_SLOT_COUNT * STAGING_SLOT_SIZE}};
+  size_t bytes = 0;
+  TRY(buffer_lay_out(slots, DTYPE_UINT8, &shape, 0, &bytes));
+  if (!staging->bulk) TRY(allocation_create_staging(device, bytes, &staging->bulk));
+  buffer_attach(slots, staging->bulk);
+  return NULL;
+}
+
+void staging_release(Device *device) {
+  Staging staging = device->staging;
+  device->staging = (Staging){0};
+  if (staging.small) resource_release(&staging.small->resource);
+  if (staging.bulk) resource_release(&staging.bulk->resource);
+}

@@ -1,0 +1,25 @@
+/* The pinned memory through which pageable bytes travel. It is ordered like any other, so waiting
+ * for a range tells when that range can be used again. */
+#pragma once
+
+#include "core/buffer.h"
+
+enum {
+  STAGING_SMALL_LIMIT = 1 << 20,
+  STAGING_SLOT_SIZE = 2 << 20,
+  STAGING_SLOT_COUNT = 24,
+};
+
+/* A contiguous buffer with the dtype and shape of `like`, which has at most STAGING_SMALL_LIMIT
+ * bytes. It is the next piece of a ring, valid until the next call. */
+MUST_CHECK Error *staging_small(const Buffer *like, Device *device, Buffer *staged);
+
+/* The slots for large transfers, as one flat uint8 buffer. */
+MUST_CHECK Error *staging_slots(Device *device, Buffer *slots);
+
+void staging_release(Device *device);
+
+/* Where the host sees the first element of a buffer in pinned memory. */
+static inline char *buffer_host_address(const Buffer *buffer) {
+  return buffer->allocation->host + (buffer->address - buffer->allocation->resource.range.begin);
+}
