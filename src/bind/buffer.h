@@ -38,7 +38,18 @@ void open_buffer_handle(lua_State *L, int index);
 Buffer *push_view(lua_State *L, int index);
 
 /* After `error` in a step that allocates on `device`: if memory ran out and this is the first
- * attempt, frees what can be freed and returns true for another. Raises any other error.
- *   for (int attempt = 0; should_retry(L, device, attempt, step(check_buffer(L, 1))); attempt++) {}
- */
+ * attempt, frees what can be freed and returns true for another. Raises any other error. */
 bool should_retry(lua_State *L, Device *device, int attempt, Error *error);
+
+/* Runs such a step, an Error * expression. It fetches its handles itself, as a retry collects. */
+#define RETRYING(L, device, step)                                                                  \
+  for (int attempt = 0; should_retry(L, device, attempt, step);) attempt++
+
+/* The options of cuda.zeros and the like. With no `device` the default is the current one. */
+BufferOptions check_buffer_options(lua_State *L, int index, Device *device, Memory memory);
+
+/* Where a copy goes by default: stream_for_device of the end that is not pinned memory. */
+Stream *stream_for_copy(lua_State *L, const Buffer *target, const Buffer *source);
+
+/* x[i], for BUFFER_TYPE. */
+int index_buffer(lua_State *L);

@@ -51,3 +51,9 @@ int option_choice(lua_State *L, int index, const char *name, const char *const n
 void *option_handle(lua_State *L, int index, const char *name, const HandleType *type);
 
 void push_integer_list(lua_State *L, const int64_t *values, int count);
+
+/* In the table on top of the stack. */
+void set_integer_field(lua_State *L, const char *name, lua_Integer value);
+
+/* Whether the table has a key of its own outside 1..length. */
+bool has_stray_keys(lua_State *L, int index, lua_Integer length);

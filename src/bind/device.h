@@ -13,3 +13,7 @@ Device *check_device(lua_State *L, int index);
 
 /* The `device` option, or `otherwise`. */
 Device *option_device(lua_State *L, int index, Device *otherwise);
+
+/* For the types whose object starts with a Resource: their `release`, and their `device` field. */
+void release_resource(void *resource);
+extern const Field RESOURCE_FIELDS[];

@@ -13,6 +13,8 @@ bool to_element(lua_State *L, int index, Dtype dtype, void *element);
 /* Pushes and returns why to_element refused: "300 does not fit uint8 (0 to 255)". */
 const char *describe_misfit(lua_State *L, int index, Dtype dtype);
 
+Element check_element(lua_State *L, int index, Dtype dtype);
+
 void push_element(lua_State *L, Dtype dtype, const void *element);
 
 /* The dtype that a Lua number or boolean has by itself, or DTYPE_COUNT. */

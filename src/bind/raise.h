@@ -9,6 +9,9 @@ _Noreturn void raise_error(lua_State *L, const char *format, ...) PRINTF_LIKE(2)
 /* Consumes the error. */
 _Noreturn void raise_status(lua_State *L, Error *error);
 
+/* Consumes the error, and pushes the message that raising it would give; nil for NULL. */
+void push_error(lua_State *L, Error *error);
+
 static inline void check_status(lua_State *L, Error *error) {
   if (error) raise_status(L, error);
 }

@@ -7,7 +7,7 @@
 #include <lua.h>
 
 typedef struct Choice Choice;
-typedef struct Callbacks Callbacks;
+typedef struct CallbackQueue CallbackQueue;
 
 typedef struct State {
   Runtime *runtime; /* NULL once the Lua state is closing */
@@ -15,8 +15,8 @@ typedef struct State {
   const Choice *main_choice; /* see current.h */
   bool coroutines_have_chosen;
   Link handles;
-  Error *raising; /* kept here while its message is pushed, which may itself raise */
-  Callbacks *callbacks;
+  CallbackQueue *callbacks; /* NULL until first needed */
+  bool running_callbacks;
 } State;
 
 /* Makes the state's record. Its finalizer, which lua_close runs, gives everything back. */
@@ -34,3 +34,6 @@ Runtime *started_runtime(lua_State *L);
 /* Raises what went wrong in queued work and has not been told yet. Every function that waits, reads
  * or polls calls it afterwards. */
 void check_deferred(lua_State *L);
+
+/* Pushes the registry's table at `key`, making it the first time. `mode` is its __mode, or NULL. */
+void push_registry_table(lua_State *L, const void *key, const char *mode);

@@ -117,7 +117,18 @@ static Error *allocate(Device *device, Stream *stream, size_t size, Placement pl
 Error *allocation_create(Stream *stream, size_t size, Placement placement,
                          Allocation **allocation) {
   bool pooled = placement.memory == MEMORY_DEVICE && !placement.shareable;
-  TRY(allocate(stream->device, pooled ? stream : NULL, size, placement, allocation));
+  /* The driver would try for minutes to find more host memory than there is. */
+  Error *error =
+      placement.memory != MEMORY_DEVICE && size > total_host_memory()
+          ? error_with_code(CUDA_ERROR_OUT_OF_MEMORY, "more than the host has")
+          : allocate(stream->device, pooled ? stream : NULL, size, placement, allocation);
+  if (error && error->code == CUDA_ERROR_OUT_OF_MEMORY) {
+    error_free(error);
+    return error_with_code(CUDA_ERROR_OUT_OF_MEMORY,
+                           "out of %s memory (CUDA_ERROR_OUT_OF_MEMORY): asked for %zu bytes",
+                           MEMORY_NAMES[placement.memory], size);
+  }
+  TRY(error);
   (*allocation)->pacer = memory_pacer(stream->device, placement.memory);
   (*allocation)->pacer->held += size;
   return NULL;

@@ -99,6 +99,14 @@ Error *device_query(Device *device, bool *idle) {
   return NULL;
 }
 
+Error *device_poll(Device *device) {
+  LIST_EACH (link, &device->busy_streams) {
+    Stream *stream = LIST_MEMBER(link, Stream, busy);
+    TRY(stream_query(stream, stream->queued, &(bool){false}));
+  }
+  return NULL;
+}
+
 Error *device_trim(Device *device) {
   TRY(runtime_refuse_in_recording(device->runtime, "trim memory"));
   staging_release(device);

@@ -85,6 +85,9 @@ MUST_CHECK Error *device_synchronize(Device *device);
 /* Tells whether device_synchronize would return at once. */
 MUST_CHECK Error *device_query(Device *device, bool *idle);
 
+/* Asks every busy stream how it is doing, which brings faults to light. */
+MUST_CHECK Error *device_poll(Device *device);
+
 /* Waits, then gives the driver all memory that no resource holds. */
 MUST_CHECK Error *device_trim(Device *device);
 

@@ -19,8 +19,12 @@ void pacer_restart(Pacer *pacer, size_t coming, size_t heap, size_t available) {
   pacer->slack = slack < most ? slack : most;
 }
 
+static size_t page_bytes(int name) { return (size_t)sysconf(name) * (size_t)sysconf(_SC_PAGESIZE); }
+
+size_t total_host_memory(void) { return page_bytes(_SC_PHYS_PAGES); }
+
 /* The kernel gives up its page cache for pinned memory, so a share of the whole counts as free. */
 size_t available_host_memory(void) {
-  long unused = sysconf(_SC_AVPHYS_PAGES), share = sysconf(_SC_PHYS_PAGES) / 16;
-  return (size_t)(unused > share ? unused : share) * (size_t)sysconf(_SC_PAGESIZE);
+  size_t unused = page_bytes(_SC_AVPHYS_PAGES), share = total_host_memory() / 16;
+  return unused > share ? unused : share;
 }

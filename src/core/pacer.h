@@ -22,5 +22,7 @@ static inline void pacer_subtract(Pacer *pacer, size_t bytes) {
   if (pacer->survivors > pacer->held) pacer->survivors = pacer->held;
 }
 
+size_t total_host_memory(void);
+
 /* The host memory that pinned buffers could still take. */
 size_t available_host_memory(void);

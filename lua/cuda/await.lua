@@ -1,0 +1,41 @@
+-- stream:await, which lets coroutines share one event loop.
+
+local native = require "cuda.native"
+
+local M = {}
+
+---cuda.poll resumes the coroutine when the work is done. A scheduler that resumes it sooner only
+---makes it look and yield again.
+---@param stream cuda.Stream
+function M.await(stream)
+  local classes = native.classes
+  if not coroutine.isyieldable() then
+    return classes["cuda.Stream"].synchronize(stream)
+  end
+  local thread, done, failure = coroutine.running(), false, nil
+  local waiting = true
+  classes["cuda.Stream"].callback(stream, function(message)
+    done, failure = true, message
+    if waiting and coroutine.status(thread) == "suspended" then
+      local ok, problem = coroutine.resume(thread)
+      if not ok then
+        coroutine.close(thread)
+        error(problem, 0)
+      end
+    end
+  end)
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      waiting = false
+    end,
+  })
+  local event <close> = stream:record()
+  repeat
+    coroutine.yield()
+    if failure then
+      error(failure, 0)
+    end
+  until event:query() or done
+end
+
+return M

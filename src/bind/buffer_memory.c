@@ -1,0 +1,62 @@
+/* New memory for buffers: pacing the collector, and what to do when memory runs out. */
+#include "bind/buffer.h"
+
+#include "bind/current.h"
+
+/* What cuMemAllocPitch pads rows to, and enough for any texture. */
+enum { PITCH_ALIGNMENT = 512 };
+
+static size_t available_memory(lua_State *L, Device *device, Memory memory) {
+  if (memory == MEMORY_PINNED) return available_host_memory();
+  MemoryInfo info;
+  check_status(L, device_memory_info(device, &info));
+  return info.free + (info.reserved - info.used);
+}
+
+static void pace_collector(lua_State *L, Device *device, Memory memory, size_t coming) {
+  Pacer *pacer = memory_pacer(device, memory);
+  /* Inside a finalizer the collector answers -1. */
+  if (!coming || !pacer_is_due(pacer, coming) || lua_gc(L, LUA_GCISRUNNING) != 1) return;
+  if (pacer->held) lua_gc(L, LUA_GCCOLLECT);
+  pacer_restart(pacer, coming, (size_t)lua_gc(L, LUA_GCCOUNT) * 1024,
+                available_memory(L, device, memory));
+}
+
+static _Noreturn void raise_out_of_memory(lua_State *L, Device *device, Error *error) {
+  push_error(L, error);
+  MemoryInfo info;
+  check_status(L, device_memory_info(device, &info));
+  lua_pushfstring(L,
+                  "; this Lua state holds %I bytes on device %d, where %I of %I are free, and %I "
+                  "pinned",
+                  (lua_Integer)info.used, device->ordinal, (lua_Integer)info.free,
+                  (lua_Integer)info.total, (lua_Integer)device->runtime->pinned.held);
+  lua_concat(L, 2);
+  lua_error(L);
+  __builtin_unreachable();
+}
+
+bool should_retry(lua_State *L, Device *device, int attempt, Error *error) {
+  if (!error) return false;
+  if (error->code != CUDA_ERROR_OUT_OF_MEMORY) raise_status(L, error);
+  if (attempt > 0) raise_out_of_memory(L, device, error);
+  error_free(error);
+  lua_gc(L, LUA_GCCOLLECT);
+  if (!device->runtime->recording) check_status(L, device_trim(device));
+  return true;
+}
+
+Buffer *push_new_buffer(lua_State *L, Dtype dtype, const Shape *shape, BufferOptions options) {
+  Device *device = options.device;
+  size_t bytes = 0;
+  Buffer *buffer = new_buffer_handle(L, device);
+  check_status(L,
+               buffer_lay_out(buffer, dtype, shape, options.pitched ? PITCH_ALIGNMENT : 0, &bytes));
+  pace_collector(L, device, options.placement.memory, bytes);
+  Allocation *allocation = NULL;
+  RETRYING(L, device,
+           allocation_create(stream_for_device(L, device), bytes, options.placement, &allocation));
+  buffer_attach(buffer, allocation);
+  open_buffer_handle(L, -1);
+  return buffer;
+}

@@ -1,0 +1,188 @@
+/* Reading and writing a buffer's elements. */
+#include "bind/buffer.h"
+
+#include "bind/current.h"
+#include "bind/element.h"
+#include "bind/nested.h"
+#include "bind/open.h"
+#include "bind/stream.h"
+#include "core/copy.h"
+#include "core/transfer.h"
+
+Stream *stream_for_copy(lua_State *L, const Buffer *target, const Buffer *source) {
+  bool to_host = target->allocation->placement.memory == MEMORY_PINNED;
+  return stream_for_device(L, buffer_device(to_host ? source : target));
+}
+
+/* Reads the buffer at index 1 into `storage`. */
+static void read_all(lua_State *L, luaL_Buffer *storage, Packed *packed) {
+  const Buffer *buffer = check_buffer(L, 1);
+  Device *device = buffer_device(buffer);
+  char *bytes = luaL_buffinitsize(L, storage, buffer_bytes(buffer));
+  RETRYING(L, device, transfer_read(check_buffer(L, 1), bytes));
+  check_deferred(L);
+  *packed = (Packed){buffer->dtype, buffer->shape, bytes};
+}
+
+/* x:totable() */
+static int totable(lua_State *L) {
+  luaL_Buffer storage;
+  Packed packed;
+  read_all(L, &storage, &packed);
+  push_nested(L, &packed);
+  return 1;
+}
+
+/* x:bytes() */
+static int bytes(lua_State *L) {
+  luaL_Buffer storage;
+  Packed packed;
+  size_t size = buffer_bytes(check_buffer(L, 1));
+  read_all(L, &storage, &packed);
+  luaL_pushresultsize(&storage, size);
+  return 1;
+}
+
+static void check_same_shape(lua_State *L, int index, const Buffer *target, const Shape *shape) {
+  if (!shapes_equal(&target->shape, shape))
+    raise_argument(L, index, "shape %s expected, got %s", shape_text(&target->shape).text,
+                   shape_text(shape).text);
+}
+
+/* The `stream` among the options at `index`, which may be absent. */
+static Stream *option_stream(lua_State *L, int index, const Buffer *target, const Buffer *source) {
+  return option_handle(L, index, "stream", &STREAM_TYPE) ?: stream_for_copy(L, target, source);
+}
+
+static Error *copy_buffer(lua_State *L, int target_index, int index, int options) {
+  const Buffer *target = check_buffer(L, target_index), *source = check_buffer(L, index);
+  const char *dtype = DTYPES[target->dtype].name;
+  if (source->dtype != target->dtype)
+    raise_argument(L, index, "%s buffer expected, got %s; convert it with :astype(\"%s\")", dtype,
+                   DTYPES[source->dtype].name, dtype);
+  check_same_shape(L, index, target, &source->shape);
+  return buffer_copy(option_stream(L, options, target, source), target, source);
+}
+
+static Error *copy_bytes(lua_State *L, int target_index, const char *source, int options) {
+  const Buffer *target = check_buffer(L, target_index);
+  return transfer_write(option_stream(L, options, target, target), target, source);
+}
+
+/* From the buffer, table or string at `index`. */
+static void copy_value(lua_State *L, int target_index, int index, int options) {
+  const Buffer *target = check_buffer(L, target_index);
+  Device *device = buffer_device(target);
+  if (to_handle(L, index, &BUFFER_TYPE)) {
+    RETRYING(L, device, copy_buffer(L, target_index, index, options));
+  } else if (lua_type(L, index) == LUA_TSTRING) {
+    if (lua_rawlen(L, index) != buffer_bytes(target))
+      raise_argument(L, index, "%zu bytes expected, got %zu", buffer_bytes(target),
+                     (size_t)lua_rawlen(L, index));
+    RETRYING(L, device, copy_bytes(L, target_index, lua_tostring(L, index), options));
+  } else if (lua_istable(L, index)) {
+    luaL_Buffer storage;
+    Packed packed;
+    int top = lua_gettop(L);
+    pack_nested(L, index, target->dtype, &storage, &packed);
+    /* A table cannot show the lengths that follow an empty axis. */
+    int rank = packed.shape.rank;
+    if (rank && !packed.shape.lengths[rank - 1])
+      for (; packed.shape.rank < target->shape.rank; packed.shape.rank++)
+        packed.shape.lengths[packed.shape.rank] = target->shape.lengths[packed.shape.rank];
+    check_same_shape(L, index, target, &packed.shape);
+    RETRYING(L, device, copy_bytes(L, target_index, packed.bytes, options));
+    lua_settop(L, top);
+  } else {
+    raise_expected(L, index, "buffer, table or string");
+  }
+}
+
+/* x:copy_from(source [, options]) */
+static int copy_from(lua_State *L) {
+  lua_settop(L, 3);
+  check_options(L, 3, (const char *const[]){"stream", NULL});
+  copy_value(L, 1, 2, 3);
+  lua_settop(L, 1);
+  return 1;
+}
+
+static void fill_with(lua_State *L, const Buffer *target, int index) {
+  Element element = check_element(L, index, target->dtype);
+  check_status(L, buffer_fill(stream_for_device(L, buffer_device(target)), target, &element));
+}
+
+/* x:fill(value) */
+static int fill(lua_State *L) {
+  fill_with(L, check_buffer(L, 1), 2);
+  lua_settop(L, 1);
+  return 1;
+}
+
+/* x:ready() */
+static int ready(lua_State *L) {
+  const Buffer *buffer = check_buffer(L, 1);
+  bool is_ready = false;
+  check_status(L, runtime_refuse_in_recording(buffer_device(buffer)->runtime, "ask for a result"));
+  check_status(L, history_query(buffer->allocation->resource.history, buffer->range, ACCESS_READ,
+                                &is_ready));
+  check_deferred(L);
+  lua_pushboolean(L, is_ready);
+  return 1;
+}
+
+/* The key at index 2, counted from 0. Only a read may look past the end. */
+static int64_t check_key(lua_State *L, const Buffer *buffer, Access access) {
+  lua_Integer key = 0;
+  if (!to_integer(L, 2, &key))
+    raise_error(L, "a buffer's index is an integer, not %s", describe_value(L, 2));
+  if (buffer->shape.rank == 0)
+    raise_error(L, "cannot index a buffer with no dimensions; :totable() gives its value");
+  lua_Integer length = buffer->shape.lengths[0];
+  if (key < 1 || (key > length && access == ACCESS_WRITE))
+    raise_error(L, "index %lld is out of range 1..%lld", key, length);
+  return key - 1;
+}
+
+int index_buffer(lua_State *L) {
+  Buffer item = *check_buffer(L, 1);
+  int64_t position = check_key(L, &item, ACCESS_READ);
+  if (position >= item.shape.lengths[0]) {
+    lua_pushnil(L);
+  } else if (item.shape.rank > 1) {
+    buffer_select(push_view(L, 1), 0, position);
+  } else {
+    Element element = 0;
+    buffer_select(&item, 0, position);
+    check_status(L, transfer_read(&item, &element));
+    check_deferred(L);
+    push_element(L, item.dtype, &element);
+  }
+  return 1;
+}
+
+/* x[i] = value; a row takes what copy_from or fill would. */
+static int assign_index(lua_State *L) {
+  lua_settop(L, 4);
+  Buffer item = *check_buffer(L, 1);
+  int64_t position = check_key(L, &item, ACCESS_WRITE);
+  buffer_select(&item, 0, position);
+  if (to_handle(L, 3, &BUFFER_TYPE) || (item.shape.rank && lua_istable(L, 3))) {
+    buffer_select(push_view(L, 1), 0, position);
+    copy_value(L, lua_gettop(L), 3, 4);
+  } else if (item.shape.rank) {
+    fill_with(L, &item, 3);
+  } else {
+    Element element = check_element(L, 3, item.dtype);
+    check_status(L, transfer_write(stream_for_device(L, buffer_device(&item)), &item, &element));
+  }
+  return 0;
+}
+
+void open_buffer_move(lua_State *L) {
+  static const luaL_Reg methods[] = {
+      {"totable", totable}, {"bytes", bytes}, {"copy_from", copy_from},
+      {"fill", fill},       {"ready", ready}, {"__newindex", assign_index},
+      {NULL, NULL}};
+  add_methods(L, &BUFFER_TYPE, methods);
+}

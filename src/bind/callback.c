@@ -1,0 +1,126 @@
+/* stream:callback, cuda.poll and cuda.poll_fd. */
+#include "bind/callback.h"
+
+#include "bind/check.h"
+#include "bind/open.h"
+#include "bind/stream.h"
+#include "core/callback.h"
+#include "core/wait.h"
+
+/* In the registry: the functions that wait for their turn, by token. */
+static const char FUNCTIONS_KEY = 0;
+
+static CallbackQueue *get_queue(lua_State *L) {
+  State *state = get_state(L);
+  if (!state->callbacks) check_status(L, callback_queue_create(&state->callbacks));
+  return state->callbacks;
+}
+
+/* Runs those that are due now, so that one which queues itself again cannot hold the caller. If one
+ * raises, the rest stay due. */
+static lua_Integer run_due_callbacks(lua_State *L, State *state) {
+  if (!state->callbacks || state->runtime->recording) return 0;
+  push_registry_table(L, &FUNCTIONS_KEY, NULL);
+  lua_Integer ran = 0, due = (lua_Integer)callback_queue_due(state->callbacks);
+  for (Notice notice; ran < due && callback_queue_take(state->callbacks, &notice); ran++) {
+    lua_rawgeti(L, -1, notice.token);
+    lua_pushnil(L);
+    lua_rawseti(L, -3, notice.token);
+    push_error(L, device_error(notice.device, notice.result, "work before the callback"));
+    bool nested = state->running_callbacks;
+    state->running_callbacks = true;
+    int status = lua_pcall(L, 1, 0, 0);
+    state->running_callbacks = nested;
+    if (status != LUA_OK) lua_error(L);
+  }
+  lua_pop(L, 1);
+  return ran;
+}
+
+static bool has_fatal_fault(const Runtime *runtime) {
+  for (int i = 0; i < runtime->device_count; i++)
+    if (runtime->devices[i].fault.fatal) return true;
+  return false;
+}
+
+/* The error is kept as a Lua value meanwhile, so that a callback's own wait does not take it. */
+static lua_Integer run_callbacks_then_raise(lua_State *L, State *state, Error *error) {
+  if (error && error->code == ERROR_INTERRUPTED) raise_status(L, error);
+  if (error && state->callbacks && has_fatal_fault(state->runtime))
+    callback_queue_settle(state->callbacks);
+  push_error(L, error);
+  lua_Integer ran = run_due_callbacks(L, state);
+  if (!lua_isnil(L, -1)) lua_error(L);
+  lua_pop(L, 1);
+  check_deferred(L);
+  return ran;
+}
+
+void finish_wait(lua_State *L, Error *error) {
+  State *state = find_state(L);
+  if (!state->running_callbacks) {
+    run_callbacks_then_raise(L, state, error);
+    return;
+  }
+  check_status(L, error);
+  check_deferred(L);
+}
+
+int poll_callbacks(lua_State *L) {
+  State *state = get_state(L);
+  Runtime *runtime = state->runtime;
+  check_status(L, runtime_refuse_in_recording(runtime, "poll"));
+  Error *error = NULL;
+  for (int i = 0; i < runtime->device_count; i++) {
+    error = error_first(error, device_poll(&runtime->devices[i]));
+    resources_sweep(&runtime->devices[i]);
+  }
+  lua_pushinteger(L, run_callbacks_then_raise(L, state, error));
+  return 1;
+}
+
+int finish_all_work(lua_State *L) {
+  State *state = get_state(L);
+  Runtime *runtime = state->runtime;
+  Error *error;
+  do {
+    error = NULL;
+    for (int i = 0; i < runtime->device_count && !error; i++) {
+      error = device_synchronize(&runtime->devices[i]);
+      if (!error_is_old_news(error)) continue;
+      error_free(error);
+      error = NULL;
+    }
+  } while (run_callbacks_then_raise(L, state, error));
+  return 0;
+}
+
+/* cuda.poll_fd() */
+static int poll_descriptor(lua_State *L) {
+  lua_pushinteger(L, callback_queue_descriptor(get_queue(L)));
+  return 1;
+}
+
+/* stream:callback(fn) */
+static int add_callback(lua_State *L) {
+  check_handle(L, 1, &STREAM_TYPE);
+  check_function(L, 2);
+  CallbackQueue *queue = get_queue(L);
+  lua_Integer token = (lua_Integer)runtime_serial(get_state(L)->runtime);
+  push_registry_table(L, &FUNCTIONS_KEY, NULL);
+  Stream *stream = check_handle(L, 1, &STREAM_TYPE);
+  lua_pushvalue(L, 2);
+  lua_rawseti(L, -2, token);
+  Error *error = callback_queue_add(queue, stream, token);
+  if (!error) return 0;
+  lua_pushnil(L);
+  lua_rawseti(L, -2, token);
+  raise_status(L, error);
+}
+
+void open_callback(lua_State *L) {
+  add_methods(L, &STREAM_TYPE, (const luaL_Reg[]){{"callback", add_callback}, {NULL, NULL}});
+  add_functions(
+      L, MODULE_INDEX,
+      (const luaL_Reg[]){{"poll", poll_callbacks}, {"poll_fd", poll_descriptor}, {NULL, NULL}});
+}

@@ -1,0 +1,196 @@
+/* Loads the embedded Lua modules. They have an environment and a `require` of their own, so a
+ * script's globals cannot disturb them and they work in a state that lacks some libraries. */
+#include "bind/embedded.h"
+
+#include "bind/check.h"
+#include "bind/open.h"
+#include "core/embedded.h"
+
+#include <lualib.h>
+#include <string.h>
+
+/* In the registry: that environment, and the loaded modules by name. */
+static const char ENVIRONMENT_KEY = 0, LOADED_KEY = 0;
+
+static const EmbeddedFile *find_file(const char *name) {
+  for (const EmbeddedFile *file = EMBEDDED_FILES; file->name; file++)
+    if (strcmp(file->name, name) == 0) return file;
+  return NULL;
+}
+
+void push_embedded_module(lua_State *L, const char *name) {
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  push_registry_table(L, &LOADED_KEY, NULL);
+  int loaded = lua_gettop(L);
+  if (lua_getfield(L, loaded, name) == LUA_TNIL) {
+    const char *path = luaL_gsub(L, name, ".", "/");
+    const EmbeddedFile *file = find_file(lua_pushfstring(L, "%s.lua", path))
+                                   ?: find_file(lua_pushfstring(L, "%s/init.lua", path));
+    if (!file) raise_error(L, "luacuda has no module '%s'", name);
+    const char *chunk = lua_pushfstring(L, EMBEDDED_CHUNK_PREFIX "%s", file->name);
+    if (luaL_loadbufferx(L, file->text, file->size, chunk, "t") != LUA_OK) lua_error(L);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &ENVIRONMENT_KEY);
+    lua_setupvalue(L, -2, 1);
+    lua_call(L, 0, 1);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, loaded, name);
+  }
+  lua_replace(L, loaded);
+  lua_settop(L, loaded);
+}
+
+/* require(name), and cuda._require(name) */
+static int require_embedded(lua_State *L) {
+  push_embedded_module(L, check_text(L, 1));
+  return 1;
+}
+
+/* Into the table on top. */
+static void copy_base_functions(lua_State *L) {
+  lua_pushglobaltable(L);
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    if (!lua_isfunction(L, -1)) continue;
+    lua_pushvalue(L, -2);
+    lua_pushvalue(L, -2);
+    lua_rawset(L, -6);
+  }
+  lua_setfield(L, -2, LUA_GNAME);
+}
+
+static void push_environment(lua_State *L) {
+  /* Opening `string` or `io` again would replace what the state shares: those are borrowed. */
+  static const luaL_Reg libraries[] = {{LUA_STRLIBNAME, luaopen_string},
+                                       {LUA_IOLIBNAME, luaopen_io},
+                                       {LUA_TABLIBNAME, luaopen_table},
+                                       {LUA_MATHLIBNAME, luaopen_math},
+                                       {LUA_UTF8LIBNAME, luaopen_utf8},
+                                       {LUA_COLIBNAME, luaopen_coroutine},
+                                       {LUA_DBLIBNAME, luaopen_debug},
+                                       {LUA_OSLIBNAME, luaopen_os},
+                                       {NULL, NULL}};
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+  lua_newtable(L);
+  copy_base_functions(L);
+  lua_pushcfunction(L, require_embedded);
+  lua_setfield(L, -2, "require");
+  for (const luaL_Reg *library = libraries; library->name; library++) {
+    bool borrowed = library->func == luaopen_string || library->func == luaopen_io;
+    if (lua_getfield(L, -2, library->name) != LUA_TTABLE || !borrowed) {
+      lua_pop(L, 1);
+      lua_pushcfunction(L, library->func);
+      lua_call(L, 0, 1);
+    }
+    lua_setfield(L, -2, library->name);
+  }
+  lua_remove(L, -2);
+}
+
+static int return_results(lua_State *L, int status, lua_KContext context) {
+  (void)status;
+  (void)context;
+  return lua_gettop(L);
+}
+
+enum { LAZY_FUNCTION = 1, LAZY_MODULE = 2, LAZY_NAME = 3 };
+
+/* Stands for a function of an embedded module. Being a C function, it also keeps the script's frame
+ * on the stack in a tail call, for errors to name. */
+static int call_lazily(lua_State *L) {
+  if (lua_isnil(L, lua_upvalueindex(LAZY_FUNCTION))) {
+    push_embedded_module(L, lua_tostring(L, lua_upvalueindex(LAZY_MODULE)));
+    lua_getfield(L, -1, lua_tostring(L, lua_upvalueindex(LAZY_NAME)));
+    lua_replace(L, lua_upvalueindex(LAZY_FUNCTION));
+    lua_pop(L, 1);
+  }
+  lua_pushvalue(L, lua_upvalueindex(LAZY_FUNCTION));
+  lua_insert(L, 1);
+  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_results);
+  return lua_gettop(L);
+}
+
+/* native.extend(class_name, module, names), where the class may be "cuda" itself */
+static int extend(lua_State *L) {
+  const char *class_name = check_text(L, 1);
+  push_embedded_module(L, "cuda");
+  for (lua_Integer i = 1; lua_geti(L, 3, i) != LUA_TNIL; i++, lua_pop(L, 1)) {
+    const char *name = check_text(L, -1);
+    lua_pushnil(L);
+    lua_pushvalue(L, 2);
+    lua_pushvalue(L, -3);
+    lua_pushcclosure(L, call_lazily, 3);
+    if (strcmp(class_name, "cuda") == 0)
+      lua_setfield(L, -3, name);
+    else
+      set_method(L, class_name, name);
+  }
+  return 0;
+}
+
+/* native.embedded(name): the file's text, or nil */
+static int embedded_text(lua_State *L) {
+  const EmbeddedFile *file = find_file(check_text(L, 1));
+  if (file)
+    lua_pushlstring(L, file->text, file->size);
+  else
+    lua_pushnil(L);
+  return 1;
+}
+
+/* native.embedded_names() */
+static int embedded_names(lua_State *L) {
+  lua_newtable(L);
+  for (const EmbeddedFile *file = EMBEDDED_FILES; file->name; file++) {
+    lua_pushstring(L, file->name);
+    lua_rawseti(L, -2, file - EMBEDDED_FILES + 1);
+  }
+  return 1;
+}
+
+/* native.raise(message) */
+static int raise_at_script(lua_State *L) { raise_error(L, "%s", check_bytes(L, 1, NULL)); }
+
+/* native.describe(value) */
+static int describe(lua_State *L) {
+  describe_value(L, 1);
+  return 1;
+}
+
+/* native.check_options(options, names): the options as a plain table, which is empty for nil */
+static int check_option_table(lua_State *L) {
+  enum { MAX_NAMES = 32 };
+  const char *names[MAX_NAMES + 1] = {NULL};
+  for (int i = 0; i < MAX_NAMES && lua_rawgeti(L, 2, i + 1) == LUA_TSTRING; i++, lua_pop(L, 1))
+    names[i] = lua_tostring(L, -1);
+  lua_settop(L, 2);
+  if (lua_isnil(L, 1)) {
+    lua_newtable(L);
+    return 1;
+  }
+  if (!lua_istable(L, 1)) raise_error(L, "table of options expected, got %s", describe_value(L, 1));
+  check_options(L, 1, names);
+  lua_settop(L, 1);
+  return 1;
+}
+
+void open_embedded(lua_State *L) {
+  static const luaL_Reg natives[] = {{"extend", extend},
+                                     {"embedded", embedded_text},
+                                     {"embedded_names", embedded_names},
+                                     {"raise", raise_at_script},
+                                     {"describe", describe},
+                                     {"check_options", check_option_table},
+                                     {NULL, NULL}};
+  add_functions(L, NATIVE_INDEX, natives);
+  add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"_require", require_embedded}, {NULL, NULL}});
+  push_classes(L);
+  lua_setfield(L, NATIVE_INDEX, "classes");
+
+  push_environment(L);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &ENVIRONMENT_KEY);
+  lua_newtable(L);
+  lua_pushvalue(L, MODULE_INDEX);
+  lua_setfield(L, -2, "cuda");
+  lua_pushvalue(L, NATIVE_INDEX);
+  lua_setfield(L, -2, "cuda.native");
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &LOADED_KEY);
+}

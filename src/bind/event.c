@@ -1,0 +1,73 @@
+/* cuda.Event. */
+#include "core/event.h"
+
+#include "bind/callback.h"
+#include "bind/check.h"
+#include "bind/current.h"
+#include "bind/device.h"
+#include "bind/open.h"
+#include "bind/stream.h"
+
+/* cuda.event([options]) */
+static int event_new(lua_State *L) {
+  lua_settop(L, 1);
+  check_options(L, 1, (const char *const[]){"timing", "device", NULL});
+  bool timed = option_boolean(L, 1, "timing", true);
+  Device *device = option_device(L, 1, current_device(L));
+  Event **event = new_handle(L, &EVENT_TYPE, device);
+  check_status(L, event_create(device, timed, event));
+  return 1;
+}
+
+/* event:record([stream [, options]]) */
+static int record(lua_State *L) {
+  check_options(L, 3, (const char *const[]){"external", NULL});
+  bool external = option_boolean(L, 3, "external", false);
+  Event *event = check_handle(L, 1, &EVENT_TYPE);
+  Stream *stream = lua_isnoneornil(L, 2) ? stream_for_device(L, event->resource.device)
+                                         : check_handle(L, 2, &STREAM_TYPE);
+  check_status(L, event_record(event, stream, external));
+  lua_settop(L, 1);
+  return 1;
+}
+
+/* event:query() */
+static int query(lua_State *L) {
+  bool reached = false;
+  check_status(L, event_query(check_handle(L, 1, &EVENT_TYPE), &reached));
+  check_deferred(L);
+  lua_pushboolean(L, reached);
+  return 1;
+}
+
+/* event:synchronize() */
+static int synchronize(lua_State *L) {
+  finish_wait(L, event_wait(check_handle(L, 1, &EVENT_TYPE)));
+  return 0;
+}
+
+/* stop:elapsed_ms(start) */
+static int elapsed_ms(lua_State *L) {
+  Event *stop = check_handle(L, 1, &EVENT_TYPE);
+  float milliseconds = 0;
+  check_status(L, event_elapsed_ms(check_handle(L, 2, &EVENT_TYPE), stop, &milliseconds));
+  check_deferred(L);
+  lua_pushnumber(L, milliseconds);
+  return 1;
+}
+
+static const luaL_Reg METHODS[] = {
+    {"record", record},         {"query", query}, {"synchronize", synchronize},
+    {"elapsed_ms", elapsed_ms}, {NULL, NULL},
+};
+
+const HandleType EVENT_TYPE = {.name = "event",
+                               .class_name = "cuda.Event",
+                               .release = release_resource,
+                               .methods = METHODS,
+                               .fields = RESOURCE_FIELDS};
+
+void open_event(lua_State *L) {
+  register_type(L, &EVENT_TYPE);
+  add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"event", event_new}, {NULL, NULL}});
+}

@@ -1,0 +1,170 @@
+/* The metatables of handles, and their one way of closing. */
+#include "bind/handle.h"
+
+#include <string.h>
+
+/* In the registry: the members of each class, and the shared handles by object. In a metatable: its
+ * HandleType. A HandleType's own address is the registry key of its metatable. */
+static const char CLASSES_KEY = 0, SHARED_KEY = 0, TYPE_KEY = 0;
+
+enum { TYPE_UPVALUE = 1, MEMBERS_UPVALUE = 2 };
+
+void push_classes(lua_State *L) { push_registry_table(L, &CLASSES_KEY, NULL); }
+
+static void push_members(lua_State *L, const char *class_name) {
+  push_classes(L);
+  luaL_getsubtable(L, -1, class_name);
+  lua_remove(L, -2);
+}
+
+Handle *to_any_handle(lua_State *L, int index) {
+  index = lua_absindex(L, index);
+  if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
+  lua_rawgetp(L, -1, &TYPE_KEY);
+  const HandleType *type = lua_touserdata(L, -1);
+  lua_pop(L, 2);
+  return type ? to_handle(L, index, type) : NULL;
+}
+
+void raise_bad_handle(lua_State *L, int index, const HandleType *type) {
+  Handle *handle = to_handle(L, index, type);
+  if (!handle) raise_expected(L, index, type->name);
+  if (!handle->object) raise_error(L, "attempt to use a closed %s", type->name);
+  raise_error(L, "the host application has reclaimed this %s", type->name);
+}
+
+void close_handle(Handle *handle) {
+  void *object = handle->object;
+  handle->object = NULL;
+  list_remove(&handle->link);
+  if (object && handle->type->release) handle->type->release(object);
+}
+
+/* Closing one handle can close others, so none is remembered across a close. */
+void close_handles(State *state, const Device *device) {
+  Link end;
+  list_append(&state->handles, &end);
+  while (state->handles.next != &end) {
+    Handle *handle = LIST_MEMBER(state->handles.next, Handle, link);
+    list_remove(&handle->link);
+    if (!device || handle->device == device)
+      close_handle(handle);
+    else
+      list_append(&state->handles, &handle->link);
+  }
+  list_remove(&end);
+}
+
+static Handle *check_self(lua_State *L) {
+  const HandleType *type = lua_touserdata(L, lua_upvalueindex(TYPE_UPVALUE));
+  Handle *handle = to_handle(L, 1, type);
+  if (!handle) raise_expected(L, 1, type->name);
+  return handle;
+}
+
+static int handle_close(lua_State *L) {
+  close_handle(check_self(L));
+  return 0;
+}
+
+static int handle_index(lua_State *L) {
+  lua_settop(L, 2);
+  lua_pushvalue(L, 2);
+  if (lua_rawget(L, lua_upvalueindex(MEMBERS_UPVALUE)) == LUA_TFUNCTION) return 1;
+  const Field *field = lua_touserdata(L, -1);
+  const HandleType *type = check_self(L)->type;
+  lua_pop(L, 1);
+  if (field) {
+    void *object = check_handle(L, 1, type);
+    field->push(L, object);
+    return 1;
+  }
+  if (lua_type(L, 2) == LUA_TSTRING)
+    raise_unknown_key(L, lua_pushfstring(L, "%s field", type->name), lua_tostring(L, 2),
+                      lua_upvalueindex(MEMBERS_UPVALUE));
+  if (!type->index)
+    raise_error(L, "cannot index this %s with %s", type->name, describe_value(L, 2));
+  return type->index(L);
+}
+
+static int handle_newindex(lua_State *L) {
+  raise_error(L, "the fields of this %s cannot be set", check_self(L)->type->name);
+}
+
+static int handle_tostring(lua_State *L) {
+  Handle *handle = check_self(L);
+  lua_pushfstring(L, handle->object ? "%s: %p" : "%s (closed)", handle->type->class_name, handle);
+  return 1;
+}
+
+void set_method(lua_State *L, const char *class_name, const char *name) {
+  if (strncmp(name, "__", 2) == 0)
+    luaL_getmetatable(L, class_name);
+  else
+    push_members(L, class_name);
+  lua_insert(L, -2);
+  lua_setfield(L, -2, name);
+  lua_pop(L, 1);
+}
+
+void add_methods(lua_State *L, const HandleType *type, const luaL_Reg *methods) {
+  for (; methods && methods->name; methods++) {
+    lua_pushcfunction(L, methods->func);
+    set_method(L, type->class_name, methods->name);
+  }
+}
+
+void add_fields(lua_State *L, const HandleType *type, const Field *fields) {
+  push_members(L, type->class_name);
+  for (; fields && fields->name; fields++) {
+    lua_pushlightuserdata(L, (void *)fields);
+    lua_setfield(L, -2, fields->name);
+  }
+  lua_pop(L, 1);
+}
+
+void register_type(lua_State *L, const HandleType *type) {
+  static const luaL_Reg common[] = {{"close", handle_close},
+                                    {"__close", handle_close},
+                                    {"__gc", handle_close},
+                                    {"__index", handle_index},
+                                    {"__newindex", handle_newindex},
+                                    {"__tostring", handle_tostring},
+                                    {NULL, NULL}};
+  luaL_newmetatable(L, type->class_name);
+  lua_pushlightuserdata(L, (void *)type);
+  lua_rawsetp(L, -2, &TYPE_KEY);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, type);
+  for (const luaL_Reg *method = common; method->name; method++) {
+    lua_pushlightuserdata(L, (void *)type);
+    push_members(L, type->class_name);
+    lua_pushcclosure(L, method->func, 2);
+    set_method(L, type->class_name, method->name);
+  }
+  add_methods(L, type, type->methods);
+  add_fields(L, type, type->fields);
+}
+
+void *new_handle(lua_State *L, const HandleType *type, Device *device) {
+  State *state = get_state(L);
+  Handle *handle =
+      lua_newuserdatauv(L, type->size ? type->size : sizeof *handle, type->user_values);
+  *handle = (Handle){.type = type, .device = device};
+  lua_rawgetp(L, LUA_REGISTRYINDEX, type);
+  lua_setmetatable(L, -2);
+  list_append(&state->handles, &handle->link);
+  return &handle->object;
+}
+
+void push_shared_handle(lua_State *L, const HandleType *type, Device *device, void *object) {
+  push_registry_table(L, &SHARED_KEY, "v");
+  lua_rawgetp(L, -1, object);
+  Handle *known = to_handle(L, -1, type);
+  if (!known || known->object != object) {
+    lua_pop(L, 1);
+    *(void **)new_handle(L, type, device) = object;
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, -3, object);
+  }
+  lua_remove(L, -2);
+}

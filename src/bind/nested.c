@@ -1,0 +1,146 @@
+/* Walks nested tables, and says exactly where one is ragged or holds a wrong value. */
+#include "bind/nested.h"
+
+#include "bind/element.h"
+
+#include <limits.h>
+
+typedef struct Walk {
+  lua_State *L;
+  int argument;
+  Packed *packed;
+  bool dtype_is_a_guess;
+  char *cursor;
+  lua_Integer path[MAX_DIMENSIONS];
+} Walk;
+
+static _Noreturn void raise_at(const Walk *walk, int depth, const char *problem) {
+  lua_State *L = walk->L;
+  if (depth == 0) raise_argument(L, walk->argument, "%s", problem);
+  for (int axis = 0; axis < depth; axis++) lua_pushfstring(L, "[%I]", walk->path[axis]);
+  lua_concat(L, depth);
+  raise_argument(L, walk->argument, "at %s: %s", lua_tostring(L, -1), problem);
+}
+
+/* Of the table on top. Looking at every key would double the work, so this looks for the two usual
+ * mistakes: a list that starts at 0, and a table that is no list at all. */
+static lua_Integer row_length(const Walk *walk, int depth) {
+  lua_State *L = walk->L;
+  lua_Integer length = luaL_len(L, -1);
+  bool starts_at_zero = lua_rawgeti(L, -1, 0) != LUA_TNIL;
+  lua_pop(L, 1);
+  if (starts_at_zero) raise_at(walk, depth, "the table has an entry at 0, but lists start at 1");
+  if (length < 0 || (length == 0 && has_stray_keys(L, -1, 0)))
+    raise_at(walk, depth, "the table is not a list");
+  return length;
+}
+
+/* Takes the shape from the first entry at each depth, and returns that value's own dtype. */
+static Dtype measure(Walk *walk) {
+  lua_State *L = walk->L;
+  Shape *shape = &walk->packed->shape;
+  lua_pushvalue(L, walk->argument);
+  for (shape->rank = 0; lua_istable(L, -1); lua_remove(L, -2)) {
+    if (shape->rank == MAX_DIMENSIONS)
+      raise_argument(L, walk->argument, "the table is nested past the limit of %d dimensions",
+                     MAX_DIMENSIONS);
+    lua_Integer length = row_length(walk, shape->rank);
+    walk->path[shape->rank] = 1;
+    shape->lengths[shape->rank++] = length;
+    if (length)
+      lua_geti(L, -1, 1);
+    else
+      lua_pushnil(L);
+  }
+  Dtype dtype = natural_dtype(L, -1);
+  lua_pop(L, 1);
+  return dtype == DTYPE_COUNT ? DTYPE_FLOAT64 : dtype;
+}
+
+static void check_row(const Walk *walk, int depth) {
+  lua_State *L = walk->L;
+  lua_Integer expected = walk->packed->shape.lengths[depth];
+  if (!lua_istable(L, -1))
+    raise_at(walk, depth,
+             lua_pushfstring(L, "the table is ragged: a row of %I expected, got %s", expected,
+                             describe_value(L, -1)));
+  lua_Integer length = row_length(walk, depth);
+  if (length != expected)
+    raise_at(walk, depth,
+             lua_pushfstring(L, "the table is ragged: a row of %I expected, got one of %I",
+                             expected, length));
+}
+
+/* False when a float shows that the guess of int64 was wrong. */
+static bool pack_value(Walk *walk, int depth) {
+  lua_State *L = walk->L;
+  Dtype dtype = walk->packed->dtype;
+  if (walk->dtype_is_a_guess && dtype != DTYPE_FLOAT64 && natural_dtype(L, -1) != dtype) {
+    if (dtype == DTYPE_INT64 && lua_type(L, -1) == LUA_TNUMBER) return false;
+    if (lua_type(L, -1) == LUA_TNUMBER) raise_at(walk, depth, "a number among booleans");
+  }
+  if (!to_element(L, -1, dtype, walk->cursor))
+    raise_at(walk, depth,
+             lua_istable(L, -1) ? "the table is ragged: a value expected, got a row"
+                                : describe_misfit(L, -1, dtype));
+  walk->cursor += DTYPES[dtype].size;
+  return true;
+}
+
+/* Walks the value on top. With no cursor it only checks the rows down to depth 1. */
+static bool pack_level(Walk *walk, int depth) {
+  const Shape *shape = &walk->packed->shape;
+  if (depth == shape->rank) return pack_value(walk, depth);
+  check_row(walk, depth);
+  if (!walk->cursor && depth == 1) return true;
+  bool going = true, last = depth + 1 == shape->rank;
+  for (lua_Integer i = 1; going && i <= shape->lengths[depth]; i++) {
+    walk->path[depth] = i;
+    lua_geti(walk->L, -1, i);
+    going = last ? pack_value(walk, depth + 1) : pack_level(walk, depth + 1);
+    lua_pop(walk->L, 1);
+  }
+  return going;
+}
+
+void pack_nested(lua_State *L, int index, Dtype dtype, luaL_Buffer *storage, Packed *packed) {
+  luaL_checkstack(L, 2 * MAX_DIMENSIONS + LUA_MINSTACK, NULL);
+  Walk walk = {
+      .L = L, .argument = index, .packed = packed, .dtype_is_a_guess = dtype == DTYPE_COUNT};
+  Dtype guess = measure(&walk);
+  packed->dtype = walk.dtype_is_a_guess ? guess : dtype;
+
+  /* One long first row must not make a ragged table look too large for memory. */
+  lua_pushvalue(L, index);
+  if (packed->shape.rank > 1) pack_level(&walk, 0);
+  lua_pop(L, 1);
+
+  size_t size = 0;
+  check_status(L, buffer_lay_out(&(Buffer){0}, packed->dtype, &packed->shape, 0, &size));
+  char *bytes = luaL_buffinitsize(L, storage, size);
+  lua_pushvalue(L, index);
+  for (walk.cursor = bytes; !pack_level(&walk, 0); walk.cursor = bytes)
+    packed->dtype = DTYPE_FLOAT64;
+  lua_pop(L, 1);
+  packed->bytes = bytes;
+}
+
+static const char *push_level(lua_State *L, const Packed *packed, int depth, const char *bytes) {
+  if (depth == packed->shape.rank) {
+    push_element(L, packed->dtype, bytes);
+    return bytes + DTYPES[packed->dtype].size;
+  }
+  int64_t length = packed->shape.lengths[depth];
+  if (length > INT_MAX) raise_error(L, "a Lua table cannot hold %lld entries", (long long)length);
+  lua_createtable(L, (int)length, 0);
+  for (lua_Integer i = 1; i <= length; i++) {
+    bytes = push_level(L, packed, depth + 1, bytes);
+    lua_rawseti(L, -2, i);
+  }
+  return bytes;
+}
+
+void push_nested(lua_State *L, const Packed *packed) {
+  luaL_checkstack(L, MAX_DIMENSIONS + LUA_MINSTACK, NULL);
+  push_level(L, packed, 0, packed->bytes);
+}

@@ -1,0 +1,192 @@
+/* The wording of errors, and finding the line to blame. */
+#include "bind/raise.h"
+
+#include "bind/handle.h"
+#include "bind/open.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LONGEST_QUOTE = 40, LONGEST_NAME = 64, MOST_LISTED = 16, ARGUMENT_TEXT_SIZE = 1024 };
+
+bool find_script_frame(lua_State *L, lua_Debug *frame) {
+  for (int level = 0; lua_getstack(L, level, frame); level++) {
+    lua_getinfo(L, "Sl", frame);
+    if (frame->currentline > 0 &&
+        strncmp(frame->source, EMBEDDED_CHUNK_PREFIX, sizeof EMBEDDED_CHUNK_PREFIX - 1) != 0)
+      return true;
+  }
+  return false;
+}
+
+static int push_message(lua_State *L) {
+  const Error *error = lua_touserdata(L, 1);
+  lua_Debug frame;
+  if (find_script_frame(L, &frame))
+    lua_pushfstring(L, "%s:%d: %s", frame.short_src, frame.currentline, error->message);
+  else
+    lua_pushstring(L, error->message);
+  return 1;
+}
+
+/* The message is made in a protected call, so that the error is freed even if that fails. When a
+ * wait was interrupted, the call also fires the hook behind it, whose own error is then pushed. */
+void push_error(lua_State *L, Error *error) {
+  if (!error) {
+    lua_pushnil(L);
+    return;
+  }
+  lua_pushcfunction(L, push_message);
+  lua_pushlightuserdata(L, error);
+  lua_pcall(L, 1, 1, 0);
+  error_free(error);
+}
+
+void raise_status(lua_State *L, Error *error) {
+  if (!lua_checkstack(L, 2)) lua_pop(L, 2);
+  push_error(L, error);
+  lua_error(L);
+  __builtin_unreachable();
+}
+
+void raise_error(lua_State *L, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  Error *error = error_from_list(0, format, arguments);
+  va_end(arguments);
+  raise_status(L, error);
+}
+
+/* Pops a table, and returns its key for the value at `index`. */
+static const char *key_of(lua_State *L, int index) {
+  const char *key = NULL;
+  int top = lua_gettop(L);
+  for (lua_pushnil(L); !key && lua_next(L, top); lua_pop(L, 1))
+    if (lua_rawequal(L, -1, index) && lua_type(L, -2) == LUA_TSTRING) key = lua_tostring(L, -2);
+  lua_settop(L, top - 1);
+  return key;
+}
+
+/* Lua knows no name for a function that pcall calls, and the script's for one that it renamed. */
+static const char *running_function_name(lua_State *L, lua_Debug *frame) {
+  lua_getinfo(L, "nf", frame);
+  int function = lua_gettop(L);
+  push_embedded_module(L, "cuda");
+  const char *name = key_of(L, function);
+  push_classes(L);
+  for (lua_pushnil(L); !name && lua_next(L, function + 1);) name = key_of(L, function);
+  lua_settop(L, function - 1);
+  return name ? name : frame->name ? frame->name : "?";
+}
+
+void raise_argument(lua_State *L, int index, const char *format, ...) {
+  char text[ARGUMENT_TEXT_SIZE];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+
+  lua_Debug frame;
+  if (index < 0 || !lua_checkstack(L, LUA_MINSTACK) || !lua_getstack(L, 0, &frame))
+    raise_error(L, "%s", text);
+  const char *name = running_function_name(L, &frame);
+  if (strcmp(frame.namewhat, "metamethod") == 0) raise_error(L, "%s", text);
+  if (strcmp(frame.namewhat, "method") == 0 && --index == 0)
+    raise_error(L, "calling '%s' on bad self (%s)", name, text);
+  raise_error(L, "bad argument #%d to '%s' (%s)", index, name, text);
+}
+
+void raise_expected(lua_State *L, int index, const char *expected) {
+  raise_argument(L, index, "%s expected, got %s", expected, describe_value(L, index));
+}
+
+const char *describe_value(lua_State *L, int index) {
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  Handle *handle = to_any_handle(L, index);
+  if (handle) {
+    const char *name = handle->type->name;
+    return lua_pushfstring(L,
+                           !handle->object            ? "a closed %s"
+                           : strchr("aeiou", name[0]) ? "an %s"
+                                                      : "a %s",
+                           name);
+  }
+  switch (lua_type(L, index)) {
+  case LUA_TNONE: return lua_pushliteral(L, "no value");
+  case LUA_TNIL:
+  case LUA_TBOOLEAN:
+  case LUA_TNUMBER: return luaL_tolstring(L, index, NULL);
+  case LUA_TSTRING:
+    if (lua_rawlen(L, index) <= LONGEST_QUOTE &&
+        strlen(lua_tostring(L, index)) == lua_rawlen(L, index))
+      return lua_pushfstring(L, "the string \"%s\"", lua_tostring(L, index));
+    /* fall through */
+  default: return lua_pushfstring(L, "a %s", luaL_typename(L, index));
+  }
+}
+
+/* Edits from one word to the other, ignoring case. Swapping two neighbours is one. */
+static size_t distance(const char *a, const char *b) {
+  size_t rows = strnlen(a, LONGEST_NAME), columns = strnlen(b, LONGEST_NAME);
+  unsigned char edits[LONGEST_NAME + 1][LONGEST_NAME + 1];
+  for (size_t i = 0; i <= rows; i++) {
+    for (size_t j = 0; j <= columns; j++) {
+      size_t best = i + j;
+      if (i && j) {
+        bool same = tolower((unsigned char)a[i - 1]) == tolower((unsigned char)b[j - 1]);
+        best = edits[i - 1][j - 1] + (size_t)!same;
+        if (edits[i - 1][j] < best) best = edits[i - 1][j] + 1U;
+        if (edits[i][j - 1] < best) best = edits[i][j - 1] + 1U;
+        if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1] &&
+            edits[i - 2][j - 2] < best)
+          best = edits[i - 2][j - 2] + 1U;
+      }
+      edits[i][j] = (unsigned char)best;
+    }
+  }
+  return edits[rows][columns];
+}
+
+typedef struct Suggestion {
+  const char *wanted, *name;
+  size_t distance;
+} Suggestion;
+
+static void consider(Suggestion *best, const char *name) {
+  size_t edits = distance(best->wanted, name), length = strlen(best->wanted);
+  bool near = edits <= 1 + length / 4 || (length > 2 && strstr(name, best->wanted));
+  if (name[0] == '_' || !near) return;
+  if (!best->name || edits < best->distance ||
+      (edits == best->distance && strcmp(name, best->name) < 0))
+    *best = (Suggestion){best->wanted, name, edits};
+}
+
+static _Noreturn void raise_suggestion(lua_State *L, const char *what, Suggestion best) {
+  if (!best.name) raise_error(L, "unknown %s '%.*s'", what, LONGEST_NAME, best.wanted);
+  raise_error(L, "unknown %s '%.*s' (did you mean '%s'?)", what, LONGEST_NAME, best.wanted,
+              best.name);
+}
+
+void raise_unknown(lua_State *L, const char *what, const char *name, const char *const names[]) {
+  Suggestion best = {.wanted = name};
+  size_t count = 0;
+  while (names[count]) consider(&best, names[count++]);
+  if (best.name || !count || count > MOST_LISTED) raise_suggestion(L, what, best);
+  luaL_Buffer list;
+  luaL_buffinit(L, &list);
+  for (size_t i = 0; i < count; i++) {
+    if (i) luaL_addstring(&list, i + 1 < count ? ", " : " or ");
+    luaL_addstring(&list, names[i]);
+  }
+  luaL_pushresult(&list);
+  raise_error(L, "unknown %s '%.*s' (expected %s)", what, LONGEST_NAME, name, lua_tostring(L, -1));
+}
+
+void raise_unknown_key(lua_State *L, const char *what, const char *name, int index) {
+  Suggestion best = {.wanted = name};
+  index = lua_absindex(L, index);
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
+    if (lua_type(L, -2) == LUA_TSTRING) consider(&best, lua_tostring(L, -2));
+  raise_suggestion(L, what, best);
+}

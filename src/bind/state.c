@@ -1,0 +1,89 @@
+/* The record that ties a runtime to a Lua state, and its end. */
+#include "bind/state.h"
+
+#include "bind/handle.h"
+#include "core/callback.h"
+#include "core/device.h"
+
+static const char STATE_KEY = 0;
+
+/* This is the hook with which the stock interpreter, and ours, answers Ctrl-C. */
+static bool is_interrupted(void *owner) {
+  lua_State *L = ((State *)owner)->main_thread;
+  int mask = LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT;
+  return (lua_gethookmask(L) & mask) == mask && lua_gethookcount(L) == 1;
+}
+
+/* The record is older than every handle, so lua_close finalizes it after them. Handles that their
+ * finalizers made get no finalizer call of their own, and are closed here. */
+static int close_state(lua_State *L) {
+  State *state = find_state(L);
+  Runtime *runtime = state->runtime;
+  if (!runtime) return 0;
+  runtime->interrupted = NULL;
+  close_handles(state, NULL);
+  for (int i = 0; i < runtime->device_count; i++)
+    error_free(device_synchronize(&runtime->devices[i]));
+  if (state->callbacks) callback_queue_release(state->callbacks);
+  state->runtime = NULL;
+  runtime_release(runtime);
+  return 0;
+}
+
+void open_state(lua_State *L) {
+  State *state = find_state(L);
+  if (!state) {
+    state = lua_newuserdatauv(L, sizeof *state, 0);
+    *state = (State){0};
+    list_init(&state->handles);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+    state->main_thread = lua_tothread(L, -1);
+    lua_pop(L, 1);
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, close_state);
+    lua_setfield(L, -2, "__gc");
+    lua_pushvalue(L, -2);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &STATE_KEY);
+    lua_setmetatable(L, -2);
+    lua_pop(L, 1);
+  }
+  if (state->runtime) return;
+  if (!(state->runtime = runtime_create())) raise_status(L, error_no_memory());
+  state->runtime->interrupted = is_interrupted;
+  state->runtime->owner = state;
+}
+
+State *find_state(lua_State *L) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &STATE_KEY);
+  State *state = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  return state;
+}
+
+State *get_state(lua_State *L) {
+  State *state = find_state(L);
+  if (!state || !state->runtime)
+    luaL_error(L, state ? "luacuda has shut down, as its Lua state is closing"
+                        : "the cuda module is not open in this Lua state");
+  return state;
+}
+
+Runtime *started_runtime(lua_State *L) {
+  Runtime *runtime = get_state(L)->runtime;
+  check_status(L, runtime_start(runtime));
+  return runtime;
+}
+
+void check_deferred(lua_State *L) { check_status(L, runtime_take_deferred(get_state(L)->runtime)); }
+
+void push_registry_table(lua_State *L, const void *key, const char *mode) {
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, key) == LUA_TTABLE) return;
+  lua_pop(L, 1);
+  lua_newtable(L);
+  lua_createtable(L, 0, 1);
+  lua_pushstring(L, mode);
+  lua_setfield(L, -2, "__mode");
+  lua_setmetatable(L, -2);
+  lua_pushvalue(L, -1);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, key);
+}
