@@ -12,20 +12,14 @@
 /* In the registry: that environment, and the loaded modules by name. */
 static const char ENVIRONMENT_KEY = 0, LOADED_KEY = 0;
 
-static const EmbeddedFile *find_file(const char *name) {
-  for (const EmbeddedFile *file = EMBEDDED_FILES; file->name; file++)
-    if (strcmp(file->name, name) == 0) return file;
-  return NULL;
-}
-
 void push_embedded_module(lua_State *L, const char *name) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   push_registry_table(L, &LOADED_KEY, NULL);
   int loaded = lua_gettop(L);
   if (lua_getfield(L, loaded, name) == LUA_TNIL) {
     const char *path = luaL_gsub(L, name, ".", "/");
-    const EmbeddedFile *file = find_file(lua_pushfstring(L, "%s.lua", path))
-                                   ?: find_file(lua_pushfstring(L, "%s/init.lua", path));
+    const EmbeddedFile *file = embedded_file(lua_pushfstring(L, "%s.lua", path))
+                                   ?: embedded_file(lua_pushfstring(L, "%s/init.lua", path));
     if (!file) raise_error(L, "luacuda has no module '%s'", name);
     const char *chunk = lua_pushfstring(L, EMBEDDED_CHUNK_PREFIX "%s", file->name);
     if (luaL_loadbufferx(L, file->text, file->size, chunk, "t") != LUA_OK) lua_error(L);
@@ -128,7 +122,7 @@ static int extend(lua_State *L) {
 
 /* native.embedded(name): the file's text, or nil */
 static int embedded_text(lua_State *L) {
-  const EmbeddedFile *file = find_file(check_text(L, 1));
+  const EmbeddedFile *file = embedded_file(check_text(L, 1));
   if (file)
     lua_pushlstring(L, file->text, file->size);
   else

@@ -11,3 +11,6 @@ typedef struct EmbeddedFile {
 
 /* Ends with an entry whose name is NULL. */
 extern const EmbeddedFile EMBEDDED_FILES[];
+
+/* NULL if there is none. */
+const EmbeddedFile *embedded_file(const char *name);

@@ -1,6 +1,7 @@
 /* A runtime's life, and the one place that picks the provider of the driver table. */
 #include "core/runtime.h"
 
+#include "core/builtin.h"
 #include "core/device.h"
 #include "cpu/cpu.h"
 #include "driver/libcuda.h"
@@ -61,6 +62,7 @@ void runtime_retain(Runtime *runtime) { atomic_fetch_add(&runtime->references, 1
 
 void runtime_release(Runtime *runtime) {
   if (atomic_fetch_sub(&runtime->references, 1) != 1) return;
+  builtins_free(runtime);
   for (int i = 0; i < runtime->device_count; i++) device_close(&runtime->devices[i]);
   history_clear(&runtime->foreign);
   error_free(runtime->deferred);

@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 
+typedef struct Builtin Builtin;
 typedef struct Device Device;
 typedef struct Recording Recording;
 
@@ -22,6 +23,7 @@ typedef struct Runtime {
   int device_count;
   History foreign; /* shared by all memory that others allocated, which can be wrapped twice */
   Pacer pinned;
+  Builtin *builtins;
   Error *deferred; /* found where nobody could be told */
 
   /* If set, the default provider is `auto`, and this is called when that picks the CPU device. */
