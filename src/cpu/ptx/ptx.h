@@ -17,6 +17,7 @@ enum {
   PTX_MAX_LOCAL_BYTES = 512 * 1024,
   PTX_MAX_CONSTANT_BYTES = 64 * 1024,
   PTX_MAX_PARAMETER_BYTES = 32764,
+  PTX_HEAP_BYTES = 8 << 20,
   PTX_MULTIPROCESSORS = 4,
   PTX_POISON_BYTE = 0xcd, /* what fresh memory holds */
 };
@@ -122,6 +123,11 @@ typedef struct PtxSurfaceAccess {
   bool store;
 } PtxSurfaceAccess;
 
+/* Where a kernel's malloc takes memory from. It is empty until then. */
+typedef struct PtxHeap PtxHeap;
+PtxHeap *ptx_heap_new(void);       /* NULL with no memory */
+void ptx_heap_free(PtxHeap *heap); /* accepts NULL */
+
 /* The callbacks run on several threads at once, while the thread in ptx_run holds whatever locks it
  * came with. An Error from one becomes that thread's fault, and keeps its code. */
 typedef struct PtxHost {
@@ -136,6 +142,7 @@ typedef struct PtxHost {
   /* txq and suq. `property` is PTX's word, such as "width" or "array_size". */
   Error *(*query)(void *context, uint64_t handle, bool is_surface, const char *property,
                   uint32_t *value);
+  PtxHeap *heap; /* one for each context; with none, malloc gives NULL */
 } PtxHost;
 
 /* ---- Running ---- */
@@ -144,7 +151,7 @@ typedef struct PtxLaunch {
   const PtxKernel *kernel;
   uint32_t grid[3], block[3]; /* already checked against the limits */
   uint32_t dynamic_shared_bytes;
-  const void *parameters; /* kernel->parameter_bytes of them, laid out by kernel->parameters */
+  const void *parameters; /* laid out by kernel->parameters, and aligned as malloc does */
   bool cooperative;       /* all blocks are resident at once, so the device bounds their number */
   const atomic_bool *cancel; /* may be NULL; once true, the grid ends within milliseconds */
   const PtxHost *host;

@@ -1,0 +1,72 @@
+/* The functions that the driver lends to every kernel. */
+#include <cuda.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "cpu/ptx/isa/cells.h"
+#include "cpu/ptx/isa/decoder.h"
+
+char *read_string(Warp *warp, uint32_t lane, uint64_t address, size_t limit) {
+  char *text = NULL;
+  for (size_t length = 0, capacity = 0;; length++) {
+    if (length == capacity) {
+      char *larger = realloc(text, capacity = capacity * 2 + 64);
+      if (!larger) {
+        warp_fail(warp, lane, error_no_memory());
+        break;
+      }
+      text = larger;
+    }
+    const char *cell =
+        length == limit
+            ? ""
+            : lane_locate(warp, lane, (Access){SPACE_GENERIC, 1, 1, false}, address + length);
+    if (!cell) break;
+    text[length] = (char)cell_load(cell, 1, __ATOMIC_RELAXED);
+    if (!text[length]) return text;
+  }
+  free(text);
+  return NULL;
+}
+
+static Flow execute_assert(Warp *warp, const Instruction *instruction) {
+  uint32_t lane = first_lane(warp->active);
+  char *condition = read_string(warp, lane, list_row(warp, instruction, 0)[lane], SIZE_MAX);
+  if (condition) warp_fault(warp, lane, CUDA_ERROR_ASSERT, "assertion '%s' failed", condition);
+  free(condition);
+  return FLOW_FAULT;
+}
+
+static Flow execute_malloc(Warp *warp, const Instruction *instruction) {
+  EACH_LANE (lane, warp->active) {
+    uint64_t address =
+        heap_allocate(warp->grid->launch->host->heap, list_row(warp, instruction, 0)[lane]);
+    if (instruction->outputs) list_row(warp, instruction, 1)[lane] = address;
+  }
+  return FLOW_NEXT;
+}
+
+static Flow execute_free(Warp *warp, const Instruction *instruction) {
+  EACH_LANE (lane, warp->active) {
+    uint64_t address = list_row(warp, instruction, 0)[lane];
+    if (address && !heap_release(warp->grid->launch->host->heap, address))
+      return warp_fault(warp, lane, CUDA_ERROR_ILLEGAL_ADDRESS,
+                        "free of 0x%" PRIx64 ", which is not a live block from malloc", address);
+  }
+  return FLOW_NEXT;
+}
+
+static const Builtin BUILTINS[] = {
+    {"vprintf", execute_printf, 2, 1},
+    {"__assertfail", execute_assert, 5, 0},
+    {"malloc", execute_malloc, 1, 1},
+    {"free", execute_free, 1, 0},
+};
+
+const Builtin *builtin_named(Loader *loader, const Token *name) {
+  for (size_t i = 0; i < COUNT_OF(BUILTINS); i++)
+    if (token_is(name, BUILTINS[i].name)) return &BUILTINS[i];
+  if (token_starts_with(name, "cuda") || token_starts_with(name, "__cudaCDP"))
+    load_needs_gpu(loader, name, "the device runtime, which kernels use to launch kernels");
+  return NULL;
+}

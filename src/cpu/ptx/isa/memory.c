@@ -1,0 +1,221 @@
+/* Loads and stores. A function's or a call's parameters are not memory at all, but registers. */
+#include "cpu/ptx/isa/cells.h"
+#include "cpu/ptx/isa/decoder.h"
+
+enum { MAX_ELEMENTS = 8 };
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+/* Inlined with a constant size and order, so that each loop is a bare load or store. */
+ALWAYS_INLINE void transfer(Value *row, char *const *pointers, size_t offset, Mask lanes,
+                            uint32_t size, Value sign, bool writes) {
+#define TRANSFER_LANE                                                                              \
+  if (writes)                                                                                      \
+    cell_store(pointers[lane] + offset, size, row[lane], __ATOMIC_RELAXED);                        \
+  else                                                                                             \
+    row[lane] = (cell_load(pointers[lane] + offset, size, __ATOMIC_RELAXED) ^ sign) - sign
+  if (lanes == ALL_LANES) {
+#pragma GCC unroll 8
+    for (size_t lane = 0; lane < PTX_WARP_SIZE; lane++) TRANSFER_LANE;
+  } else {
+    EACH_LANE (lane, lanes) TRANSFER_LANE;
+  }
+}
+
+ALWAYS_INLINE Flow access_memory(Warp *warp, const Instruction *instruction, bool writes) {
+  uint32_t size = instruction->shape.bits / 8, count = instruction->inputs + instruction->outputs;
+  char *pointers[PTX_WARP_SIZE];
+  Access access = {instruction->space, size * count, size * count, writes};
+  if (!warp_locate(warp, access, warp_row(warp, instruction->a), instruction->offset, pointers))
+    return FLOW_FAULT;
+  Value sign = instruction->shape.sign;
+  for (uint32_t i = 0; i < count; i++) {
+    Value *row = list_row(warp, instruction, i);
+    size_t offset = (size_t)i * size;
+    if (size == 4 && !sign)
+      transfer(row, pointers, offset, warp->active, 4, 0, writes);
+    else if (size == 8)
+      transfer(row, pointers, offset, warp->active, 8, 0, writes);
+    else if (size == 4)
+      transfer(row, pointers, offset, warp->active, 4, sign, writes);
+    else if (size == 2)
+      transfer(row, pointers, offset, warp->active, 2, sign, writes);
+    else
+      transfer(row, pointers, offset, warp->active, 1, sign, writes);
+  }
+  return FLOW_NEXT;
+}
+
+static Flow execute_load(Warp *warp, const Instruction *instruction) {
+  return access_memory(warp, instruction, false);
+}
+
+static Flow execute_store(Warp *warp, const Instruction *instruction) {
+  return access_memory(warp, instruction, true);
+}
+
+static Flow execute_fence(UNUSED Warp *warp, UNUSED const Instruction *instruction) {
+  __sync_synchronize();
+  return FLOW_NEXT;
+}
+
+/* A volatile or acquiring load is how a loop waits for another thread. */
+static Flow execute_ordered_load(Warp *warp, const Instruction *instruction) {
+  warp->polled = true;
+  Flow flow = execute_load(warp, instruction);
+  __atomic_thread_fence(__ATOMIC_ACQUIRE);
+  return flow;
+}
+
+static Flow execute_ordered_store(Warp *warp, const Instruction *instruction) {
+  __atomic_thread_fence(__ATOMIC_RELEASE);
+  return execute_store(warp, instruction);
+}
+
+static Flow execute_kernel_parameter(Warp *warp, const Instruction *instruction) {
+  const char *bytes = (const char *)warp->grid->launch->parameters + instruction->offset;
+  Value value = cell_load(bytes, instruction->shape.bits / 8, __ATOMIC_RELAXED);
+  warp_fill(warp, instruction->d, extend(instruction->shape, value));
+  return FLOW_NEXT;
+}
+
+Space word_space(Loader *loader) {
+  static const Space SPACES[] = {SPACE_GENERIC, SPACE_GLOBAL, SPACE_GLOBAL,
+                                 SPACE_SHARED,  SPACE_SHARED, SPACE_LOCAL,
+                                 SPACE_PARAM,   SPACE_PARAM,  SPACE_PARAM};
+  return SPACES[1 + word_choice(
+                        loader,
+                        "global const shared shared::cta local param param::entry param::func")];
+}
+
+bool word_ordering(Loader *loader) {
+  word_take(loader, "cta gpu sys");
+  word_take(loader, "mmio");
+  return word_take(loader, "volatile relaxed acquire release acq_rel sc");
+}
+
+/* Takes the hints for a GPU's caches, and returns whether one of them bypasses a cache. */
+static bool word_cache_hints(Loader *loader) {
+  word_take(loader, "weak");
+  word_take(loader, "nc");
+  word_take(loader,
+            "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate");
+  word_take(loader, "L2::evict_normal L2::evict_first L2::evict_last");
+  word_take(loader, "L2::64B L2::128B L2::256B");
+  word_take(loader, "ca cs lu wb wt");
+  return word_take(loader, "cg cv");
+}
+
+static void access_parameter(Loader *loader, Address address, Type type, bool writes,
+                             const Operand *operands, uint32_t count) {
+  const Symbol *parameter = address.parameter;
+  uint64_t size = type_bits(type) / 8;
+  bool of_kernel = parameter->kind == SYMBOL_KERNEL_PARAMETER;
+  if (address.offset > parameter->size || size * count > parameter->size - address.offset)
+    decode_refuse(loader, "reaches outside its parameter");
+  if ((address.offset + (of_kernel ? parameter->value : 0)) % size)
+    decode_refuse(loader, "is misaligned");
+  if (of_kernel && writes) decode_refuse(loader, "writes to a kernel's parameter");
+  for (uint32_t i = 0; i < count; i++, address.offset += size) {
+    Operand row = REGISTER(parameter->value + address.offset / 8);
+    uint32_t shift = address.offset % 8 * 8;
+    if (of_kernel)
+      emit(loader, (Instruction){.execute = execute_kernel_parameter,
+                                 .d = operands[i],
+                                 .shape = type_shape(type, 0),
+                                 .offset = parameter->value + address.offset});
+    else if (!writes)
+      emit_extract(loader, type, operands[i], row, shift);
+    else if (size == 8 || size == parameter->size)
+      emit_move(loader, row, operands[i]);
+    else
+      emit_insert(loader, type, row, row, operands[i], shift);
+  }
+}
+
+static void emit_access(Loader *loader, Execute *execute, Space space, Address address, Type type,
+                        const Operand *operands, uint32_t inputs, uint32_t outputs) {
+  emit(loader, (Instruction){.execute = execute,
+                             .a = address.base,
+                             .offset = address.offset,
+                             .space = space,
+                             .shape = type_shape(type, 0),
+                             .list = emit_list(loader, operands, inputs + outputs),
+                             .inputs = inputs,
+                             .outputs = outputs});
+}
+
+void emit_local_store(Loader *loader, uint64_t offset, Operand a) {
+  Address address = {.base = REGISTER(ROW_LOCAL_BASE), .offset = offset};
+  emit_access(loader, execute_store, SPACE_LOCAL, address, B64, &a, 1, 0);
+}
+
+static void decode_access(Loader *loader, const Form *form) {
+  bool writes = form->variant;
+  Space space = word_space(loader);
+  bool ordered = word_ordering(loader);
+  ordered |= word_cache_hints(loader);
+  uint32_t count = 1u << (word_choice(loader, "v2 v4 v8") + 1);
+  Type type = word_type(loader, count > 1 ? ~(ONLY(PRED) | ONLY(B128)) : ~ONLY(PRED));
+  if (type == B128) {
+    type = B64;
+    count = 2;
+  }
+  if (type_bits(type) * count > 256) decode_refuse(loader, "moves more than 32 bytes");
+  Operand operands[MAX_ELEMENTS];
+  if (!writes) operand_vector(loader, type, true, count, operands);
+  Address address = operand_address(loader, space);
+  if (writes) operand_vector(loader, type, false, count, operands);
+  if (word_take(loader, "L2::cache_hint")) operand_source(loader, B64);
+  if (address.parameter)
+    access_parameter(loader, address, type, writes, operands, count);
+  else if (writes)
+    emit_access(loader, ordered ? execute_ordered_store : execute_store, space, address, type,
+                operands, count, 0);
+  else
+    emit_access(loader, ordered ? execute_ordered_load : execute_load, space, address, type,
+                operands, 0, count);
+}
+
+static void decode_fence(Loader *loader, UNUSED const Form *form) {
+  if (word_take(loader, "proxy")) word_require(loader, "alias async");
+  word_take(loader, "gl");
+  word_ordering(loader);
+  emit(loader, (Instruction){.execute = execute_fence});
+}
+
+/* Advice for a GPU's caches, which changes no value. */
+static void decode_advice(Loader *loader, UNUSED const Form *form) {
+  Space space = word_space(loader);
+  word_take(loader, "L1 L2");
+  word_cache_hints(loader);
+  operand_address(loader, space);
+  if (operand_follows(loader)) operand_integer(loader);
+}
+
+static void decode_policy(Loader *loader, UNUSED const Form *form) {
+  bool has_range = word_take(loader, "range");
+  word_take(loader, "fractional cvt");
+  word_space(loader);
+  while (
+      word_take(loader, "L2 L2::evict_last L2::evict_normal L2::evict_first L2::evict_unchanged"))
+    continue;
+  emit_move(loader, operand_result(loader, word_type(loader, ONLY(B64))),
+            constant_operand(loader, 0));
+  if (has_range) operand_address(loader, SPACE_GLOBAL);
+  while (operand_follows(loader)) operand_source(loader, B32);
+}
+
+const Form MEMORY_FORMS[] = {
+    {"ld", .variant = false, .decode = decode_access},
+    {"ldu", .variant = false, .decode = decode_access},
+    {"st", .variant = true, .decode = decode_access},
+    {"membar", .decode = decode_fence},
+    {"fence", .decode = decode_fence},
+    {"prefetch", .decode = decode_advice},
+    {"prefetchu", .decode = decode_advice},
+    {"applypriority", .decode = decode_advice},
+    {"discard", .decode = decode_advice},
+    {"createpolicy", .decode = decode_policy},
+    {0},
+};

@@ -1,0 +1,70 @@
+/* The loader's errors and memory. */
+#include "cpu/ptx/parse/loader.h"
+
+#include <cuda.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct Piece {
+  Piece *next;
+};
+
+static _Noreturn void escape(Loader *loader, const Token *where, Error *error) {
+  const char *name = loader->sources[where->source].name;
+  loader->error = error_prefix(error, "%s:%u", name ? name : "PTX", where->line);
+  longjmp(loader->escape, 1);
+}
+
+void load_fail(Loader *loader, const Token *where, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  Error *error = error_from_list(CUDA_ERROR_INVALID_PTX, format, arguments);
+  va_end(arguments);
+  escape(loader, where, error);
+}
+
+void load_needs_gpu(Loader *loader, const Token *name, const char *what) {
+  escape(
+      loader, name,
+      error_with_code(CUDA_ERROR_NOT_SUPPORTED, "'%.*s' (%s) needs a GPU", SPELLING(name), what));
+}
+
+static void *checked(Loader *loader, void *memory) {
+  if (memory) return memory;
+  loader->error = error_with_code(CUDA_ERROR_OUT_OF_MEMORY, "not enough memory to load the PTX");
+  longjmp(loader->escape, 1);
+}
+
+static void *new_piece(Loader *loader, Piece **list, size_t size, size_t alignment) {
+  Piece *piece = checked(loader, calloc(1, sizeof *piece + alignment + size));
+  piece->next = *list;
+  *list = piece;
+  char *start = (char *)(piece + 1);
+  return start + (align_up((uintptr_t)start, alignment) - (uintptr_t)start);
+}
+
+void *load_scratch(Loader *loader, size_t size) {
+  return new_piece(loader, &loader->pieces, size, _Alignof(uint64_t));
+}
+
+void *load_keep(Loader *loader, size_t size, size_t alignment) {
+  return new_piece(loader, &loader->program->pieces, size, alignment);
+}
+
+const char *load_keep_text(Loader *loader, const char *text, size_t length) {
+  return memcpy(load_keep(loader, length + 1, 1), text, length);
+}
+
+void *load_grow(Loader *loader, void *items, uint32_t *capacity, size_t item_size) {
+  uint32_t larger = *capacity ? *capacity * 2 : 16;
+  items = checked(loader, larger < INT32_MAX ? realloc(items, larger * item_size) : NULL);
+  *capacity = larger;
+  return items;
+}
+
+void load_free_pieces(Piece *pieces) {
+  for (Piece *next; pieces; pieces = next) {
+    next = pieces->next;
+    free(pieces);
+  }
+}

@@ -1,0 +1,206 @@
+/* The state of one ptx_load, and the parser's parts. A failure jumps straight back to ptx_load,
+ * which owns all the memory, so nothing here returns a status. */
+#pragma once
+
+#include <setjmp.h>
+
+#include "cpu/ptx/program.h"
+
+typedef enum TokenKind {
+  TOKEN_END,
+  TOKEN_NAME,
+  TOKEN_WORD, /* starts with a dot */
+  TOKEN_NUMBER,
+  TOKEN_STRING,
+  TOKEN_SIGN,
+} TokenKind;
+
+typedef struct Token {
+  const char *text;
+  uint32_t length, line, source;
+  TokenKind kind;
+} Token;
+
+/* For "%.*s". */
+#define SPELLING(token) (int)((token)->length < 200 ? (token)->length : 200), (token)->text
+
+typedef enum SymbolKind {
+  SYMBOL_REGISTER,         /* value: its first row; size: elements */
+  SYMBOL_REGISTER_RANGE,   /* %r<size>; value: elements of each */
+  SYMBOL_PARAMETER,        /* of a function or a call, 8 bytes a row; value: the first row */
+  SYMBOL_KERNEL_PARAMETER, /* value: offset */
+  SYMBOL_LOCAL,            /* value: offset in the frame's local memory */
+  SYMBOL_SHARED,           /* value: address; index: in loader->shared, unless it is dynamic */
+  SYMBOL_VARIABLE,         /* value: address; index: in program->variables */
+  SYMBOL_FUNCTION,         /* index: in program->functions */
+  SYMBOL_LABEL,            /* index: in body.labels; value: the token after its colon */
+  SYMBOL_INTERNED,         /* a constant, a file's name or a source position */
+} SymbolKind;
+
+typedef struct Symbol {
+  const char *text;
+  uint32_t length;
+  uint64_t scope;
+  SymbolKind kind;
+  Type type;
+  bool weak;
+  uint32_t index;
+  uint64_t value, size;
+  struct Symbol *next;
+} Symbol;
+
+/* A block's scope is the address of its opening token, and a source's is SCOPE_SOURCE + index. */
+enum { SCOPE_LINKED, SCOPE_CONSTANTS, SCOPE_FILES, SCOPE_POSITIONS, SCOPE_SOURCE };
+
+typedef enum Linkage { LINKAGE_PRIVATE, LINKAGE_VISIBLE, LINKAGE_WEAK, LINKAGE_EXTERN } Linkage;
+
+enum { MAX_DIMENSIONS = 8, MAX_NESTING = 64, MAX_WORDS = 16, MAX_FRAME_ROWS = 1 << 22 };
+
+typedef struct Declaration {
+  const Token *name;
+  Type type;
+  uint32_t alignment, elements, range;
+  uint64_t dimensions[MAX_DIMENSIONS + 1]; /* a vector counts as the last; the first may be 0 */
+  uint32_t rank;
+  uint64_t size;
+  bool managed;
+} Declaration;
+
+typedef struct Initializer {
+  Declaration declaration;
+  const Token *start;
+  char *storage;
+} Initializer;
+
+/* What is known of a function besides its Function. */
+typedef struct Definition {
+  const Token *signature; /* NULL once a strong definition replaces a weak one */
+  const Token *body;
+  uint32_t first_use, use_count; /* in loader->uses */
+  uint32_t kernel, visitor;
+  bool calls_indirectly, address_taken;
+} Definition;
+
+typedef struct SharedVariable {
+  Span span;
+  uint32_t alignment, visitor;
+} SharedVariable;
+
+/* The function being decoded. */
+typedef struct Body {
+  uint32_t function, rows;
+  uint32_t local_bytes, local_alignment;
+  Operand carry;
+  uint32_t location;
+  bool has_source_lines;
+  uint64_t scopes[MAX_NESTING];
+  uint32_t depth;
+} Body;
+
+/* The instruction being decoded. */
+typedef struct Statement {
+  const Token *opcode; /* its `word_count` modifiers follow it */
+  uint32_t word_count, taken;
+  bool needs_comma;
+  uint32_t register_bits; /* of the latest register operand */
+} Statement;
+
+typedef struct Loader {
+  jmp_buf escape;
+  Error *error;
+  const PtxSource *sources;
+  PtxProgram *program;
+  Piece *pieces;
+  LIST_OF(Token) tokens;
+  const Token *next;
+  Symbol **buckets;
+  size_t bucket_count;
+  LIST_OF(Value) constants;
+  LIST_OF(Definition) definitions;
+  LIST_OF(Initializer) initializers;
+  LIST_OF(SharedVariable) shared;
+  LIST_OF(const Symbol *) uses; /* functions and shared variables that bodies name */
+  LIST_OF(uint32_t) labels;     /* where each label of this body stands in the code */
+  uint64_t shared_end, constant_bytes;
+  uint32_t target;
+  Body body;
+  Statement statement;
+} Loader;
+
+/* loader.c */
+_Noreturn void load_fail(Loader *loader, const Token *where, const char *format, ...)
+    PRINTF_LIKE(3);
+_Noreturn void load_needs_gpu(Loader *loader, const Token *name, const char *what);
+void *load_scratch(Loader *loader, size_t size); /* zeroed; lasts until the load ends */
+void *load_keep(Loader *loader, size_t size, size_t alignment); /* zeroed; the program's */
+const char *load_keep_text(Loader *loader, const char *text, size_t length);
+void *load_grow(Loader *loader, void *items, uint32_t *capacity, size_t item_size);
+void load_free_pieces(Piece *pieces);
+
+#define APPEND(loader, list, ...)                                                                  \
+  do {                                                                                             \
+    if ((list).count == (list).capacity)                                                           \
+      (list).items = load_grow(loader, (list).items, &(list).capacity, sizeof *(list).items);      \
+    (list).items[(list).count] = __VA_ARGS__;                                                      \
+    (list).count++;                                                                                \
+  } while (0)
+
+/* lexer.c */
+void lex_source(Loader *loader, uint32_t source);
+bool token_is(const Token *token, const char *text);
+bool token_starts_with(const Token *token, const char *text);
+bool token_accept(Loader *loader, const char *text);
+void token_expect(Loader *loader, const char *text);
+const Token *token_expect_kind(Loader *loader, TokenKind kind, const char *what);
+_Noreturn void token_unexpected(Loader *loader, const char *expected);
+void token_skip_past(Loader *loader, const char *text); /* over any nested braces */
+
+/* symbols.c */
+Symbol *symbol_in(Loader *loader, uint64_t scope, const char *text, size_t length);
+Symbol *symbol_define(Loader *loader, uint64_t scope, const Token *name, SymbolKind kind);
+Symbol *symbol_export(Loader *loader, Linkage linkage, const Token *name, SymbolKind kind);
+Symbol *symbol_intern(Loader *loader, uint64_t scope, const void *key, size_t size, bool *is_new);
+Symbol *symbol_find(Loader *loader, const Token *name);
+Symbol *symbol_require(Loader *loader, const Token *name);
+
+/* types.c */
+typedef uint32_t TypeSet;
+#define ONLY(type) ((TypeSet)1 << (type))
+#define SIGNED_TYPES (ONLY(S16) | ONLY(S32) | ONLY(S64))
+#define UNSIGNED_TYPES (ONLY(U16) | ONLY(U32) | ONLY(U64))
+#define INTEGER_TYPES (SIGNED_TYPES | UNSIGNED_TYPES)
+#define BIT_TYPES (ONLY(B16) | ONLY(B32) | ONLY(B64))
+#define FLOAT_TYPES (ONLY(F32) | ONLY(F64))
+#define HALF_TYPES (ONLY(F16) | ONLY(F16X2) | ONLY(BF16) | ONLY(BF16X2))
+#define WORD_TYPES (ONLY(U32) | ONLY(S32))
+Type type_named(const Token *word); /* TYPE_COUNT if it names none */
+uint32_t type_bits(Type type);
+Shape type_shape(Type type, uint32_t variant);
+
+/* constants.c */
+uint64_t parse_integer(Loader *loader);
+uint32_t parse_count(Loader *loader, uint32_t limit);
+Value parse_constant(Loader *loader, Type type);
+
+/* variables.c */
+Declaration parse_declared_type(Loader *loader);
+void parse_declared_name(Loader *loader, Declaration *declaration);
+bool parse_variables(Loader *loader, Linkage linkage); /* false if no such declaration is next */
+void run_initializer(Loader *loader, const Initializer *initializer);
+
+/* module.c */
+void parse_module(Loader *loader);
+uint64_t function_pointer(Loader *loader, const Symbol *function);
+
+/* body.c */
+void parse_body(Loader *loader, uint32_t function);
+uint32_t body_new_rows(Loader *loader, uint64_t count);
+uint32_t body_new_label(Loader *loader);
+void body_place_label(Loader *loader, uint32_t label);
+
+/* layout.c and registers.c rewrite the code from `first` on. */
+void layout_blocks(Loader *loader, uint32_t first);
+uint32_t pack_registers(Loader *loader, uint32_t first, uint32_t fixed_rows);
+
+/* link.c */
+void link_kernels(Loader *loader);

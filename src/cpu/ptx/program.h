@@ -1,0 +1,171 @@
+/* A loaded program: what the parser and decoder make, and the interpreter runs. One PTX statement
+ * becomes one or a few Instructions, each of which acts on all the lanes of a warp. */
+#pragma once
+
+#include "cpu/ptx/ptx.h"
+
+/* The rows of the tables here leave out the trailing fields that are zero. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
+/* One lane of any register. Bits above the register's width are arbitrary, so readers mask. */
+typedef uint64_t Value;
+typedef uint32_t Mask;
+#define ALL_LANES UINT32_MAX
+
+#define EACH_LANE(lane, lanes)                                                                     \
+  for (Mask lane##_rest = (lanes), lane;                                                           \
+       lane##_rest && (lane = (Mask)__builtin_ctz(lane##_rest), true);                             \
+       lane##_rest &= lane##_rest - 1)
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+/* A register, or a constant repeated for each lane. */
+typedef struct Row {
+  _Alignas(64) Value lanes[PTX_WARP_SIZE];
+} Row;
+
+/* Twice a row's index, plus one if it is a constant rather than a register of the running frame. */
+typedef uint32_t Operand;
+#define REGISTER(index) ((Operand)(index)*2)
+#define IS_CONSTANT(operand) ((operand)&1)
+
+/* A frame begins with these rows. The function's results follow, then its parameters. */
+enum { ROW_RETURN_LINK, ROW_CALLER_STACK, ROW_LOCAL_BASE, FRAME_HEADER_ROWS };
+
+typedef enum Type {
+  PRED,
+  B8,
+  B16,
+  B32,
+  B64,
+  B128,
+  U8,
+  U16,
+  U32,
+  U64,
+  S8,
+  S16,
+  S32,
+  S64,
+  F16,
+  F16X2,
+  BF16,
+  BF16X2,
+  TF32,
+  F32,
+  F64,
+  TYPE_COUNT
+} Type;
+
+/* The type that an instruction works in, so that one function serves every width. */
+typedef struct Shape {
+  Value mask, sign; /* `sign` is the top bit of a signed integer type, else 0 */
+  uint32_t bits;
+  Type type;
+  uint32_t variant; /* the instruction's own modifiers */
+} Shape;
+
+/* A generic address is a host address, or lies in one of these windows, which no host maps. */
+typedef enum Space { SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL, SPACE_PARAM, SPACE_GENERIC } Space;
+#define WINDOW(space) ((uint64_t)(space) << 56)
+
+/* Addresses in the shared window. Variables lie far apart, so that an overrun reaches no other. */
+enum {
+  SHARED_RESERVED = 0x400,
+  SHARED_RESERVED_BYTES = 1024,
+  SHARED_DYNAMIC = 0x10000,
+  SHARED_STATIC = 0x100000,
+};
+
+typedef struct Instruction Instruction;
+typedef struct Warp Warp;
+
+typedef enum Flow {
+  FLOW_NEXT,   /* the active lanes go on, at warp->pc */
+  FLOW_SWITCH, /* they are parked or gone */
+  FLOW_PAUSE,  /* they are parked, and the warp has had its turn */
+  FLOW_FAULT,
+} Flow;
+
+/* A pure function of its sources. It may also write the lanes of `d` that are not in `lanes`. */
+typedef void Compute(const Shape *shape, Value *d, const Value *a, const Value *b, const Value *c,
+                     Mask lanes);
+typedef Flow Execute(Warp *warp, const Instruction *instruction);
+
+typedef enum Control { CONTROL_NONE, CONTROL_BRANCH, CONTROL_JUMP, CONTROL_END } Control;
+
+struct Instruction {
+  Compute *compute; /* exactly one of these two is set */
+  Execute *execute;
+  Operand d, a, b, c;
+  Shape shape;
+  uint64_t offset; /* added to an address */
+  uint32_t list;   /* in program->operands: `inputs` further sources, then `outputs` results */
+  uint32_t inputs, outputs;
+  uint32_t target; /* of a branch or a call */
+  uint32_t location;
+  Space space;
+  Control control;
+};
+
+typedef struct Location {
+  const char *file;
+  uint32_t line;
+  uint32_t caller; /* the outermost place that this was inlined at, or itself */
+} Location;
+
+typedef struct Function {
+  const char *name;
+  bool is_kernel;
+  uint32_t entry, length;
+  uint32_t rows, result_rows, parameter_rows;
+} Function;
+
+/* Addresses that a kernel may use, and where their bytes are. */
+typedef struct Span {
+  uint64_t base, size;
+  uint64_t storage; /* a host address; for shared memory, an offset into the block's */
+  const char *name;
+  bool writable;
+} Span;
+
+typedef struct Kernel {
+  PtxKernel description;
+  const PtxProgram *program;
+  uint32_t function;
+  const Span *shared;
+  uint32_t shared_count, shared_storage;
+} Kernel;
+
+#define LIST_OF(Item)                                                                              \
+  struct {                                                                                         \
+    Item *items;                                                                                   \
+    uint32_t count, capacity;                                                                      \
+  }
+
+typedef struct Piece Piece;
+
+struct PtxProgram {
+  LIST_OF(Instruction) code;
+  LIST_OF(Operand) operands;
+  LIST_OF(Location) locations;
+  LIST_OF(Function) functions;
+  LIST_OF(Kernel) kernels;
+  LIST_OF(PtxVariable) variables;
+  LIST_OF(Span) spans; /* of the variables, by address */
+  Row *constants;
+  Piece *pieces; /* names, variables and the like, freed with the program */
+};
+
+static inline uint64_t align_up(uint64_t value, uint64_t alignment) {
+  return (value + alignment - 1) & ~(alignment - 1);
+}
+
+static inline Value low_bits(uint64_t count) {
+  return count >= 64 ? UINT64_MAX : ((Value)1 << count) - 1;
+}
+
+/* The 64-bit value of an integer of this shape. */
+static inline Value extend(Shape shape, Value value) {
+  return ((value & shape.mask) ^ shape.sign) - shape.sign;
+}

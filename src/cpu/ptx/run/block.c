@@ -1,0 +1,111 @@
+/* Runs a block: its warps take turns, and meet at its barriers. */
+#include <cuda.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cpu/ptx/run/machine.h"
+
+static size_t shared_bytes(const Grid *grid) {
+  return (size_t)SHARED_RESERVED_BYTES + grid->kernel->shared_storage +
+         grid->launch->dynamic_shared_bytes;
+}
+
+Block *block_new(const Grid *grid) { return malloc(sizeof(Block) + shared_bytes(grid)); }
+
+void block_begin(const Grid *grid, Block *block, uint64_t number) {
+  const uint32_t *extent = grid->launch->grid;
+  uint64_t row = number / extent[0];
+  *block = (Block){.number = number,
+                   .index = {(uint32_t)(number % extent[0]), (uint32_t)(row % extent[1]),
+                             (uint32_t)(row / extent[1])},
+                   .live_warps = grid->block_warps};
+  memset(block->shared, PTX_POISON_BYTE, shared_bytes(grid));
+}
+
+static void try_open(Block *block, uint32_t number) {
+  Barrier *barrier = &block->barriers[number];
+  uint32_t expected = barrier->expected ? barrier->expected : block->live_warps;
+  if (!barrier->arrived || barrier->arrived < expected) return;
+  EACH_LANE (index, barrier->waiting) {
+    Warp *warp = block->warps[index];
+    warp->at_barrier = false;
+    warp->barrier_threads = barrier->threads;
+    warp->barrier_votes = barrier->votes;
+    warp_wake(warp, WAIT_BARRIER + number, ALL_LANES);
+  }
+  *barrier = (Barrier){0};
+}
+
+void block_arrive(Warp *warp, uint32_t number, bool waits) {
+  Barrier *barrier = &warp->block->barriers[number];
+  warp->block->has_barriers = true;
+  barrier->arrived++;
+  barrier->expected = warp->barrier_warps;
+  barrier->threads += lane_count(warp->live);
+  barrier->votes += lane_count(warp->votes & warp->live);
+  warp->at_barrier = waits;
+  if (waits)
+    barrier->waiting |= 1u << warp->index;
+  else
+    warp_wake(warp, WAIT_BARRIER + number, ALL_LANES);
+  try_open(warp->block, number);
+}
+
+static bool can_move(const Warp *warp) {
+  for (uint32_t i = 0; i < warp->path_count; i++)
+    if (warp->paths[i].wait <= WAIT_NAP) return true;
+  return false;
+}
+
+static void report_deadlock(Block *block) {
+  Warp *const *warps = block->warps, *warp = NULL;
+  /* A warp whose own lanes disagree is the cause, if there is one. */
+  for (uint32_t index = 0; index < block->started; index++)
+    if (warps[index] && (!warp || (warp->at_barrier && !warps[index]->at_barrier)))
+      warp = warps[index];
+  if (!warp) return;
+  const Path *path = warp->paths;
+  for (uint32_t i = 1; i < warp->path_count; i++)
+    if (warp->paths[i].wait < path->wait) path = &warp->paths[i];
+  warp->pc = path->pc;
+  if (path->wait == WAIT_COLLECTIVE)
+    warp_fault(warp, first_lane(path->lanes), CUDA_ERROR_LAUNCH_FAILED,
+               "deadlock: a warp operation waits for lanes in its mask that never reach it");
+  else
+    warp_fault(warp, first_lane(path->lanes), CUDA_ERROR_LAUNCH_FAILED,
+               "deadlock: barrier %u waits for threads that never reach it",
+               path->wait - WAIT_BARRIER);
+}
+
+static void end_warp(Block *block, Warp *warp) {
+  block->warps[warp->index] = NULL;
+  block->live_warps--;
+  warp_retire(warp);
+  if (!block->has_barriers) return;
+  for (uint32_t number = 0; number < BARRIER_COUNT; number++) try_open(block, number);
+}
+
+bool block_run(Worker *worker, Block *block) {
+  bool moved = false;
+  block->spun = block->advanced = false;
+  for (uint32_t index = 0; index < worker->grid->block_warps; index++) {
+    /* A warp takes its registers only now, so those that never wait all use the same ones. */
+    if (index == block->started &&
+        !(block->warps[block->started++] = warp_start(worker, block, index))) {
+      grid_fail(worker->grid, error_no_memory());
+      return false;
+    }
+    Warp *warp = block->warps[index];
+    if (!warp || !can_move(warp)) continue;
+    moved = true;
+    if (!warp_run(warp)) return false;
+    if (!warp->live) end_warp(block, warp);
+  }
+  if (!moved) report_deadlock(block);
+  return moved;
+}
+
+void block_abandon(Block *block) {
+  for (uint32_t index = 0; index < block->started; index++)
+    if (block->warps[index]) warp_retire(block->warps[index]);
+}

@@ -1,0 +1,46 @@
+/* Ends a grid with an error that says where it happened. */
+#include "cpu/ptx/run/machine.h"
+
+void grid_fail(Grid *grid, Error *error) {
+  Error *none = NULL;
+  if (!atomic_compare_exchange_strong(&grid->fault, &none, error)) error_free(error);
+}
+
+void thread_index(const Warp *warp, uint32_t lane, uint32_t index[3]) {
+  const uint32_t *extent = warp->grid->launch->block;
+  uint32_t thread = warp->index * PTX_WARP_SIZE + lane;
+  index[0] = thread % extent[0];
+  index[1] = thread / extent[0] % extent[1];
+  index[2] = thread / extent[0] / extent[1];
+}
+
+static const char *file_of(const Location *location) {
+  return location->file ? location->file : "PTX";
+}
+
+Flow warp_fail(Warp *warp, uint32_t lane, Error *cause) {
+  const Grid *grid = warp->grid;
+  const Location *locations = grid->program->locations.items;
+  const Location *place = &locations[warp->code[warp->pc - 1].location];
+  const Location *caller = &locations[place->caller];
+  const uint32_t *block = warp->block->index;
+  uint32_t thread[3];
+  thread_index(warp, lane, thread);
+  Error *error =
+      error_with_code(cause->code, "%s (kernel '%s', thread (%u, %u, %u) of block (%u, %u, %u))",
+                      cause->message, grid->kernel->description.name, thread[0], thread[1],
+                      thread[2], block[0], block[1], block[2]);
+  error_free(cause);
+  if (caller->file != place->file || caller->line != place->line)
+    error = error_prefix(error, "inlined from %s:%u", file_of(place), place->line);
+  grid_fail(warp->grid, error_prefix(error, "%s:%u", file_of(caller), caller->line));
+  return FLOW_FAULT;
+}
+
+Flow warp_fault(Warp *warp, uint32_t lane, int code, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  Error *cause = error_from_list(code, format, arguments);
+  va_end(arguments);
+  return warp_fail(warp, lane, cause);
+}

@@ -1,0 +1,165 @@
+/* Runs a grid. The caller's thread starts on it alone, so that a small launch costs no thread;
+ * helpers join once it has lasted, and end with it, so that nothing outlives a launch or a fork. */
+#include <cuda.h>
+#include <fenv.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "cpu/ptx/run/machine.h"
+
+enum {
+  MAX_HELPERS = 255,
+  SOLO_NANOSECONDS = 250000,
+  CLAIM_THREADS = 4096,     /* taken at a time from a large grid, to keep workers apart */
+  MAX_RESIDENT_BLOCKS = 64, /* on one worker, unless the launch is cooperative */
+  SPUN_ROUNDS_BEFORE_MORE = 32,
+};
+
+typedef struct Crew {
+  uint64_t deadline; /* for calling helpers; 0 once that is settled */
+  uint32_t count;
+  pthread_t threads[MAX_HELPERS];
+} Crew;
+
+/* The blocks that one worker has taken. */
+typedef struct Share {
+  uint64_t next, end;
+  Block *resident, *spare;
+  uint32_t resident_count;
+} Share;
+
+uint64_t clock_nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static bool claim(Grid *grid, Share *share) {
+  if (share->next < share->end) return true;
+  uint64_t first = atomic_load_explicit(&grid->next_block, memory_order_relaxed), count;
+  do {
+    if (first == grid->block_count) return false;
+    count = (grid->block_count - first) / 256;
+    if (count > CLAIM_THREADS / grid->block_threads) count = CLAIM_THREADS / grid->block_threads;
+    if (count == 0) count = 1;
+  } while (!atomic_compare_exchange_weak(&grid->next_block, &first, first + count));
+  share->next = first;
+  share->end = first + count;
+  return true;
+}
+
+static bool admit(Grid *grid, Share *share) {
+  if (!claim(grid, share)) return false;
+  Block *block = share->spare ? share->spare : block_new(grid);
+  if (!block) {
+    grid_fail(grid, error_no_memory());
+    return false;
+  }
+  block_begin(grid, block, share->next++);
+  block->next = share->resident;
+  share->resident = block;
+  share->resident_count++;
+  share->spare = NULL;
+  return true;
+}
+
+/* Returns whether the blocks only waited, perhaps for one that has not started. */
+static bool run_round(Worker *worker, Share *share) {
+  bool spun = false, advanced = false;
+  for (Block **link = &share->resident, *block; (block = *link);) {
+    if (grid_has_ended(worker->grid) || !block_run(worker, block)) return false;
+    spun |= block->spun;
+    advanced |= block->advanced;
+    if (block->live_warps) {
+      link = &block->next;
+      continue;
+    }
+    *link = block->next;
+    share->resident_count--;
+    free(share->spare);
+    share->spare = block;
+  }
+  return spun && !advanced;
+}
+
+bool grid_has_ended(Grid *grid) {
+  if (atomic_load_explicit(&grid->fault, memory_order_relaxed)) return true;
+  const atomic_bool *cancel = grid->launch->cancel;
+  if (!cancel || !atomic_load_explicit(cancel, memory_order_relaxed)) return false;
+  grid_fail(grid, error_with_code(CUDA_ERROR_LAUNCH_TIMEOUT, "kernel '%s' was interrupted",
+                                  grid->kernel->description.name));
+  return true;
+}
+
+static void *help(void *grid);
+
+static void call_helpers(Grid *grid, Crew *crew) {
+  uint64_t left = grid->block_count - atomic_load_explicit(&grid->next_block, memory_order_relaxed);
+  if (left && clock_nanoseconds() < crew->deadline) return;
+  crew->deadline = 0;
+  cpu_set_t cores;
+  if (!left || sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+  sigset_t all, host_signals;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &host_signals);
+  while (crew->count + 1 < (uint32_t)CPU_COUNT(&cores) && crew->count < left &&
+         crew->count < MAX_HELPERS &&
+         pthread_create(&crew->threads[crew->count], NULL, help, grid) == 0)
+    crew->count++;
+  pthread_sigmask(SIG_SETMASK, &host_signals, NULL);
+}
+
+static void work(Grid *grid, Crew *crew) {
+  Worker worker = {.grid = grid};
+  Share share = {0};
+  uint32_t spun_rounds = 0;
+  bool cooperative = grid->launch->cooperative;
+  while (!grid_has_ended(grid) && (share.resident || admit(grid, &share))) {
+    spun_rounds = run_round(&worker, &share) ? spun_rounds + 1 : 0;
+    if (crew && crew->deadline) call_helpers(grid, crew);
+    if (!spun_rounds) continue;
+    bool has_room = cooperative || (spun_rounds % SPUN_ROUNDS_BEFORE_MORE == 0 &&
+                                    share.resident_count < MAX_RESIDENT_BLOCKS);
+    if (!(has_room && admit(grid, &share)) && spun_rounds % SPUN_ROUNDS_BEFORE_MORE == 0)
+      sched_yield();
+  }
+  for (Block *block; (block = share.resident); free(block)) {
+    share.resident = block->next;
+    block_abandon(block);
+  }
+  free(share.spare);
+  warp_free_spares(&worker);
+}
+
+/* A new thread inherits its maker's floating-point environment. */
+static void *help(void *grid) {
+  work(grid, NULL);
+  return NULL;
+}
+
+Error *ptx_run(const PtxLaunch *launch) {
+  const Kernel *kernel = (const Kernel *)launch->kernel;
+  uint32_t threads = launch->block[0] * launch->block[1] * launch->block[2];
+  Grid grid = {launch,
+               kernel,
+               kernel->program,
+               threads,
+               .block_warps = (threads + PTX_WARP_SIZE - 1) / PTX_WARP_SIZE,
+               .block_count = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2],
+               .workspace = {sizeof grid.workspace}};
+  Crew crew;
+  crew.deadline = clock_nanoseconds() + SOLO_NANOSECONDS;
+  crew.count = 0;
+  fenv_t host_environment;
+  fegetenv(&host_environment);
+  fesetenv(FE_DFL_ENV);
+  work(&grid, &crew);
+  fesetenv(&host_environment);
+  for (uint32_t i = 0; i < crew.count; i++) pthread_join(crew.threads[i], NULL);
+  if (grid.printed) fflush(stdout);
+  return grid.fault;
+}

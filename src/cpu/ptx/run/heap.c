@@ -1,0 +1,88 @@
+/* The memory behind a kernel's malloc. It is one arena that stays mapped, so that even an access
+ * that races with a free touches nothing of the host's. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cpu/ptx/run/machine.h"
+
+enum { GRANULE = 16, GRANULES = PTX_HEAP_BYTES / GRANULE };
+
+typedef struct Arena {
+  _Alignas(GRANULE) char bytes[PTX_HEAP_BYTES];
+  /* Bytes from each granule to the end of its block. A free granule parts any two blocks. */
+  _Atomic uint32_t room[GRANULES];
+} Arena;
+
+struct PtxHeap {
+  pthread_mutex_t lock;
+  _Atomic(Arena *) arena;
+  uint32_t cursor;  /* goes round, so that freed memory is reused as late as can be */
+  uint32_t refused; /* the fewest granules not found since the last free */
+};
+
+PtxHeap *ptx_heap_new(void) {
+  PtxHeap *heap = malloc(sizeof *heap);
+  if (heap) *heap = (PtxHeap){.lock = PTHREAD_MUTEX_INITIALIZER, .refused = UINT32_MAX};
+  return heap;
+}
+
+void ptx_heap_free(PtxHeap *heap) {
+  if (heap) free(heap->arena);
+  free(heap);
+}
+
+static uint32_t room_at(const Arena *arena, uint64_t granule) {
+  return atomic_load_explicit(&arena->room[granule], memory_order_relaxed);
+}
+
+/* Finds `count` free granules with a free one on each side; 0 if there are none. */
+static uint32_t find_gap(const PtxHeap *heap, const Arena *arena, uint32_t count) {
+  uint32_t run = 0;
+  for (uint32_t step = 0; step < GRANULES + count + 2; step++) {
+    uint32_t granule = (heap->cursor + step) % GRANULES;
+    run = room_at(arena, granule) ? 0 : granule ? run + 1 : 1;
+    if (run == count + 2) return granule - count;
+  }
+  return 0;
+}
+
+uint64_t heap_allocate(PtxHeap *heap, uint64_t size) {
+  if (!heap || size == 0 || size > PTX_HEAP_BYTES) return 0;
+  uint32_t count = (uint32_t)(size + GRANULE - 1) / GRANULE, first = 0;
+  pthread_mutex_lock(&heap->lock);
+  if (!heap->arena) heap->arena = calloc(1, sizeof(Arena));
+  Arena *arena = heap->arena;
+  if (arena && count < heap->refused && !(first = find_gap(heap, arena, count)))
+    heap->refused = count;
+  char *bytes =
+      first ? memset(arena->bytes + (size_t)first * GRANULE, PTX_POISON_BYTE, size) : NULL;
+  for (uint32_t i = 0; first && i < count; i++)
+    arena->room[first + i] = (uint32_t)size - i * GRANULE;
+  if (first) heap->cursor = first + count;
+  pthread_mutex_unlock(&heap->lock);
+  return (uintptr_t)bytes;
+}
+
+bool heap_holds(PtxHeap *heap, uint64_t address) {
+  const Arena *arena = heap ? heap->arena : NULL;
+  return arena && address - (uintptr_t)arena->bytes < PTX_HEAP_BYTES;
+}
+
+uint64_t heap_room(PtxHeap *heap, uint64_t address) {
+  const Arena *arena = heap->arena;
+  uint64_t offset = address - (uintptr_t)arena->bytes, room = room_at(arena, offset / GRANULE);
+  return room > offset % GRANULE ? room - offset % GRANULE : 0;
+}
+
+bool heap_release(PtxHeap *heap, uint64_t address) {
+  if (!heap_holds(heap, address) || address % GRANULE) return false;
+  Arena *arena = heap->arena;
+  uint64_t granule = (address - (uintptr_t)arena->bytes) / GRANULE;
+  pthread_mutex_lock(&heap->lock);
+  bool is_block = room_at(arena, granule) && !room_at(arena, granule - 1);
+  while (is_block && room_at(arena, granule)) arena->room[granule++] = 0;
+  heap->refused = UINT32_MAX;
+  pthread_mutex_unlock(&heap->lock);
+  return is_block;
+}
