@@ -38,7 +38,7 @@ local types = require "cuda.compiler.types"
 local Inputs = {}
 Inputs.__index = Inputs
 
-local FAILURES_SIZE = 32 -- sizeof(lua::Failures)
+local FAILURES_SIZE = 16 -- sizeof(lua::Failures)
 local WORD_LIMIT = 448 -- INPUT_WORD_LIMIT: CUDA gives a kernel 4 KiB of parameters
 
 ---@param graph cuda.compiler.Graph
@@ -110,11 +110,10 @@ local function classify(self, input, path, value, is_constant)
     input.expect, input.value = "same", value
     return value == nil and { kind = "nil", name = input.name } or self.graph:constant(value)
   end
-  local usable, layout = pcall(native.buffer_layout, value)
-  if not usable then self.graph:refuse("cannot use '%s': %s", input.name, layout) end
+  local layout, description = native.buffer_layout(value)
   if not layout then
-    self.graph:refuse("a kernel cannot use '%s', a %s; it can use numbers, booleans, buffers "
-      .. "and functions", input.name, (getmetatable(value) or {}).__name or kind)
+    self.graph:refuse("'%s' is %s; a kernel can use numbers, booleans, open buffers and functions",
+      input.name, description)
   end
   return add_buffer(self, input, path, layout)
 end

@@ -8,28 +8,27 @@ namespace lua {
 typedef long long integer;
 typedef unsigned long long bits64;
 
-// Errors. The layouts here match those in src/core/failures.h.
+// Errors. The layouts here match those in src/core/failures.c.
 
 // In pinned host memory, where the host sees it with no call to the driver.
 struct Report {
-  unsigned is_complete, launch_line;
-  const void *launch_file;
+  unsigned is_complete, launch_line, launch_file, rank;
   unsigned thread[3], block[3];
   integer values[8];
-  char format[416];
+  char format[920];
 };
 
-// In device memory, zero until a thread fails.
+// In device memory.
 struct Flags {
+  Report *report;
   unsigned is_claimed;
-  unsigned has_failed[255]; // by launch
+  unsigned has_failed[253]; // by launch
 };
 
 struct Failures {
   Flags *flags;
-  Report *report;
-  const void *launch_file;
-  unsigned launch_line, launch;
+  unsigned launch_line;
+  unsigned short launch_file, launch;
 
   // Asked in each round of a loop that could wait for a thread that has failed.
   LUA_INLINE bool must_stop(unsigned &rounds) const {
@@ -48,8 +47,9 @@ __device__ __noinline__ void report(Failures failures, const char *format, Value
   const bool is_first = !atomicExch(&failures.flags->is_claimed, 1);
   *(volatile unsigned *)&failures.flags->has_failed[failures.launch] = 1;
   if (!is_first) return;
-  Report *report = failures.report;
+  Report *report = failures.flags->report;
   report->launch_file = failures.launch_file, report->launch_line = failures.launch_line;
+  report->rank = blockDim.z * gridDim.z > 1 ? 3 : blockDim.y * gridDim.y > 1 ? 2 : 1;
   report->thread[0] = threadIdx.x, report->thread[1] = threadIdx.y, report->thread[2] = threadIdx.z;
   report->block[0] = blockIdx.x, report->block[1] = blockIdx.y, report->block[2] = blockIdx.z;
   integer *value = report->values;

@@ -1,0 +1,99 @@
+-- The compiled forms of a Lua kernel, one for each set of types that it has been launched with.
+-- src/bind/lua_kernel.c chooses among them, and calls this module when it needs another.
+
+local compiler = require "cuda.compiler"
+local cpp = require "cuda.compiler.cpp"
+local native = require "cuda.native"
+
+local variants = {}
+
+---Its inputs, its kernel, its count of arguments, and whether it needs a small grid.
+---@alias cuda.compiler.Variant [userdata, cuda.Kernel, integer, boolean]
+
+---What all closures of one function share, given the same options.
+---@class cuda.compiler.Family
+---@field name string
+---@field entry string the kernel's name in C++
+---@field checks boolean
+---@field fma boolean
+---@field [integer] cuda.compiler.Variant
+
+local VARIANT_LIMIT = 64 -- in a family; the oldest makes way
+local FAMILIES_KEPT = 128 -- beyond those that a kernel still holds
+local ASSUMING_VARIANTS = 2 -- after so many have met other sizes, the next assumes none
+
+local families = setmetatable({}, { __mode = "v" })
+local recent, made = {}, 0
+
+---@param fn function
+---@param code string
+---@param checks boolean
+---@param fma boolean
+---@param name? string
+---@return cuda.compiler.Family
+function variants.family(fn, code, checks, fma, name)
+  local key = ("%s %s %q "):format(checks, fma, name) .. code
+  local family = families[key]
+  if not family then
+    local info = debug.getinfo(fn, "S")
+    local file = info.source:match("^[@=].-([^/]*)$") or "kernel"
+    family = { checks = checks, fma = fma, name = name or file .. ":" .. info.linedefined,
+      entry = cpp.identifier(name or file, info.linedefined) }
+    families[key], recent[made % FAMILIES_KEPT + 1], made = family, family, made + 1
+  end
+  return family
+end
+
+local function check_arguments(family, fn, arguments)
+  local info = debug.getinfo(fn, "u")
+  if arguments.n < info.nparams or arguments.n > info.nparams and not info.isvararg then
+    native.raise(("kernel '%s' takes %s%d argument%s, not %d"):format(family.name,
+      info.isvararg and "at least " or "", info.nparams, info.nparams == 1 and "" or "s",
+      arguments.n))
+  end
+  for index = 1, arguments.n do
+    local value = arguments[index]
+    local layout, description = native.buffer_layout(value)
+    if not layout and (value == nil or type(value) == "userdata" or type(value) == "thread") then
+      native.raise(("bad argument #%d to kernel '%s' (number, boolean or buffer expected, got %s)")
+        :format(index, family.name, description))
+    end
+  end
+end
+
+local ENTRY = '__global__ void %s(const Function function) { function(); }\n'
+
+local function translate(family, fn, small_grid, sizes_missed, ...)
+  local arguments = table.pack(...)
+  check_arguments(family, fn, arguments)
+  local translation = compiler.translate(fn, {
+    name = "Function", arguments = arguments, checks = family.checks, small_grid = small_grid,
+    assume_sizes = sizes_missed < ASSUMING_VARIANTS,
+  })
+  return translation.source .. ENTRY:format(family.entry), translation
+end
+
+---The C++ for a launch with these arguments.
+---@param family cuda.compiler.Family
+---@param fn function
+---@param small_grid boolean
+---@param sizes_missed integer
+---@return string
+function variants.source(family, fn, small_grid, sizes_missed, ...)
+  return (translate(family, fn, small_grid, sizes_missed, ...))
+end
+
+---Compiles a variant for a launch with these arguments.
+---@param family cuda.compiler.Family
+---@param fn function
+---@param small_grid boolean
+---@param sizes_missed integer
+function variants.add(family, fn, small_grid, sizes_missed, ...)
+  local source, translation = translate(family, fn, small_grid, sizes_missed, ...)
+  local support = native.embedded("cuda/compiler/runtime.cuh")
+  local kernel = native.compile_kernel(support .. source, family.fma)
+  if #family == VARIANT_LIMIT then table.remove(family, 1) end
+  table.insert(family, { native.inputs(translation), kernel, select("#", ...), small_grid })
+end
+
+return variants

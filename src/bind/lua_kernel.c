@@ -1,0 +1,208 @@
+/* Launching a Lua kernel: finds the variant that suits the arguments and upvalues, and has
+ * lua/cuda/compiler/variants.lua make one when none does. */
+#include "bind/lua_kernel.h"
+
+#include "bind/current.h"
+#include "bind/inputs.h"
+#include "bind/module.h"
+#include "bind/open.h"
+
+static const HandleType LUA_KERNEL_TYPE;
+
+/* The handle's user values. A family lists the variants that all closures of a function share. */
+enum { CLOSURE = 1, FAMILY, NAME };
+
+/* The items of a variant. */
+enum { VARIANT_INPUTS = 1, VARIANT_KERNEL, VARIANT_ARGUMENT_COUNT, VARIANT_SMALL_GRID };
+
+/* How often a variant is made for one launch, before its inputs are taken never to settle. */
+enum { MAX_ATTEMPTS = 3 };
+
+/* Where the arguments of a launch, and then the kernel's closure and family, are on the stack. */
+typedef struct Call {
+  int first_argument, argument_count;
+  int closure, family;
+  bool small_grid;
+  int sizes_missed; /* variants that would have suited but for the buffers' sizes */
+} Call;
+
+static Call begin_call(lua_State *L, int first_argument) {
+  check_handle(L, 1, &LUA_KERNEL_TYPE);
+  if (lua_gettop(L) < first_argument - 1) lua_settop(L, first_argument - 1);
+  int top = lua_gettop(L);
+  lua_getiuservalue(L, 1, CLOSURE);
+  lua_getiuservalue(L, 1, FAMILY);
+  return (Call){first_argument, top - first_argument + 1, top + 1, top + 2, .small_grid = true};
+}
+
+static void push_variants_function(lua_State *L, const char *name) {
+  push_embedded_module(L, "cuda.compiler.variants");
+  lua_getfield(L, -1, name);
+  lua_remove(L, -2);
+}
+
+/* Calls variants[name](family, closure, small_grid, sizes_missed, arguments...) for one result. */
+static void call_compiler(lua_State *L, const char *name, const Call *call) {
+  if (!lua_checkstack(L, call->argument_count + LUA_MINSTACK)) raise_status(L, error_no_memory());
+  push_variants_function(L, name);
+  lua_pushvalue(L, call->family);
+  lua_pushvalue(L, call->closure);
+  lua_pushboolean(L, call->small_grid);
+  lua_pushinteger(L, call->sizes_missed);
+  for (int i = 0; i < call->argument_count; i++) lua_pushvalue(L, call->first_argument + i);
+  lua_call(L, 4 + call->argument_count, 1);
+}
+
+/* Leaves the variant that suits just above the family, and its inputs' values above that. */
+static bool find_variant(lua_State *L, Call *call, InputValues *values) {
+  int variant = call->family + 1;
+  call->sizes_missed = 0;
+  for (lua_Integer i = 1;; i++) {
+    lua_settop(L, call->family);
+    if (lua_rawgeti(L, call->family, i) == LUA_TNIL) return false;
+    lua_rawgeti(L, variant, VARIANT_ARGUMENT_COUNT);
+    lua_rawgeti(L, variant, VARIANT_SMALL_GRID);
+    if (lua_tointeger(L, -2) != call->argument_count || lua_toboolean(L, -1) != call->small_grid)
+      continue;
+    lua_rawgeti(L, variant, VARIANT_INPUTS);
+    InputsFit fit = inputs_read(L, lua_gettop(L), call->closure, call->first_argument, values);
+    if (fit == INPUTS_FIT) return true;
+    call->sizes_missed += fit == INPUTS_SIZES_DIFFER;
+  }
+}
+
+static void add_variant(lua_State *L, const Call *call, int attempt) {
+  if (attempt >= MAX_ATTEMPTS)
+    raise_error(L, "a global or a field that the kernel reads is different each time it is read; "
+                   "copy it to a local first");
+  call_compiler(L, "add", call);
+}
+
+static const Kernel *variant_kernel(lua_State *L, const Call *call) {
+  lua_rawgeti(L, call->family + 1, VARIANT_KERNEL);
+  return check_handle(L, lua_gettop(L), &KERNEL_TYPE);
+}
+
+/* No block has more than 1024 threads, and no cluster more than 16 blocks. */
+static bool has_small_grid(const Launch *launch) {
+  enum { MAX_BLOCK = 1024, MAX_ROUNDING = 16 * MAX_BLOCK };
+  for (int axis = 0; axis < 3; axis++) {
+    int64_t block = launch->block.rank > 0 ? launch->block.sizes[axis] : MAX_BLOCK, threads;
+    if (__builtin_mul_overflow(launch->size.sizes[axis], launch->counts_blocks ? block : 1,
+                               &threads) ||
+        threads >= SMALL_SIZE_LIMIT - MAX_ROUNDING)
+      return false;
+  }
+  return true;
+}
+
+/* kernel:launch(configuration, ...) */
+static int kernel_launch_method(lua_State *L) {
+  Call call = begin_call(L, 3);
+  InputValues values;
+  Launch launch;
+  for (int attempt = 0;; attempt++) {
+    bool found = find_variant(L, &call, &values);
+    check_launch(L, 2, found ? values.buffer_count : 0, &launch);
+    if (has_small_grid(&launch) != call.small_grid)
+      call.small_grid = !call.small_grid;
+    else if (found)
+      break;
+    else
+      add_variant(L, &call, attempt);
+  }
+  inputs_bind(L, &values, &launch);
+  lua_getiuservalue(L, 1, NAME);
+  launch.name = lua_tostring(L, -1);
+  run_launch(L, &launch, variant_kernel(L, &call), (void *[]){&values.object});
+  return 0;
+}
+
+/* kernel:compile(...) */
+static int kernel_compile_method(lua_State *L) {
+  Call call = begin_call(L, 2);
+  InputValues values;
+  for (int attempt = 0; !find_variant(L, &call, &values); attempt++) add_variant(L, &call, attempt);
+  Kernel **copy = new_handle(L, &KERNEL_TYPE, NULL);
+  check_status(L, kernel_create(variant_kernel(L, &call)->module, NULL, copy));
+  lua_pop(L, 1);
+  return 1;
+}
+
+/* kernel:source(...) */
+static int kernel_source_method(lua_State *L) {
+  Call call = begin_call(L, 2);
+  call_compiler(L, "source", &call);
+  return 1;
+}
+
+int new_lua_kernel(lua_State *L) {
+  static const char *const OPTIONS[] = {"checks", "fma", "name", NULL};
+  lua_settop(L, 2);
+  if (lua_iscfunction(L, 1)) raise_argument(L, 1, "Lua function expected, got a C function");
+  check_options(L, 2, OPTIONS);
+  push_variants_function(L, "family");
+  lua_pushvalue(L, 1);
+  push_function_code(L, 1);
+  lua_pushboolean(L, option_boolean(L, 2, "checks", true));
+  lua_pushboolean(L, option_boolean(L, 2, "fma", true));
+  lua_pushstring(L, option_text(L, 2, "name", NULL));
+  lua_call(L, 5, 1);
+
+  void **object = new_handle(L, &LUA_KERNEL_TYPE, NULL);
+  *object = object; /* all that it has is in its user values */
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, -2, CLOSURE);
+  lua_pushvalue(L, -2);
+  lua_setiuservalue(L, -2, FAMILY);
+  lua_getfield(L, -2, "name");
+  lua_setiuservalue(L, -2, NAME);
+  return 1;
+}
+
+/* native.compile_kernel(source, fma) compiles generated code, which has lines of its own. */
+static int compile_kernel(lua_State *L) {
+  char *options[] = {"-lineinfo", "-w", lua_toboolean(L, 2) ? "-fmad=true" : "-fmad=false"};
+  Source source = {.name = "generated", .line = 1};
+  source.options = (Strings){.items = options, .count = sizeof options / sizeof *options};
+  source.text.data = check_bytes(L, 1, &source.text.size);
+  push_module(L, &(Program){.inputs = &source, .count = 1});
+  lua_toclose(L, -1);
+  int module = lua_gettop(L);
+  Kernel **kernel = new_handle(L, &KERNEL_TYPE, NULL);
+  check_status(L, kernel_create(check_handle(L, module, &MODULE_TYPE), NULL, kernel));
+  return 1;
+}
+
+static void push_name(lua_State *L, void *object) {
+  (void)object;
+  lua_getiuservalue(L, 1, NAME);
+}
+
+static int kernel_tostring_method(lua_State *L) {
+  const Handle *handle = to_handle(L, 1, &LUA_KERNEL_TYPE);
+  if (!handle) raise_bad_handle(L, 1, &LUA_KERNEL_TYPE);
+  lua_getiuservalue(L, 1, NAME);
+  lua_pushfstring(L, "cuda.LuaKernel: %s", handle->object ? lua_tostring(L, -1) : "closed");
+  return 1;
+}
+
+static const luaL_Reg METHODS[] = {{"launch", kernel_launch_method},
+                                   {"compile", kernel_compile_method},
+                                   {"source", kernel_source_method},
+                                   {"__tostring", kernel_tostring_method},
+                                   {NULL, NULL}};
+
+static const Field FIELDS[] = {{"name", push_name}, {NULL, NULL}};
+
+static const HandleType LUA_KERNEL_TYPE = {.name = "kernel",
+                                           .class_name = "cuda.LuaKernel",
+                                           .user_values = NAME,
+                                           .methods = METHODS,
+                                           .fields = FIELDS};
+
+void open_lua_kernel(lua_State *L) {
+  static const luaL_Reg FUNCTIONS[] = {{"compile_kernel", compile_kernel}, {NULL, NULL}};
+  register_type(L, &LUA_KERNEL_TYPE);
+  add_functions(L, NATIVE_INDEX, FUNCTIONS);
+}
