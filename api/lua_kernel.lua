@@ -1,0 +1,32 @@
+---@meta
+
+---A Lua function as a kernel, from `cuda.kernel(fn)`. It is compiled when it is first launched,
+---and again for other types of arguments or upvalues.
+---@class cuda.LuaKernel
+---@field name string In profiles and errors: the `name` option, or the function's file and line.
+local LuaKernel = {}
+
+---@class cuda.LuaKernelOptions
+---@field checks? boolean `false` removes the checks of indices, stores and divisions.
+---@field fma? boolean `false` keeps `a * b + c` as two roundings, as in plain Lua.
+---@field name? string In profiles and errors.
+
+---Queues the function, to run once in each thread. Upvalues and globals are read now. A failed
+---check raises at the next wait, read or poll.
+---@param config integer|cuda.LaunchConfig A number of threads, or a table as for a C++ kernel.
+---@param ... cuda.Buffer|number|boolean|function
+function LuaKernel:launch(config, ...) end
+
+---Compiles ahead of time for a launch with these arguments. Returns the compiled kernel, for its
+---`attribute`, `occupancy` and `module`.
+---@param ... cuda.Buffer|number|boolean|function
+---@return cuda.Kernel
+function LuaKernel:compile(...) end
+
+---The CUDA C++ that a launch with these arguments would run.
+---@param ... cuda.Buffer|number|boolean|function
+---@return string
+function LuaKernel:source(...) end
+
+---Ends the handle. Work that is queued goes on.
+function LuaKernel:close() end

@@ -1,0 +1,102 @@
+local cuda = require "cuda"
+
+local function list(count, fn)
+  local items = {}
+  for index = 1, count do items[index] = fn(index) end
+  return items
+end
+
+describe("the threads of a Lua kernel", function()
+  it("know where they are, from 1", function()
+    local out = cuda.zeros({ 4, 6, 8, 6 }, "int32")
+    local function pack(x, y, z) return x * 100 + y * 10 + z end
+    cuda.kernel(function()
+      local x, y, z = cuda.global_index()
+      local mine = out[z][y][x]
+      mine[1], mine[2] = pack(cuda.thread_index()), pack(cuda.block_index())
+      mine[3], mine[4], mine[5] = pack(cuda.block_dim()), pack(cuda.grid_dim()), cuda.lane_index()
+      mine[6] = pack(cuda.global_size())
+    end):launch { grid = { 2, 2, 1 }, block = { 4, 3, 4 } }
+    assert.are.same({ 111, 111, 434, 221, 1, 864 }, out[1][1][1]:totable())
+    assert.are.same({ 324, 221, 434, 221, (3 * 12 + 1 * 4 + 2) % 32 + 1, 864 },
+      out[4][5][7]:totable())
+  end)
+
+  it("share arrays within a block, and keep local ones apart", function()
+    local x = cuda.array(list(128, function(i) return i end), "int32")
+    cuda.kernel(function()
+      local t, i = cuda.thread_index(), cuda.global_index()
+      local now, later = cuda.shared(64, x.dtype), cuda.shared(64, x.dtype)
+      local own = cuda.local_array({ 2, 3 }, "int16")
+      own[2][t % 3 + 1], now[t] = i, x[i]
+      for step = 0, 5 do
+        cuda.syncthreads()
+        later[t] = now[t] + (t > 1 << step and now[t - (1 << step)] or 0)
+        now, later = later, now
+      end
+      x[i] = now[t] * 1000 + own[2][t % 3 + 1]
+    end):launch { grid = 2, block = 64 }
+    assert.are.same(list(128, function(i)
+      local first = i > 64 and 65 or 1
+      return (first + i) * (i - first + 1) // 2 * 1000 + i
+    end), x:totable())
+  end)
+
+  it("shuffle and vote within a warp", function()
+    local out = cuda.zeros({ 8, 32 }, "float64")
+    cuda.kernel(function(big)
+      local lane = cuda.lane_index()
+      out[1][lane] = cuda.shuffle(lane * 2, 33 - lane)
+      out[2][lane] = cuda.shuffle_up(lane + big, 3)
+      out[3][lane] = cuda.shuffle_down(lane / 4, 2)
+      out[4][lane] = cuda.shuffle_xor(cuda.float32(lane), 1)
+      out[5][lane] = cuda.shuffle(lane == 5, 5) and 1 or 0
+      out[6][lane] = (cuda.vote_all(lane > 0) and 1 or 0) + (cuda.vote_all(lane > 1) and 2 or 0)
+      out[7][lane] = (cuda.vote_any(lane > 31) and 1 or 0) + (cuda.vote_any(lane > 32) and 2 or 0)
+      cuda.syncwarp()
+      out[8][lane] = cuda.vote_ballot(lane % 2 == 0)
+    end):launch({ grid = 1, block = 32 }, 1 << 40)
+    for lane, got in ipairs(out:transpose():totable()) do
+      assert.are.same({ (33 - lane) * 2, (lane > 3 and lane - 3 or lane) + (1 << 40),
+        (lane <= 30 and lane + 2 or lane) / 4, (lane - 1 ~ 1) + 1, 1, 1, 1, 0xaaaaaaaa }, got)
+    end
+  end)
+
+  for _, dtype in ipairs { "int32", "uint32", "int64", "uint64", "float32", "float64" } do
+    it(("update %s elements atomically"):format(dtype), function()
+      local m = cuda.array({ { 0, 9000, 50, 50 }, { 0, 0, 0, 0 } }, dtype)
+      local old = cuda.zeros(100, dtype)
+      cuda.kernel(function()
+        local i = cuda.global_index()
+        local in_block = cuda.shared(1, m.dtype)
+        if cuda.thread_index() == 1 then in_block[1] = 0 end
+        cuda.syncthreads()
+        old[i] = cuda.atomic_add(m[1], 1, 1)
+        cuda.atomic_sub(m[1], 2, i)
+        cuda.atomic_min(m[1], 3, i + 2)
+        cuda.atomic_max(m[1], 4, i + 2)
+        cuda.atomic_add(m[2], 1, cuda.atomic_exchange(m[2], 2, 7))
+        if cuda.atomic_compare_exchange(m[2], 3, 0, 5) == 0 then cuda.atomic_add(in_block, 1, 1) end
+        cuda.threadfence()
+        cuda.syncthreads()
+        if cuda.thread_index() == 1 then cuda.atomic_add(m[2], 4, in_block[1]) end
+      end):launch { grid = 2, block = 50 }
+      assert.are.same({ { 100, 9000 - 5050, 3, 102 }, { 99 * 7, 7, 5, 1 } }, m:totable())
+      local tickets = old:totable()
+      table.sort(tickets)
+      assert.are.same(list(100, function(i) return i - 1 end), tickets)
+    end)
+  end
+
+  it("combine bits atomically", function()
+    local x = cuda.array({ -1, 0, 0 }, "int64")
+    cuda.kernel(function()
+      local bit = 1 << cuda.global_index()
+      cuda.atomic_and(x, 1, ~bit)
+      cuda.atomic_or(x, 2, bit)
+      cuda.atomic_xor(x, 3, bit | 1)
+    end):launch { grid = 1, block = 41 }
+    local bits = (1 << 42) - 2
+    assert.are.same({ ~bits, bits, bits | 1 }, x:totable())
+  end)
+end)

@@ -1,0 +1,218 @@
+local cuda = require "cuda"
+local support = require "spec.compiler.support"
+
+local ONE = support.ONE_THREAD
+
+-- Whether any Lua function runs during `kernel:launch(...)`, as one does when it compiles.
+local function compiles(kernel, ...)
+  local calls, hook = 0, table.pack(debug.gethook())
+  debug.sethook(function()
+    if debug.getinfo(2, "S").what ~= "C" then calls = calls + 1 end
+  end, "c")
+  kernel:launch(...)
+  debug.sethook(table.unpack(hook, 1, hook.n))
+  return calls > 0
+end
+
+describe("a Lua kernel", function()
+  it("reads upvalues, globals and fields at each launch, and runs no Lua to do so", function()
+    local out, scale, config = cuda.zeros(1, "float64"), 2, { offset = 0.5, on = true }
+    local env = { bonus = 100 }
+    local extra = load("return bonus", "=test", "t", env)
+    local kernel = cuda.kernel(function(v)
+      out[1] = config.on and v * scale + config.offset + extra() or -1
+    end)
+    assert.is_true(compiles(kernel, ONE, 3))
+    assert.are.equal(106.5, out[1])
+    out, scale, config, env.bonus = cuda.zeros(7, "float64"), 1 << 40, { offset = 0.25, on = true }, 0
+    assert.is_false(compiles(kernel, ONE, 4))
+    assert.are.equal((1 << 42) + 0.25, out[1])
+    config.on = false
+    assert.is_false(compiles(kernel, ONE, 4))
+    assert.are.equal(-1, out[1])
+  end)
+
+  it("compiles once for each set of types", function()
+    local out, divisor = cuda.zeros(1, "float64"), 2
+    local kernel = cuda.kernel(function() out[1] = math.maxinteger // divisor % 10 end)
+    for _, case in ipairs { { 2, true }, { 2.0, true }, { 3, false }, { 3.0, false } } do
+      divisor = case[1]
+      assert.are.equal(case[2], compiles(kernel, ONE))
+      assert.are.equal(math.maxinteger // divisor % 10, out[1])
+    end
+  end)
+
+  it("compiles nothing for a new closure, of itself or of a function that it calls", function()
+    local out = cuda.zeros(1, "int32")
+    local function adder(amount) return function(v) return v + amount end end
+    local function make(fn) return cuda.kernel(function() out[1] = fn(10) end) end
+    make(adder(1)):launch(ONE)
+    collectgarbage()
+    assert.is_false(compiles(make(adder(2)), ONE))
+    assert.are.equal(12, out[1])
+  end)
+
+  it("tells apart functions that stand on one line", function()
+    local out = cuda.zeros(1, "int32")
+    local kernel = cuda.kernel(function(fn, v) out[1] = fn(v) end)
+    local fns = { function(v) return v + 1 end, function(v) return v - 1 end, math.abs, cuda.uint8 }
+    for _, fn in ipairs(fns) do
+      kernel:launch(ONE, fn, -5)
+      assert.are.equal(fn(-5), out[1])
+    end
+  end)
+
+  it("compiles again when a number or size in a shape changes", function()
+    local size, shape = 2, { 1, 3 }
+    local kernel = cuda.kernel(function(out, factor)
+      out[1] = #cuda.shared(size * factor + #out, "int8") * 10 + cuda.shared(shape, "int8").size
+    end)
+    local function run(length, factor)
+      local out = cuda.zeros(length, "int32")
+      return { compiles(kernel, ONE, out, factor), out[1] }
+    end
+    assert.are.same({ true, 53 }, run(1, 2))
+    assert.are.same({ true, 73 }, run(1, 3))
+    assert.are.same({ true, 63 }, run(2, 2))
+    assert.are.same({ false, 53 }, run(1, 2))
+    size, shape[3] = 3, 2
+    assert.are.same({ true, 76 }, run(1, 2))
+  end)
+
+  it("checks again when the sizes stop comparing as they did, and soon assumes nothing", function()
+    local kernel = cuda.kernel(function(a, b, c, out)
+      for i = 1, #out do out[i] = a[i] + b[i] + c[i] end
+    end)
+    local long, short, out = cuda.full(4, 1, "int32"), cuda.full(3, 1, "int32"), cuda.zeros(4, "int32")
+    kernel:launch(ONE, long, long, long, out)
+    assert.are.same({ 3, 3, 3, 3 }, out:totable())
+    for _, case in ipairs {
+      { true, short, long, long }, { true, long, short, long }, { false, long, long, short },
+    } do
+      assert.are.equal(case[1], compiles(kernel, ONE, case[2], case[3], case[4], out))
+      assert.matches("index 4 is out of range 1..3", support.error_of(cuda.synchronize), 1, true)
+    end
+  end)
+
+  it("compiles ahead of time", function()
+    local out = cuda.zeros(1, "int8")
+    local kernel = cuda.kernel(function(x, v) x[1] = v - 3 end)
+    assert.is_true(kernel:compile(out, 1):attribute("max_threads_per_block") >= 256)
+    assert.are.equal(0, out[1])
+    assert.is_false(compiles(kernel, ONE, out, 5))
+    assert.are.equal(2, out[1])
+  end)
+
+  it("is named after its place, or as asked", function()
+    assert.are.equal("test:2", cuda.kernel(support.load("\nreturn function() end")).name)
+    local named = cuda.kernel(function() end, { name = "heat step!" })
+    assert.are.equal("cuda.LuaKernel: heat step!", tostring(named))
+    named:launch(1)
+  end)
+
+  it("is ordered by the buffers that it reads and writes, also through a variable", function()
+    local a, b, c = cuda.zeros(1, "int32"), cuda.zeros(1, "int32"), cuda.zeros(1, "int32")
+    local function on_new_stream() return { grid = 1, block = 1, stream = cuda.stream() } end
+    local put = cuda.kernel(function(first, v)
+      local target = first and a or b
+      target[1] = v
+    end)
+    put:launch(on_new_stream(), false, 5)
+    cuda.kernel(function() c[1] = b[1] end):launch(on_new_stream())
+    put:launch(on_new_stream(), false, 6)
+    assert.are.same({ 6, 5 }, { b[1], c[1] })
+  end)
+
+  it("works again after its device is reset", function()
+    local kernel = cuda.kernel(function(x, i) x[i] = 1 end)
+    for _ = 1, 2 do
+      kernel:launch(1, cuda.zeros(1, "int32"), 2)
+      assert.matches("index 2", support.error_of(cuda.synchronize))
+      cuda.device():reset()
+    end
+  end)
+end)
+
+describe("the generated code", function()
+  local function source(fn, ...) return cuda.kernel(fn):source(...) end
+  local function body(...) return source(...):match("operator%(%).*") end
+  local function checks(...) return select(2, source(...):gsub("lua::fail<", "")) end
+
+  local x, m, bytes
+  setup(function()
+    x, m = cuda.zeros(300, "float32"), cuda.zeros({ 9, 9 }, "float32")
+    bytes = cuda.zeros(9, "uint8")
+  end)
+
+  it("keeps the Lua names and lines", function()
+    local code = source(support.load [[return function(speed)
+      local doubled = speed[1] * 2
+
+      speed[1], speed[2] = doubled, doubled
+    end]], x)
+    assert.matches('#line 2 "test"\n[^#]*speed_%d+%[[^#]*doubled_%d+ = [^#]*#line 4\n', code)
+  end)
+
+  it("has no check that a guard, a loop or a range has settled", function()
+    assert.are.equal(0, checks(function(a, b)
+      local i = cuda.global_index()
+      if i > #a then return end
+      a[i] = b[i] + a[#a - i + 1] + a[math.max(i - 1, 1)] + a[math.min(i + 1, #a)] + a[i % #a + 1]
+      for j = #a - 1, 1, -1 do a[j + 1] = a[j] end
+      for j = i, #bytes, cuda.global_size() do a[bytes[j] + 1] = bytes[j] // 2 end
+    end, x, x))
+    assert.are.equal(0, checks(function(u, out)
+      local j, i = cuda.global_index()
+      if i > 1 and i < #u and j > 1 and j < u.shape[2] then
+        out[i][j] = u[i - 1][j] + u[i + 1][j] + u[i][j - 1] + u[i][j + 1]
+      end
+    end, m, m))
+  end)
+
+  it("keeps a check that is off by one, and makes it once", function()
+    assert.are.equal(1, checks(function(a)
+      local i = cuda.global_index()
+      if i <= #a then a[i + 1] = a[i + 1] + a[i] end
+    end, x))
+  end)
+
+  it("uses 32 bits for small buffers and loops", function()
+    assert.not_matches("long long", body(function(a)
+      local count = 0
+      while count < #a do count = count + 1 end
+      for i = cuda.global_index(), #a, cuda.global_size() do a[i] = count + i // 3 end
+    end, x))
+  end)
+
+  it("watches for errors only in loops that could wait for another thread", function()
+    assert.not_matches("must_stop", body(function(out, n)
+      local i = 1
+      while x[i] < 1 do i = i + n end
+      out[1] = i
+    end, m[1], 1))
+    assert.matches("must_stop", body(function(n) while x[n] < 1 do x[1] = 0 end end, 1))
+  end)
+end)
+
+describe("a Lua kernel on a buffer past 2^32 elements", function()
+  local size = (1 << 32) + 1000
+  local device = cuda.device()
+  local run = (device.is_cpu or device:memory_info().free < 2 * size) and pending or it
+
+  run("reaches every element, by thread, by loop and by row (needs a GPU with 8 GiB)", function()
+    local x <close> = cuda.zeros(size, "uint8")
+    cuda.kernel(function()
+      local i = cuda.global_index()
+      if i <= #x then x[i] = i % 251 end
+    end):launch(size)
+    local wrong = cuda.zeros(1, "int64")
+    cuda.kernel(function(rows)
+      for i = cuda.global_index(), #rows, cuda.global_size() do
+        for j = 1, 8 do
+          if rows[i][j] ~= (8 * (i - 1) + j) % 251 then cuda.atomic_add(wrong, 1, 1) end
+        end
+      end
+    end):launch(1 << 20, x:reshape { -1, 8 })
+    assert.are.same({ 0, size % 251, (1 << 31) % 251 }, { wrong[1], x[size], x[1 << 31] })
+  end)
+end)
