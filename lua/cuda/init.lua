@@ -7,3 +7,19 @@ native.extend("cuda", "cuda.graph", { "graph" })
 native.extend("cuda", "cuda.timing", { "time" })
 native.extend("cuda.Buffer", "cuda.format", { "__tostring" })
 native.extend("cuda.Stream", "cuda.await", { "await" })
+
+native.extend("cuda", "cuda.compiler.conversions", {
+  "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+  "float16", "bfloat16", "float32", "float64",
+})
+native.extend("cuda", "cuda.compiler.intrinsics", {
+  "global_index", "global_size", "thread_index", "block_index", "block_dim", "grid_dim",
+  "lane_index", "shared", "local_array", "syncthreads", "syncwarp", "threadfence",
+  "shuffle", "shuffle_up", "shuffle_down", "shuffle_xor", "vote_all", "vote_any", "vote_ballot",
+  "atomic_add", "atomic_sub", "atomic_min", "atomic_max", "atomic_and", "atomic_or", "atomic_xor",
+  "atomic_exchange", "atomic_compare_exchange", "rsqrt", "popcount",
+})
+
+-- The kernel compiler knows these by identity, whatever a script later puts in the table.
+native.functions = {}
+for name, fn in pairs(require "cuda") do native.functions[name] = fn end

@@ -66,7 +66,7 @@ void push_function_code(lua_State *L, int index) {
     lua_pushvalue(L, index);
     return;
   }
-  lua_rawgetp(L, LUA_REGISTRYINDEX, &CODES);
+  push_registry_table(L, &CODES, "k");
   lua_pushvalue(L, index);
   if (lua_rawget(L, -2) == LUA_TNIL) {
     luaL_Buffer code;
@@ -278,8 +278,8 @@ static int inputs_new(lua_State *L) {
   }
   for (int i = 0; i < inputs->assumption_count; i++) {
     lua_rawgeti(L, ASSUMPTIONS, i + 1);
-    inputs->assumptions[i] = (Assumption){(int)integer_field(L, "left"),
-                                          (int)integer_field(L, "right"), integer_field(L, "slack")};
+    inputs->assumptions[i] = (Assumption){
+        (int)integer_field(L, "left"), (int)integer_field(L, "right"), integer_field(L, "slack")};
     lua_pop(L, 1);
   }
   lua_setiuservalue(L, RESULT, 1);
@@ -312,10 +312,4 @@ void open_inputs(lua_State *L) {
   static const luaL_Reg FUNCTIONS[] = {
       {"inputs", inputs_new}, {"buffer_layout", buffer_layout}, {NULL, NULL}};
   add_functions(L, NATIVE_INDEX, FUNCTIONS);
-  lua_newtable(L);
-  lua_createtable(L, 0, 1);
-  lua_pushliteral(L, "k");
-  lua_setfield(L, -2, "__mode");
-  lua_setmetatable(L, -2);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &CODES);
 }

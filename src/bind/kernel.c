@@ -1,6 +1,7 @@
 /* cuda.Kernel: a kernel in CUDA C++, its launches and its attributes. */
 #include "bind/arguments.h"
 #include "bind/current.h"
+#include "bind/lua_kernel.h"
 #include "bind/module.h"
 #include "bind/open.h"
 
@@ -57,6 +58,7 @@ void push_kernel(lua_State *L, int module, const char *name, int options) {
 /* cuda.kernel(source [, options]) */
 static int kernel_new(lua_State *L) {
   static const char *const OPTIONS[] = {SOURCE_OPTIONS, "jit", "name", "params", NULL};
+  if (lua_isfunction(L, 1)) return new_lua_kernel(L);
   lua_settop(L, 2);
   check_options(L, 2, OPTIONS);
   const char *name = lua_pushstring(L, option_text(L, 2, "name", NULL));

@@ -3,6 +3,7 @@
 #include "bind/lua_kernel.h"
 
 #include "bind/current.h"
+#include "bind/embedded.h"
 #include "bind/inputs.h"
 #include "bind/module.h"
 #include "bind/open.h"

@@ -3,6 +3,7 @@
 
 #include "bind/handle.h"
 #include "bind/open.h"
+#include "core/failures.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -23,7 +24,7 @@ bool find_script_frame(lua_State *L, lua_Debug *frame) {
 static int push_message(lua_State *L) {
   const Error *error = lua_touserdata(L, 1);
   lua_Debug frame;
-  if (find_script_frame(L, &frame))
+  if (error->code != ERROR_IN_LUA_KERNEL && find_script_frame(L, &frame))
     lua_pushfstring(L, "%s:%d: %s", frame.short_src, frame.currentline, error->message);
   else
     lua_pushstring(L, error->message);

@@ -5,6 +5,7 @@
 #include "core/runtime.h"
 
 typedef struct Allocation Allocation;
+typedef struct FailureLog FailureLog;
 
 typedef enum StreamRole {
   STREAM_MAIN,
@@ -30,6 +31,7 @@ struct Device {
   Stream *streams[STREAM_ROLE_COUNT];
   Link busy_streams; /* those whose work is not known to be finished */
   Fault fault;
+  FailureLog *failures; /* of Lua kernels; NULL until one that can fail is launched */
 
   CUmemoryPool pool; /* NULL until the first allocation */
   Pacer pacer;       /* device and managed memory */

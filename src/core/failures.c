@@ -94,9 +94,8 @@ static Error *describe(const FailureLog *log) {
     fprintf(stream, ", launched at %s:%" PRIu32, log->files.items[report->launch_file - 1],
             report->launch_line);
   fputc(')', stream);
-  Error *error = fclose(stream) == 0 && text
-                     ? error_with_code(ERROR_IN_LUA_KERNEL, "%s", text)
-                     : error_no_memory();
+  Error *error = fclose(stream) == 0 && text ? error_with_code(ERROR_IN_LUA_KERNEL, "%s", text)
+                                             : error_no_memory();
   free(text);
   return error;
 }

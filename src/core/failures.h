@@ -6,7 +6,7 @@
 #include "core/device.h"
 
 /* The code of its error, whose message starts with the line in the kernel. */
-enum { ERROR_IN_LUA_KERNEL = -2 };
+enum { ERROR_IN_LUA_KERNEL = -3 };
 
 /* What a launch passes to its kernel: lua::Failures. */
 typedef struct Failures {

@@ -2,7 +2,7 @@
 #include "core/runtime.h"
 
 #include "core/builtin.h"
-#include "core/device.h"
+#include "core/failures.h"
 #include "cpu/cpu.h"
 #include "driver/libcuda.h"
 
@@ -80,6 +80,8 @@ void runtime_defer(Runtime *runtime, Error *error) {
 Error *runtime_take_deferred(Runtime *runtime) {
   Error *error = runtime->deferred;
   runtime->deferred = NULL;
+  for (int i = 0; !error && i < runtime->device_count; i++)
+    error = failures_take(&runtime->devices[i]);
   return error;
 }
 

@@ -1,6 +1,7 @@
 -- cuda.int32(v), cuda.float32(v) and the rest, as they work outside a kernel. They give the same
 -- values as lua::convert does on the device.
 
+local native = require "cuda.native"
 local types = require "cuda.compiler.types"
 
 ---By dtype.
@@ -53,8 +54,8 @@ for name, dtype in pairs(types.named) do
   if types.dtype(name) then
     conversions[name] = function(value)
       if not types.of(value) then
-        error(("bad argument #1 to '%s' (number or boolean expected, got %s)"):format(name,
-          type(value)), 2)
+        native.raise(("bad argument #1 to '%s' (number or boolean expected, got %s)")
+          :format(name, native.describe(value)))
       end
       return CONVERT[dtype.kind](value == true and 1 or value or 0, dtype)
     end

@@ -4,6 +4,7 @@
 -- known about it holds wherever it is used. Where paths meet with different nodes in a variable, a
 -- "phi" node stands for whichever arrived. (Textbooks call this static single assignment.)
 
+local native = require "cuda.native"
 local types = require "cuda.compiler.types"
 
 ---@class cuda.compiler.Place
@@ -11,6 +12,7 @@ local types = require "cuda.compiler.types"
 ---@field label string the file as Lua's errors show it
 ---@field line integer
 ---@field caller? cuda.compiler.Place
+---@field is_ours boolean it is in luacuda's own Lua code, which messages do not point at
 
 ---@class cuda.compiler.Node
 ---@field kind "node"
@@ -88,22 +90,24 @@ function Graph.describe(value)
   return value.name and ("%s ('%s')"):format(noun, value.name) or noun
 end
 
----@param place cuda.compiler.Place
----@return string
-function Graph.locate(place)
-  return ("%s:%s"):format(place.label, place.line > 0 and place.line or "?")
+---"file:line" for each call in the script that leads to a place, the innermost first.
+local function trace(place)
+  local lines = {}
+  while place do
+    local line = place.line > 0 and place.line or "?"
+    lines[#lines + 1] = not place.is_ours and place.label .. ":" .. line or nil
+    place = place.caller
+  end
+  return lines
 end
 
 ---Ends the compilation with an error at the current line.
 ---@param format string
 function Graph:refuse(format, ...)
-  local message = ("%s: %s"):format(Graph.locate(self.place), format:format(...))
-  local outermost = self.place
-  while outermost.caller do outermost = outermost.caller end
-  if outermost ~= self.place then
-    message = ("%s (reached from %s)"):format(message, Graph.locate(outermost))
-  end
-  error(message, 0)
+  local message, lines = format:format(...), trace(self.place)
+  if #lines == 0 then native.raise(message) end
+  if #lines > 1 then message = ("%s (reached from %s)"):format(message, lines[#lines]) end
+  error(lines[1] .. ": " .. message, 0)
 end
 
 ---Starts a block, and makes it the current one.
@@ -183,8 +187,8 @@ end
 ---@return cuda.compiler.Node
 function Graph:require(condition, message, place)
   local node = self:add("check", nil, condition)
-  node.has_effect, node.message = true, {}
-  if place ~= false then node.message[1] = Graph.locate(place or self.place) .. ": " end
+  local line = trace(place == nil and self.place or place)[1]
+  node.has_effect, node.message = true, { line and line .. ": " }
   for _, part in ipairs(message) do
     table.insert(node.message, type(part) == "string" and part or #node + 1)
     if type(part) ~= "string" then table.insert(node, part) end

@@ -10,9 +10,12 @@ local bytecode = require "cuda.compiler.bytecode"
 local library = require "cuda.compiler.library"
 local loops = require "cuda.compiler.loops"
 local merge = require "cuda.compiler.merge"
+local native = require "cuda.native"
 local operators = require "cuda.compiler.operators"
 local rules = require "cuda.compiler.rules"
 local types = require "cuda.compiler.types"
+
+require "cuda.compiler.intrinsics" -- for its rules
 
 local STATEMENT_LIMIT = 100000 -- with every call compiled in place
 local CALL_DEPTH_LIMIT = 100
@@ -266,7 +269,8 @@ end
 local function place_of(fn, caller)
   local info = debug.getinfo(fn, "S")
   local file = info.source:match("^@(.*)") or info.short_src
-  return { file = file, label = info.short_src, line = info.linedefined, caller = caller }
+  return { file = file, label = info.short_src, line = info.linedefined, caller = caller,
+    is_ours = info.source:find("^=%[luacuda%]") ~= nil }
 end
 
 ---Compiles a call at the end of the current block, and leaves the graph where the call returns.
@@ -340,7 +344,7 @@ end
 ---@return cuda.compiler.Graph
 return function(fn, request)
   if rules.of[fn] or debug.getinfo(fn, "S").what == "C" then
-    error("a kernel must be a Lua function; call this one from inside one", 0)
+    native.raise("only a Lua function can be compiled; call this one from inside one")
   end
   local root, codes, memory, pinned = Inputs.root(fn), {}, {}, {}
   while true do

@@ -159,7 +159,7 @@ function Inputs:field(parent, key)
   if not found then self.graph:refuse("%s", (tostring(value):gsub("^[^\n]-:%d+: ", ""))) end
   local name = type(key) ~= "string" and ("%s[%s]"):format(parent.name, key)
     or parent.name == "_ENV" and key or parent.name .. "." .. key
-  return fetch(self, parent, "field", key, name, value, parent.value == math)
+  return fetch(self, parent, "field", key, name, value, value == math[key])
 end
 
 ---Thrown to begin a new pass of inference.

@@ -5,6 +5,7 @@ local Graph = require "cuda.compiler.graph"
 local arrays = require "cuda.compiler.arrays"
 local conversions = require "cuda.compiler.conversions"
 local library = require "cuda.compiler.library"
+local native = require "cuda.native"
 local operators = require "cuda.compiler.operators"
 local rules = require "cuda.compiler.rules"
 local types = require "cuda.compiler.types"
@@ -225,5 +226,7 @@ end, function(graph, bits)
   return bounded(graph:expression(INTEGER, "__popcll($1)", integer(graph, bits, 1, "popcount")),
     0, 64)
 end)
+
+for name, fn in pairs(intrinsics) do rules.of[native.functions[name]] = rules.of[fn] end
 
 return intrinsics

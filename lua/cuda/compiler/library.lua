@@ -154,7 +154,8 @@ local PRINTF = {
   float = { "%.14g%s", "(double)$n, lua::float_suffix($n)", count = 2 },
 }
 
-rules.of[print] = function(graph, ...)
+-- A host may have taken `print` away.
+rules.of[print or {}] = function(graph, ...)
   local format, arguments, nodes, count = {}, { "" }, {}, 0
   for index, value in ipairs { ... } do
     if index > 1 then table.insert(format, "\t") end
@@ -194,10 +195,10 @@ rules.of[assert] = function(graph, condition, ...)
 end
 
 local WAYS_OUT = {
-  [ipairs] = "write 'for i = 1, #x'",
-  [pairs] = "write 'for i = 1, #x'",
-  [math.random] = "fill a buffer from cuda.random and pass it in",
-  [string.format] = "join a message with ..",
+  ipairs = "write 'for i = 1, #x'",
+  pairs = "write 'for i = 1, #x'",
+  random = "fill a buffer from cuda.random and pass it in",
+  format = "join a message with ..",
 }
 
 ---Refuses a call of a C function that has no rule.
@@ -205,7 +206,7 @@ local WAYS_OUT = {
 ---@param callee cuda.compiler.Value
 function library.refuse_call(graph, callee)
   graph:refuse("a kernel cannot call '%s'; %s", callee.name,
-    WAYS_OUT[callee.value] or "call it outside the kernel and pass its result in")
+    WAYS_OUT[callee.name:match("[%w_]*$")] or "call it outside the kernel and pass its result in")
 end
 
 return library

@@ -1,5 +1,7 @@
 -- The functions that the compiler knows by identity, each with the rule that compiles a call of it.
 
+local native = require "cuda.native"
+
 local rules = {}
 
 ---Takes the graph and the call's arguments, adds nodes, and returns the call's results.
@@ -13,7 +15,9 @@ rules.of = setmetatable({}, { __mode = "k" })
 ---@param rule cuda.compiler.Rule
 ---@return function
 function rules.device_only(name, rule)
-  local function stand_in() error(("'%s' can be called only inside a kernel"):format(name), 2) end
+  local function stand_in()
+    native.raise(("'%s' can be called only inside a kernel"):format(name))
+  end
   rules.of[stand_in] = rule
   return stand_in
 end
