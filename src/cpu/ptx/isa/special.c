@@ -73,8 +73,8 @@ static Value uniform_value(const Warp *warp, Special special, uint32_t axis) {
   case GRID_EXTENT: return launch->grid[axis];
   case WARP_INDEX: return warp->index;
   case MULTIPROCESSOR: return warp->block->number % PTX_MULTIPROCESSORS;
-  case CLOCK: return clock_nanoseconds();
-  case CLOCK_HIGH: return clock_nanoseconds() >> 32;
+  case CLOCK: return grid_clock();
+  case CLOCK_HIGH: return grid_clock() >> 32;
   case DYNAMIC_SHARED: return launch->dynamic_shared_bytes;
   case TOTAL_SHARED: return launch->dynamic_shared_bytes + launch->kernel->shared_bytes;
   case WORKSPACE_HIGH: return workspace >> 32;

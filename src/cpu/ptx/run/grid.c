@@ -32,7 +32,7 @@ typedef struct Share {
   uint32_t resident_count;
 } Share;
 
-uint64_t clock_nanoseconds(void) {
+uint64_t grid_clock(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
@@ -99,7 +99,7 @@ static void *help(void *grid);
 
 static void call_helpers(Grid *grid, Crew *crew) {
   uint64_t left = grid->block_count - atomic_load_explicit(&grid->next_block, memory_order_relaxed);
-  if (left && clock_nanoseconds() < crew->deadline) return;
+  if (left && grid_clock() < crew->deadline) return;
   crew->deadline = 0;
   cpu_set_t cores;
   if (!left || sched_getaffinity(0, sizeof cores, &cores) != 0) return;
@@ -152,7 +152,7 @@ Error *ptx_run(const PtxLaunch *launch) {
                .block_count = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2],
                .workspace = {sizeof grid.workspace}};
   Crew crew;
-  crew.deadline = clock_nanoseconds() + SOLO_NANOSECONDS;
+  crew.deadline = grid_clock() + SOLO_NANOSECONDS;
   crew.count = 0;
   fenv_t host_environment;
   fegetenv(&host_environment);

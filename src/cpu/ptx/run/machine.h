@@ -153,4 +153,4 @@ void thread_index(const Warp *warp, uint32_t lane, uint32_t index[3]);
 
 /* grid.c */
 bool grid_has_ended(Grid *grid);
-uint64_t clock_nanoseconds(void);
+uint64_t grid_clock(void);
