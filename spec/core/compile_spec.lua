@@ -1,0 +1,163 @@
+local cuda = require "cuda"
+local compiling = require "spec.compiling"
+
+local raises, results, quote = compiling.raises, compiling.results, compiling.quote
+local BOM = "\xEF\xBB\xBF"
+
+describe("compiling CUDA C++", function()
+  it("has what nvcc includes without being asked", function()
+    local kernel = cuda.kernel [[
+      __global__ void k(double *x) {
+        constexpr float top = INFINITY;
+        x[0] = M_PI, x[1] = -top, x[2] = (uint32_t)-1, x[3] = INT_MIN, x[4] = isnan(NAN);
+      }]]
+    assert.same({ math.pi, -math.huge, 2 ^ 32 - 1, -2 ^ 31, 1 }, results(kernel, 5, "float64"))
+  end)
+
+  it("has the standard headers, under their C and C++ names", function()
+    local lines = {}
+    for name in ("assert float limits math stdbool stddef stdint stdio stdlib string"):gmatch("%S+") do
+      lines[#lines + 1] = ("#include <%s.h>\n#include <c%s>"):format(name, name)
+    end
+    local kernel = cuda.kernel(table.concat(lines, "\n") .. [[
+
+      struct S { char a; std::int64_t b; };
+      inline double unmarked(double x) { return std::sqrt(x); }
+      __global__ void k(double *x) {
+        assert(x != NULL);
+        x[0] = FLT_MAX, x[1] = DBL_EPSILON, x[2] = FLT_MIN, x[3] = offsetof(S, b);
+        x[4] = unmarked(std::abs(-9.0)), x[5] = UINT16_MAX, x[6] = DBL_TRUE_MIN;
+      }]])
+    assert.same({ (2 - 2 ^ -23) * 2 ^ 127, 2 ^ -52, 2 ^ -126, 8, 3, 65535, 2 ^ -1074 },
+      results(kernel, 7, "float64"))
+  end)
+
+  it("has the toolkit's headers, and the parts of C++ that they provide", function()
+    local kernel = cuda.kernel [[
+      #include <cuda_runtime.h>
+      #include <device_launch_parameters.h>
+      #include <cooperative_groups.h>
+      #include <cub/block/block_reduce.cuh>
+      #include <limits>
+      #include <type_traits>
+      #include <utility>
+      static_assert(std::is_same<cuda::std::uint64_t, uint64_t>::value, "");
+      __global__ void k(int *x) {
+        int total = cub::BlockReduce<int, 64>().Sum(cooperative_groups::this_grid().thread_rank());
+        if (threadIdx.x == 0) x[0] = total, x[1] = std::numeric_limits<short>::max();
+      }]]
+    local x = cuda.zeros(2, "int32")
+    kernel:launch({ grid = 1, block = 64 }, x)
+    assert.same({ 63 * 64 // 2, 32767 }, x:totable())
+    assert.equal("", kernel:module():log())
+  end)
+
+  it("takes definitions, headers and options", function()
+    local kernel = cuda.kernel([[
+      #include "parts/twice.h"
+      __global__ void k(double *x) {
+        x[0] = twice(N), x[1] = 1-THIRD, x[2] = (TYPE)2.5, x[3] = ON + OFF, x[4] = __cplusplus / 100;
+        x[5] = LOW;
+      }]], {
+      defines = { N = -21, THIRD = -1 / 3, TYPE = "unsigned int", ON = true, OFF = false,
+        LOW = -math.huge },
+      headers = { ["parts/twice.h"] = "__device__ int twice(int n) { return 2 * n; }" },
+      options = { "-std=c++20" },
+    })
+    assert.same({ -42, 1 + 1 / 3, 2, 1, 2020, -math.huge }, results(kernel, 6, "float64"))
+  end)
+
+  it("refuses bad options by name", function()
+    local function with(options) return function() cuda.kernel("", options) end end
+    raises(with { define = {} }, "'define'", "'defines'")
+    raises(with { defines = { "A" } }, "option 'defines'")
+    raises(with { defines = { A = "1\n#error" } }, "option 'defines'")
+    raises(with { options = "-O3" }, "option 'options'")
+    raises(with { include_dirs = { a = "b" } }, "option 'include_dirs'")
+    raises(with { headers = { "text" } }, "option 'headers'")
+    raises(with { options = { "--no-such-option" } }, "--no-such-option")
+    raises(with { jit = { max_registers = 1000 } }, "option 'max_registers'")
+    raises(with {}, "no kernel", "__global__")
+  end)
+
+  it("points at the line of the Lua file where the code stands", function()
+    local line = debug.getinfo(1, "l").currentline
+    local source = [[
+      extern "C" __global__ void k(int *x) {
+        *x = missing;
+      }]]
+    local message = raises(function() cuda.kernel(source) end,
+      ('compile_spec.lua:%d: error: identifier "missing" is undefined'):format(line + 3))
+    assert.not_matches("luacuda_probe", message)
+  end)
+
+  it("points into text that was put together, and at the call", function()
+    local line = debug.getinfo(1, "l").currentline
+    raises(function() cuda.kernel("\n\n" .. ("__global__ void k() { %s; }"):format("oops")) end,
+      ("compile_spec.lua:%d>:3: error"):format(line + 1))
+  end)
+
+  it("points at the line of a script with a byte-order mark and CRLF", function()
+    local folder <close> = compiling.folder()
+    local path = folder("é.lua", BOM .. "\r\nrequire 'cuda'.kernel [[\r\n\r\n  oops;\r\n]]\r\n")
+    raises(function() dofile(path) end, "é.lua:4: error")
+  end)
+
+  it("keeps warnings in the log", function()
+    local log = cuda.module("__global__ void k() { int idle; }"):log()
+    assert.matches('compile_spec.lua:%d+: warning.*"idle"', log)
+  end)
+
+  describe("from a file", function()
+    it("reads one as people save it, with its headers", function()
+      local folder <close> = compiling.folder()
+      local inner = [[my "kernels" é\'s/]]
+      folder(inner .. "lib/base.h", BOM .. '#pragma once\r\n#include "leaf.h"\r\nenum { B = 2 };')
+      folder(inner .. "lib/leaf.h", '#include "base.h"\r\n#define LEAF \\\r\n 30\r\n')
+      folder("far away/far.h", BOM .. "#define FAR 400")
+      local path = folder(inner .. "K.CU", BOM .. '#include "lib/base.h"\r\n#include <far.h>\r\n'
+        .. '#include "lib/base.h"\r\n'
+        .. "__global__ void k(int *x) { assert(x); *x = 1 + B + LEAF + FAR; } // café")
+      local module = cuda.load_module(path, { include_dirs = { folder.path .. "/far away" } })
+      assert.same({ 433 }, results(module:kernel("k"), 1, "int32"))
+    end)
+
+    it("points at the header in which an error stands", function()
+      local folder <close> = compiling.folder()
+      folder("bad.h", BOM .. "\n\nint x = oops;")
+      local path = folder("k.cu", '#include "bad.h"\n\n\n\nint y = other;')
+      raises(function() cuda.load_module(path) end, "/bad.h:3: error", "/k.cu:5: error")
+    end)
+
+    it("finds headers beside the script that holds the source", function()
+      local folder <close> = compiling.folder()
+      folder("near.h", "#define NEAR 8")
+      local kernel = dofile(folder("script.lua",
+        'return (require "cuda".kernel [[#include "near.h"\n__global__ void k(int *x) { *x = NEAR; }]])'))
+      assert.same({ 8 }, results(kernel, 1, "int32"))
+    end)
+
+    it("says why one cannot be read", function()
+      local folder <close> = compiling.folder()
+      raises(function() cuda.load_module(folder.path .. "/no.cu") end, "no.cu", "No such file")
+      raises(function() cuda.load_module(folder.path) end, "not a regular file")
+      raises(function() cuda.load_module(folder("w.cu", "\xFF\xFE/\0/\0")) end, "UTF-16")
+      raises(function() cuda.load_module(folder("k.PTX", "hello")) end, "not a .ptx file")
+    end)
+  end)
+
+  it("says what to do when NVRTC cannot be loaded", function()
+    local folder <close> = compiling.folder()
+    folder("lib/libnvrtc.so.13", "not a library")
+    local output, status = compiling.shell(("CUDA_HOME=%s %s -e %s"):format(folder.path,
+      compiling.command, quote "require 'cuda'.kernel '__global__ void k() {}'"))
+    assert.equal(1, status)
+    assert.matches("cannot load NVRTC.*CUDA_HOME", output)
+  end)
+
+  it("describes the compiler", function()
+    local info = cuda.compiler_info()
+    assert.matches("^1%d%.%d+$", info.version)
+    assert.matches("^/.*libnvrtc%.so", info.path)
+  end)
+end)
