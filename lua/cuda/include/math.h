@@ -1,10 +1,10 @@
 /* <math.h>. NVRTC has the functions built in, but not the constants or the names in std. */
 #pragma once
 
-#define INFINITY __builtin_huge_valf()
-#define NAN __builtin_nanf("")
-#define HUGE_VALF __builtin_huge_valf()
-#define HUGE_VAL __builtin_huge_val()
+#define INFINITY __builtin_bit_cast(float, 0x7F800000)
+#define NAN __builtin_bit_cast(float, 0x7FC00000)
+#define HUGE_VALF INFINITY
+#define HUGE_VAL ((double)INFINITY)
 
 #define M_E 2.718281828459045
 #define M_LOG2E 1.4426950408889634

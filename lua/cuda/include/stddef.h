@@ -2,5 +2,5 @@
 #pragma once
 
 #ifndef offsetof
-#define offsetof(type, member) ((size_t)&((type *)0)->member)
+#define offsetof(type, member) ((size_t) & ((type *)0)->member)
 #endif
