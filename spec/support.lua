@@ -1,0 +1,129 @@
+-- What the specs share.
+
+local assert = require "luassert"
+local busted = require "busted"
+local cuda = require "cuda"
+
+local support = {}
+
+support.on_cpu = cuda.device().is_cpu
+
+support.dtypes = {
+  "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+  "float16", "bfloat16", "float32", "float64",
+}
+
+-- `it` for a spec that needs one kind of device; on the other it is skipped visibly.
+function support.it_on_gpu(name, body)
+  if support.on_cpu then
+    busted.pending(name .. " (needs a GPU)")
+  else
+    busted.it(name, body)
+  end
+end
+
+function support.it_on_cpu(name, body)
+  if support.on_cpu then
+    busted.it(name, body)
+  else
+    busted.pending(name .. " (is about the CPU device)")
+  end
+end
+
+-- Asserts that `fn` raises a message that starts with a line of the calling spec and holds each of
+-- the plain texts. Returns the message.
+function support.raises(fn, ...)
+  local ok, message = pcall(fn)
+  assert.is_false(ok, "no error was raised")
+  assert.matches("^[^\n]*_spec%.lua:%d+: ", message)
+  for _, text in ipairs { ... } do
+    assert.matches(text, message, 1, true)
+  end
+  return message
+end
+
+function support.quote(text)
+  return "'" .. text:gsub("'", "'\\''") .. "'"
+end
+
+-- Runs a shell command. Returns its output, with stderr, and its exit status.
+function support.shell(command)
+  local pipe = assert(io.popen("(" .. command .. ") 2>&1"))
+  local output = pipe:read("a")
+  local _, how, code = pipe:close()
+  return output, how == "signal" and 128 + code or code
+end
+
+function support.write_file(path, text)
+  local file <close> = assert(io.open(path, "wb"))
+  assert(file:write(text))
+  return path
+end
+
+function support.read_file(path)
+  local file <close> = assert(io.open(path, "rb"))
+  return file:read("a")
+end
+
+-- A new folder, `.path`, which goes when the result is closed.
+function support.temporary_folder()
+  local path = support.shell("mktemp -d"):gsub("\n$", "")
+  return setmetatable({ path = path }, {
+    __close = function()
+      support.shell(("chmod -R u+rwx %s; rm -rf %s"):format(support.quote(path), support.quote(path)))
+    end,
+  })
+end
+
+-- Runs a script, which finds `cuda` loaded, in a new process. Returns as `shell` does.
+function support.run(source, environment)
+  local folder <close> = support.temporary_folder()
+  local path = support.write_file(folder.path .. "/script.lua", 'local cuda = require "cuda" ' .. source)
+  local words = { "env" }
+  for name, value in pairs(environment or {}) do
+    words[#words + 1] = support.quote(name .. "=" .. value)
+  end
+  words[#words + 1] = support.quote(os.getenv("LUACUDA")) .. " " .. support.quote(path)
+  return support.shell(table.concat(words, " "))
+end
+
+-- The same, asserting that it ends well. Returns the output.
+function support.run_well(source, environment)
+  local output, status = support.run(source, environment)
+  assert.are.equal(0, status, output)
+  return output
+end
+
+local gate_kernel
+
+-- Holds up a stream until `gate:open()`, or until the gate is closed as a variable. On a GPU,
+-- loading a module or pinning memory can wait for the gate: use each kernel once beforehand.
+-- A gate that nobody opens gives way after ten seconds, and `open` then raises.
+function support.gate(stream)
+  gate_kernel = gate_kernel or cuda.kernel [[
+    __global__ void gate(unsigned long long address) {
+      volatile int *flags = (volatile int *)address;
+      unsigned long long start, now;
+      asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+      while (!flags[0]) {
+        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+        if (now - start > 10000000000) flags[0] = flags[1] = 1;
+        __nanosleep(20000);
+      }
+    }]]
+  local flags = cuda.array({ 0, 0 }, "int32", { memory = "pinned" })
+  gate_kernel:launch({ grid = 1, block = 1, stream = stream }, flags.ptr)
+  local function open()
+    flags[1] = 1
+    assert.are.equal(0, flags[2], "something waited for the gate")
+  end
+  return setmetatable({ open = open }, {
+    __close = function()
+      flags[1] = 1
+      cuda.synchronize()
+      open()
+    end,
+  })
+end
+
+return support
