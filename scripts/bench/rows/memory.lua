@@ -1,0 +1,164 @@
+-- Allocating, and moving data between the host and the device.
+
+local cuda = require "cuda"
+local measure = require "measure"
+
+local MEBIBYTE, GIBIBYTE, TABLE_LENGTH = 1 << 20, 1 << 30, 1000000
+
+---@return fun(): number
+local function allocate()
+  return function()
+    local used = cuda.device():memory_info().used
+    local seconds = measure.wall(20000, function(count)
+      for _ = 1, count do
+        cuda.empty(MEBIBYTE, "uint8"):close()
+      end
+    end)
+    assert(cuda.device():memory_info().used <= used, "memory was kept")
+    return seconds
+  end
+end
+
+---Times a copy, and checks bytes from all over it.
+---@param target cuda.Buffer
+---@param source cuda.Buffer|string every byte is 7
+---@return fun(): number
+local function copy_sampler(target, source)
+  local probe = target:reshape({ 1024, -1 }):select(2, -1)
+  return function()
+    probe:fill(0)
+    local seconds = measure.wall(1, function()
+      target:copy_from(source)
+    end)
+    assert(probe:bytes() == ("\7"):rep(1024), "wrong result")
+    return seconds
+  end
+end
+
+---@param memory "device"|"pinned"
+---@return cuda.Buffer
+local function sevens(memory)
+  return cuda.full(GIBIBYTE, 7, "uint8", { memory = memory })
+end
+
+---@return number[]
+local function halves()
+  local list = {}
+  for i = 1, TABLE_LENGTH do
+    list[i] = i / 2
+  end
+  return list
+end
+
+---@return fun(): number
+local function table_up()
+  local list = halves()
+  return function()
+    local x
+    local seconds = measure.wall(1, function()
+      x = cuda.array(list)
+    end)
+    assert(x[TABLE_LENGTH] == TABLE_LENGTH / 2, "wrong result")
+    return seconds
+  end
+end
+
+---@return fun(): number
+local function table_down()
+  local x = cuda.array(halves())
+  return function()
+    local list
+    local seconds = measure.wall(1, function()
+      list = x:totable()
+    end)
+    assert(list[TABLE_LENGTH] == TABLE_LENGTH / 2, "wrong result")
+    return seconds
+  end
+end
+
+---@param table_count integer
+---@return fun(): fun(): number
+local function temporaries(table_count)
+  return function()
+    local x = cuda.full(16 * MEBIBYTE, 1, "float32")
+    return function()
+      local live, y = {}, x
+      for i = 1, table_count do
+        live[i] = {}
+      end
+      collectgarbage()
+      local function run(count)
+        for _ = 1, count do
+          y = y + x
+        end
+      end
+      run(1000) -- lets the pacing settle for this heap
+      local seconds = measure.wall(3000, run)
+      assert(y[1] == 4001 and #live == table_count, "wrong result")
+      return seconds
+    end
+  end
+end
+
+return {
+  {
+    name = "allocate",
+    title = "allocate and close 1 MiB",
+    setup = allocate,
+    peers = { "cupy", "torch" },
+    target = 0.4,
+  },
+  {
+    name = "pageable_up",
+    title = "1 GiB from a string to the device",
+    setup = function()
+      return copy_sampler(sevens("device"), ("\7"):rep(MEBIBYTE):rep(1024))
+    end,
+    peers = { "cupy", "torch" },
+    bytes = GIBIBYTE,
+    target = 1 / 4,
+    rounds = 5,
+  },
+  {
+    name = "pinned_up",
+    title = "1 GiB from pinned memory",
+    setup = function()
+      return copy_sampler(sevens("device"), sevens("pinned"))
+    end,
+    peers = { "C:bare" },
+    bytes = GIBIBYTE,
+    target = 1 / 0.98,
+  },
+  {
+    name = "pinned_down",
+    title = "1 GiB to pinned memory",
+    setup = function()
+      return copy_sampler(sevens("pinned"), sevens("device"))
+    end,
+    peers = { "C:bare" },
+    bytes = GIBIBYTE,
+    target = 1 / 0.98,
+  },
+  {
+    name = "table_up",
+    title = "a table of 10^6 numbers to the device",
+    setup = table_up,
+    peers = { "cupy" },
+    target = 0.5,
+  },
+  {
+    name = "table_down",
+    title = "10^6 numbers into a table",
+    setup = table_down,
+    peers = { "cupy" },
+    target = 0.5,
+  },
+  {
+    name = "temporaries",
+    title = "a 64 MiB temporary, with 10^6 live tables",
+    setup = temporaries(1000000),
+    rivals = { ["small heap"] = temporaries(0) },
+    target = 1.2,
+    rounds = 3,
+  },
+}
