@@ -49,6 +49,7 @@ static void dispose_wrapped(Resource *resource) {
 static const ResourceType POOLED = {"buffer", dispose_pooled, .disposes_in_order = true};
 static const ResourceType PLAIN = {.name = "buffer", .dispose = dispose_plain};
 static const ResourceType WRAPPED = {"buffer", dispose_wrapped, .never_blocks = true};
+static const ResourceType MAPPED = {.name = "buffer", .dispose = dispose_wrapped};
 
 static void init_allocation(Allocation *allocation, const ResourceType *type, Device *device,
                             CUdeviceptr address, size_t size) {
@@ -147,11 +148,29 @@ Error *allocation_wrap(Device *device, const Wrapping *wrapping, Allocation **al
                           .release = wrapping->release,
                           .context = wrapping->context};
   Resource *resource = &wrapped->resource;
-  resource_init(resource, &WRAPPED, device);
+  resource_init(resource, wrapping->unmaps ? &MAPPED : &WRAPPED, device);
   resource->range = wrapping->range;
   resource->read_only = wrapping->read_only;
   resource->history = wrapping->parent ? wrapping->parent->history : &device->runtime->foreign;
   if (wrapping->parent) resource_retain(wrapping->parent);
   *allocation = wrapped;
+  return NULL;
+}
+
+static bool holds_memory(const Resource *resource, bool borrowed) {
+  const Allocation *allocation = (const Allocation *)resource;
+  if (resource->type == &WRAPPED) return allocation->parent || (borrowed && allocation->release);
+  return resource->type == &POOLED || resource->type == &PLAIN || resource->type == &MAPPED;
+}
+
+Allocation *allocation_holding(Device *device, CUdeviceptr address, bool borrowed) {
+  Link *lists[] = {&device->resources, &device->retired_blocking};
+  for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+    LIST_EACH (link, lists[i]) {
+      Resource *resource = LIST_MEMBER(link, Resource, link);
+      if (ranges_overlap(resource->range, (Range){address, address + 1}) && !resource->revoked &&
+          holds_memory(resource, borrowed))
+        return (Allocation *)resource;
+    }
   return NULL;
 }

@@ -42,10 +42,16 @@ typedef struct Wrapping {
   /* Optional. Runs once, when no handle and no work uses the memory; not if wrapping fails. */
   void (*release)(Allocation *allocation, void *context);
   void *context;
+  /* `release` ends the addresses, as an unmapping does, and may wait for the whole device. */
+  bool unmaps;
 } Wrapping;
 
 MUST_CHECK Error *allocation_wrap(Device *device, const Wrapping *wrapping,
                                   Allocation **allocation);
+
+/* An allocation on `device`, live or retired, whose end may be the end of the memory at `address`;
+ * or NULL. Foreign memory that has a `release` counts only with `borrowed`. Looks at them all. */
+Allocation *allocation_holding(Device *device, CUdeviceptr address, bool borrowed);
 
 /* Whether a kernel on `device` can use the memory. */
 static inline bool allocation_is_reachable(const Allocation *allocation, const Device *device) {
