@@ -122,6 +122,22 @@ describe("compiling CUDA C++", function()
       assert.same({ 433 }, results(module:kernel("k"), 1, "int32"))
     end)
 
+    it("prefers a header beside it to the standard one of that name", function()
+      local folder <close> = compiling.folder()
+      folder("math.h", "#include <math.h>\n#define OWN 5")
+      local path = folder("k.cu", '#include "math.h" // ours\r__global__ void k(int *x) { *x = OWN; }')
+      assert.same({ 5 }, results(cuda.load_module(path):kernel(), 1, "int32"))
+    end)
+
+    it("leaves no temporary file, and needs none", function()
+      local folder <close> = compiling.folder()
+      for _, place in ipairs { folder.path, folder.path .. "/absent" } do
+        local output = compiling.shell(("TMPDIR=%s LUACUDA_CACHE_LIMIT=0 %s -e %s; ls %s"):format(
+          place, compiling.command, quote "require 'cuda'.module '#include <cfloat>'", folder.path))
+        assert.equal("", output)
+      end
+    end)
+
     it("points at the header in which an error stands", function()
       local folder <close> = compiling.folder()
       folder("bad.h", BOM .. "\n\nint x = oops;")

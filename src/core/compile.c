@@ -6,6 +6,7 @@
 
 #include "core/embedded.h"
 #include "core/includes.h"
+#include "core/standard_headers.h"
 #include "driver/nvrtc.h"
 
 #include <locale.h>
@@ -28,6 +29,8 @@ typedef struct Job {
   Strings text; /* one item */
   Strings options, header_names, header_texts;
   Strings kernels; /* to probe */
+  Strings standard_names, standard_texts;
+  char *standard_folder;
 } Job;
 
 static const char *embedded_header_name(const EmbeddedFile *file) {
@@ -89,6 +92,33 @@ static Error *add_architecture(Job *job) {
   return strings_add(&job->options, "-arch=%s_%d", is_exact ? "sm" : "compute", best);
 }
 
+static Error *add_header(Job *job, const char *name, const char *text) {
+  if (strings_find(&job->header_names, name) < job->header_names.count) return NULL;
+  TRY(strings_add(&job->header_names, "%s", name));
+  return strings_add(&job->header_texts, "%s", bytes_without_byte_order_mark(bytes_of(text)).data);
+}
+
+static Error *add_headers(Job *job, const Strings *names, const Strings *texts) {
+  for (size_t i = 0; i < names->count; i++) TRY(add_header(job, names->items[i], texts->items[i]));
+  return NULL;
+}
+
+static Error *add_embedded_headers(Job *job) {
+  for (const EmbeddedFile *file = EMBEDDED_FILES; file->name; file++) {
+    const char *name = embedded_header_name(file);
+    if (name) TRY(add_header(job, name, file->text));
+  }
+  return NULL;
+}
+
+/* With nowhere to write them they go in memory, which is right unless a name clashes. */
+static Error *add_standard_headers(Job *job) {
+  TRY(standard_headers_list(&job->standard_names, &job->standard_texts));
+  job->standard_folder = standard_headers_write(&job->standard_names, &job->standard_texts);
+  return job->standard_folder ? strings_add(&job->options, "-I%s", job->standard_folder)
+                              : add_headers(job, &job->standard_names, &job->standard_texts);
+}
+
 static Error *add_options(Job *job, const Includes *includes) {
   Strings *options = &job->options;
   TRY(strings_add_all(options, &job->source->options));
@@ -103,36 +133,10 @@ static Error *add_options(Job *job, const Includes *includes) {
   TRY(strings_add(options, "-diag-suppress=47"));
   /* NVRTC's own cache would start the driver and keep a second copy. */
   if (job->nvrtc->version >= 12090) TRY(strings_add(options, "--no-cache"));
+  if (includes->has_directives || !includes->is_certain) TRY(add_standard_headers(job));
   for (int i = 0; i < job->toolkit->include_dir_count; i++)
     TRY(strings_add(options, "-I%s", job->toolkit->include_dirs[i]));
   return strings_add_all(options, &includes->options);
-}
-
-static Error *add_header(Job *job, const char *name, const char *text) {
-  if (strings_find(&job->header_names, name) < job->header_names.count) return NULL;
-  TRY(strings_add(&job->header_names, "%s", name));
-  return strings_add(&job->header_texts, "%s", bytes_without_byte_order_mark(bytes_of(text)).data);
-}
-
-static Error *add_headers(Job *job, const Strings *names, const Strings *texts) {
-  for (size_t i = 0; i < names->count; i++) TRY(add_header(job, names->items[i], texts->items[i]));
-  return NULL;
-}
-
-/* <stdint.h> serves as <cstdint> too. */
-static Error *add_embedded_headers(Job *job) {
-  for (const EmbeddedFile *file = EMBEDDED_FILES; file->name; file++) {
-    const char *name = embedded_header_name(file);
-    if (!name) continue;
-    TRY(add_header(job, name, file->text));
-    int stem = (int)strcspn(name, "./_");
-    if (strcmp(name + stem, ".h") != 0) continue;
-    char alias[64], text[80];
-    snprintf(alias, sizeof alias, "c%.*s", stem, name);
-    snprintf(text, sizeof text, "#include <%.*s.h>\n", stem, name);
-    TRY(add_header(job, alias, text));
-  }
-  return NULL;
 }
 
 typedef nvrtcResult SizeGetter(nvrtcProgram, size_t *);
@@ -275,10 +279,10 @@ static Error *compile_afresh(Job *job, const Includes *includes, Image **image) 
   TRY(nvrtc_load(&job->nvrtc));
   TRY(source_add_placed(&job->text, PROLOGUE, source->name ? source->name : "kernel.cu",
                         source->line, source->text));
-  TRY(add_options(job, includes));
   TRY(add_headers(job, &source->header_names, &source->header_texts));
   TRY(add_headers(job, &includes->header_names, &includes->header_texts));
   TRY(add_embedded_headers(job));
+  TRY(add_options(job, includes));
   TRY(strings_add_all(&job->kernels, &source->kernels));
 
   Error *error = compile_with_guesses(job, image);
@@ -335,6 +339,9 @@ Error *compile(const Source *source, Target target, Image **result, bool *was_ca
   Image *image = NULL;
   Error *error = compile_or_recall(&job, &includes, &image, was_cached);
   includes_free(&includes);
+  standard_headers_remove(job.standard_folder, &job.standard_names);
+  strings_free(&job.standard_names);
+  strings_free(&job.standard_texts);
   strings_free(&job.text);
   strings_free(&job.options);
   strings_free(&job.header_names);

@@ -47,7 +47,11 @@ Error *source_add_placed(Strings *list, const char *prologue, const char *name, 
   Error *error = strings_add(list, "%s#line %d \"%s\"\n%.*s\n", prologue, line > 0 ? line : 1,
                              plain, (int)text.size, text.data);
   free(plain);
-  return error;
+  TRY(error);
+  /* As for nvcc, a carriage return alone ends a line. */
+  for (char *c = list->items[list->count - 1]; (c = strchr(c, '\r')); c++)
+    if (c[1] != '\n') *c = '\n';
+  return NULL;
 }
 
 static size_t word_length(const char *text) {
