@@ -90,9 +90,15 @@ local function batch_source(first_seed, count)
   return table.concat(lines, "\n") .. "\nout_i[7] = 1\nend"
 end
 
--- Changes `data` as the program does, and returns the line of each case's error.
+-- Lua 5.4.4 gives a division by zero the line of some earlier statement, so its text must do.
+local function identify(message)
+  local line, text = message:match("^batch:(%d+): ([^(]*[^( ])")
+  return text and text:find("^attempt to") and text or line
+end
+
+-- Changes `data` as the program does, and identifies each case's error.
 local function run_plain(program, data)
-  local error_lines = {}
+  local errors = {}
   for case = 1, CASES do
     local rows = {}
     for index, array in ipairs(ARRAYS) do rows[index] = strict(data[index][case], array.dtype) end
@@ -100,10 +106,10 @@ local function run_plain(program, data)
     if finished then
       rows[7][7] = 1
     else
-      error_lines[case] = assert(message:match("^batch:(%d+):"), message)
+      errors[case] = assert(identify(message), message)
     end
   end
-  return error_lines
+  return errors
 end
 
 local function same(a, b) return a ~= a and b ~= b or a == b and (a ~= 0 or 1 / a == 1 / b) end
@@ -114,14 +120,14 @@ local function compare(kernel, which, program)
     data[index] = make_rows(array)
     buffers[index] = cuda.array(data[index], array.dtype)
   end
-  local error_lines = run_plain(program, data)
+  local errors = run_plain(program, data)
   kernel:launch({ grid = 1, block = CASES }, which, table.unpack(buffers))
 
   local finished, message = pcall(cuda.synchronize)
-  if finished and next(error_lines) then return "the kernel raised no error" end
+  if finished and next(errors) then return "the kernel raised no error" end
   if not finished then
-    local line, case = message:match("batch:(%d+):.*%(thread (%d+)")
-    if not line or error_lines[tonumber(case)] ~= line then return "wrong error: " .. message end
+    local expected = errors[tonumber(message:match("%(thread (%d+)") or 0)]
+    if not expected or expected ~= identify(message) then return "wrong error: " .. message end
   end
   for index, array in ipairs(ARRAYS) do
     for case, row in ipairs(array.is_output and buffers[index]:totable() or {}) do

@@ -9,6 +9,8 @@ local function failure(body, n, config, options)
   return support.error_of(cuda.synchronize), x
 end
 
+local function lua_says(fn) return support.error_of(fn):match(": (.*)") end
+
 local function device_is_usable()
   assert.are.same({ 3 }, support.results("int32", 1, function(out, i) out[i] = 3 end, 1))
 end
@@ -21,8 +23,8 @@ describe("a failed check in a Lua kernel", function()
     { "local _ = x[n]", -1, "index -1 is out of range 1..4" },
     { "cuda.shared(2, 'int32')[n] = 1", 3, "index 3 is out of range 1..2" },
     { "cuda.atomic_add(x, n, 1)", 9, "index 9 is out of range 1..4" },
-    { "x[1] = 1 // n", 0, "attempt to perform 'n//0'" },
-    { "x[1] = 1 % n", 0, "attempt to perform 'n%%0'" },
+    { "x[1] = 1 // n", 0, lua_says(function() return 1 // 0 end) },
+    { "x[1] = 1 % n", 0, lua_says(function() return 1 % 0 end) },
     { "x[1] = n", 1 << 31, "value 2147483648 does not fit in int32" },
     { "x[1] = n", 2.5, "value 2.5 does not fit in int32" },
     { "x[1] = math.floor(n)", math.huge, "number inf has no integer representation" },

@@ -1,11 +1,13 @@
 local cuda = require "cuda"
 local support = require "spec.compiler.support"
 
+local math = math -- busted looks globals up with a Lua function
+
 local ONE = support.ONE_THREAD
 
 -- Whether any Lua function runs during `kernel:launch(...)`, as one does when it compiles.
 local function compiles(kernel, ...)
-  local calls, hook = 0, table.pack(debug.gethook())
+  local calls, hook, debug, table = 0, table.pack(debug.gethook()), debug, table
   debug.sethook(function()
     if debug.getinfo(2, "S").what ~= "C" then calls = calls + 1 end
   end, "c")

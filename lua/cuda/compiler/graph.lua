@@ -174,8 +174,8 @@ function Graph:convert(node, type)
   local value = node.op == "constant" and node.type ~= types.float32 and node.value
   if math.type(value) == "integer" and type.kind == "integer" then
     if type.least <= value and value <= type.greatest then return self:constant(value, type) end
-  elseif math.type(value) and type.kind == "float" and type.rank and value + 0.0 == value then
-    return self:constant(value + 0.0, type)
+  elseif math.type(value) and type.kind == "float" and type.rank and value * 1.0 == value then
+    return self:constant(value * 1.0, type)
   end
   return self:add("convert", type, node)
 end

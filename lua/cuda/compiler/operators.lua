@@ -82,20 +82,20 @@ local ARITHMETIC = {
   ["*"] = { function(a, b) return a * b end, integer = "multiply", float = "$1 * $2" },
   ["/"] = { function(a, b) return a / b end, float = "$1 / $2" },
   ["^"] = { function(a, b) return a ^ b end, float = "lua::power($1, $2)" },
-  ["//"] = { function(a, b) return a // b end, integer = "floor_divide", float = "floor($1 / $2)",
-    by_zero = "attempt to perform 'n//0'" },
+  ["//"] = { function(a, b) return a // b end, integer = "floor_divide", float = "floor($1 / $2)" },
   ["%"] = { function(a, b) return a % b end, integer = "modulo",
-    float = "lua::float_modulo($1, $2)", by_zero = "attempt to perform 'n%%0'" },
+    float = "lua::float_modulo($1, $2)" },
 }
 
 for symbol, rule in pairs(ARITHMETIC) do
+  local takes_zero, complaint = pcall(rule[1], 1, 0)
   operators.of[symbol] = function(graph, a, b)
     a, b = number(graph, a, "perform arithmetic on"), number(graph, b, "perform arithmetic on")
     local folded = operators.fold(graph, rule[1], a, b)
     if folded then return folded end
     a, b = operators.unify(graph, rule.integer and INTEGER or NUMBER, a, b)
     if a.type ~= INTEGER then return graph:expression(a.type, rule.float, a, b) end
-    if rule.by_zero then operators.check_not_zero(graph, b, rule.by_zero) end
+    if not takes_zero then operators.check_not_zero(graph, b, complaint:match(": (.*)")) end
     return graph:add(rule.integer, INTEGER, a, b)
   end
 end

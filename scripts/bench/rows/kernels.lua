@@ -1,0 +1,331 @@
+-- Kernels written in Lua, with their checks on, beside the same algorithms in CUDA C++ and in Numba
+-- (kernels.py), neither of which checks anything.
+
+local cuda = require "cuda"
+local measure = require "measure"
+
+local COUNT, SIDE, IMAGE, BODIES, MATRIX, LIMIT = 1 << 28, 16384, 4096, 1 << 16, 4096, 1000
+local TILE <const> = 16
+local BLOCK <const> = 256
+
+local set_each = cuda.kernel(function(x, fn)
+  local i = cuda.global_index()
+  if i <= #x then x[i] = fn(i) end
+end)
+
+---A buffer whose element at flat position i, from 1, is fn(i).
+---@param shape integer|integer[]
+---@param dtype string
+---@param fn fun(i: integer): number
+---@return cuda.Buffer
+local function tabulate(shape, dtype, fn)
+  local x = cuda.empty(shape, dtype)
+  set_each:launch(x.size, x:reshape(-1), fn)
+  return x
+end
+
+---@class bench.Algorithm
+---@field name string
+---@field title string
+---@field target number
+---@field lua function
+---@field cpp string takes the same arguments and then `size`
+---@field size integer
+---@field prepare fun(): table, any[], fun(launches: integer): boolean gives the configuration, the
+---arguments, and a test of the result after so many launches
+
+---@type bench.Algorithm[]
+local ALGORITHMS = {
+  {
+    name = "saxpy", title = "saxpy, 2^28", target = 1.05, size = COUNT,
+    lua = function(a, x, y)
+      local i = cuda.global_index()
+      if i <= #y then y[i] = a * x[i] + y[i] end
+    end,
+    cpp = [[
+      __global__ void saxpy(float a, const float *x, float *y, int n) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) y[i] = a * x[i] + y[i];
+      }]],
+    prepare = function()
+      local x, y = cuda.full(COUNT, 1, "float32"), cuda.zeros(COUNT, "float32")
+      return { threads = COUNT, block = BLOCK }, { 2.0, x, y }, function(launches)
+        return y[COUNT] == 2 * launches
+      end
+    end,
+  },
+  {
+    name = "stencil", title = "5-point stencil, 16384²", target = 1.05, size = SIDE,
+    lua = function(u, out)
+      local j, i = cuda.global_index()
+      if i > 1 and i < #u and j > 1 and j < u.shape[2] then
+        out[i][j] = 0.25 * (u[i][j] + u[i - 1][j] + u[i + 1][j] + u[i][j - 1] + u[i][j + 1])
+      end
+    end,
+    cpp = [[
+      __global__ void stencil(const float *u, float *out, int n) {
+        int j = blockIdx.x * blockDim.x + threadIdx.x, i = blockIdx.y * blockDim.y + threadIdx.y;
+        if (i > 0 && i < n - 1 && j > 0 && j < n - 1) {
+          int at = i * n + j;
+          out[at] = 0.25f * (u[at] + u[at - n] + u[at + n] + u[at - 1] + u[at + 1]);
+        }
+      }]],
+    prepare = function()
+      local u, out = cuda.full({ SIDE, SIDE }, 4, "float32"), cuda.zeros({ SIDE, SIDE }, "float32")
+      return { threads = { SIDE, SIDE }, block = { 32, 8 } }, { u, out }, function()
+        return out[SIDE - 1][SIDE - 1] == 5 and out[SIDE][2] == 0
+      end
+    end,
+  },
+  {
+    name = "mandelbrot", title = "Mandelbrot set, 4096², float32", target = 1.05, size = IMAGE,
+    lua = function(out, step, limit)
+      local j, i = cuda.global_index()
+      if i > #out or j > out.shape[2] then return end
+      local cr, ci = cuda.float32(j - 1) * step - 2, cuda.float32(i - 1) * step - 1.5
+      local zr, zi, count = 0, 0, 0
+      while count < limit and zr * zr + zi * zi <= 4 do
+        zr, zi = zr * zr - zi * zi + cr, 2 * zr * zi + ci
+        count = count + 1
+      end
+      out[i][j] = count
+    end,
+    cpp = [[
+      __global__ void mandelbrot(int *out, float step, int limit, int n) {
+        int j = blockIdx.x * blockDim.x + threadIdx.x, i = blockIdx.y * blockDim.y + threadIdx.y;
+        if (i >= n || j >= n) return;
+        float cr = j * step - 2, ci = i * step - 1.5f, zr = 0, zi = 0;
+        int count = 0;
+        while (count < limit && zr * zr + zi * zi <= 4) {
+          float next = zr * zr - zi * zi + cr;
+          zi = 2 * zr * zi + ci, zr = next;
+          count++;
+        }
+        out[i * n + j] = count;
+      }]],
+    prepare = function()
+      local out = cuda.zeros({ IMAGE, IMAGE }, "int32")
+      local config = { threads = { IMAGE, IMAGE }, block = { 32, 8 } }
+      return config, { out, 3 / IMAGE, LIMIT }, function()
+        return out[1][1] == 1 and out[IMAGE // 2][IMAGE * 2 // 3] == LIMIT
+      end
+    end,
+  },
+  {
+    name = "histogram", title = "histogram of 2^28 bytes", target = 1.05, size = COUNT,
+    lua = function(bytes, bins)
+      local counts, t = cuda.shared(256, "uint32"), cuda.thread_index()
+      counts[t] = 0
+      cuda.syncthreads()
+      for i = cuda.global_index(), #bytes, cuda.global_size() do
+        cuda.atomic_add(counts, bytes[i] + 1, 1)
+      end
+      cuda.syncthreads()
+      cuda.atomic_add(bins, t, counts[t])
+    end,
+    cpp = [[
+      __global__ void histogram(const unsigned char *bytes, unsigned *bins, int n) {
+        __shared__ unsigned counts[256];
+        counts[threadIdx.x] = 0;
+        __syncthreads();
+        for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+          atomicAdd(&counts[bytes[i] ], 1);
+        __syncthreads();
+        atomicAdd(&bins[threadIdx.x], counts[threadIdx.x]);
+      }]],
+    prepare = function()
+      local bytes = tabulate(COUNT, "uint8", function(i) return i * 37 % 256 end)
+      local bins = cuda.zeros(256, "uint32")
+      return { grid = 4096, block = BLOCK }, { bytes, bins }, function(launches)
+        return bins[256] == launches * (COUNT // 256)
+      end
+    end,
+  },
+  {
+    name = "reduction", title = "block reduction, 2^28", target = 1.05, size = COUNT,
+    lua = function(x, sums)
+      local partial = cuda.shared(BLOCK, "float32")
+      local t, i = cuda.thread_index(), cuda.global_index()
+      partial[t] = i <= #x and x[i] or 0
+      local half = BLOCK // 2
+      while half > 0 do
+        cuda.syncthreads()
+        if t <= half then partial[t] = partial[t] + partial[t + half] end
+        half = half // 2
+      end
+      if t == 1 then sums[cuda.block_index()] = partial[1] end
+    end,
+    cpp = [[
+      __global__ void reduction(const float *x, float *sums, int n) {
+        __shared__ float partial[256];
+        int t = threadIdx.x, i = blockIdx.x * blockDim.x + t;
+        partial[t] = i < n ? x[i] : 0;
+        for (int half = 128; half > 0; half /= 2) {
+          __syncthreads();
+          if (t < half) partial[t] += partial[t + half];
+        }
+        if (t == 0) sums[blockIdx.x] = partial[0];
+      }]],
+    prepare = function()
+      local x, sums = cuda.full(COUNT, 2, "float32"), cuda.zeros(COUNT // BLOCK, "float32")
+      return { threads = COUNT, block = BLOCK }, { x, sums }, function()
+        return sums[#sums] == 2 * BLOCK
+      end
+    end,
+  },
+  {
+    name = "nbody", title = "n-body forces, 65,536 bodies", target = 1.15, size = BODIES,
+    lua = function(x, y, z, mass, force)
+      local i = cuda.global_index()
+      if i > #x then return end
+      local xi, yi, zi, fx, fy, fz = x[i], y[i], z[i], 0, 0, 0
+      for j = 1, #x do
+        local dx, dy, dz = x[j] - xi, y[j] - yi, z[j] - zi
+        local inverse = cuda.rsqrt(dx * dx + dy * dy + dz * dz + 0.01)
+        local pull = mass[j] * inverse * inverse * inverse
+        fx, fy, fz = fx + dx * pull, fy + dy * pull, fz + dz * pull
+      end
+      force[1][i], force[2][i], force[3][i] = fx, fy, fz
+    end,
+    cpp = [[
+      __global__ void nbody(const float *x, const float *y, const float *z, const float *mass,
+                            float *force, int n) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i >= n) return;
+        float xi = x[i], yi = y[i], zi = z[i], fx = 0, fy = 0, fz = 0;
+        for (int j = 0; j < n; j++) {
+          float dx = x[j] - xi, dy = y[j] - yi, dz = z[j] - zi;
+          float inverse = rsqrtf(dx * dx + dy * dy + dz * dz + 0.01f);
+          float pull = mass[j] * inverse * inverse * inverse;
+          fx += dx * pull, fy += dy * pull, fz += dz * pull;
+        }
+        force[i] = fx, force[n + i] = fy, force[2 * n + i] = fz;
+      }]],
+    prepare = function()
+      local x = tabulate(BODIES, "float32", function(i) return i % 2 end)
+      local zeros, mass = cuda.zeros(BODIES, "float32"), cuda.full(BODIES, 1, "float32")
+      local force = cuda.zeros({ 3, BODIES }, "float32")
+      return { threads = BODIES, block = BLOCK }, { x, zeros, zeros, mass, force }, function()
+        return math.abs(force[1][BODIES] / (BODIES / 2 * 1.01 ^ -1.5) - 1) < 1e-2
+      end
+    end,
+  },
+  {
+    name = "matmul", title = "tiled matrix product, 4096²", target = 1.15, size = MATRIX,
+    lua = function(a, b, c)
+      local tile_a = cuda.shared({ TILE, TILE }, "float32")
+      local tile_b = cuda.shared({ TILE, TILE }, "float32")
+      local x, y = cuda.thread_index()
+      local column, row = cuda.global_index()
+      local sum = 0
+      for base = 0, #b - 1, TILE do
+        tile_a[y][x] = row <= #a and base + x <= a.shape[2] and a[row][base + x] or 0
+        tile_b[y][x] = base + y <= #b and column <= b.shape[2] and b[base + y][column] or 0
+        cuda.syncthreads()
+        for k = 1, TILE do sum = sum + tile_a[y][k] * tile_b[k][x] end
+        cuda.syncthreads()
+      end
+      if row <= #c and column <= c.shape[2] then c[row][column] = sum end
+    end,
+    cpp = [[
+      __global__ void matmul(const float *a, const float *b, float *c, int n) {
+        __shared__ float tile_a[16][16], tile_b[16][16];
+        int x = threadIdx.x, y = threadIdx.y;
+        int column = blockIdx.x * blockDim.x + x, row = blockIdx.y * blockDim.y + y;
+        float sum = 0;
+        for (int base = 0; base < n; base += 16) {
+          tile_a[y][x] = row < n && base + x < n ? a[row * n + base + x] : 0;
+          tile_b[y][x] = base + y < n && column < n ? b[(base + y) * n + column] : 0;
+          __syncthreads();
+          for (int k = 0; k < 16; k++) sum += tile_a[y][k] * tile_b[k][x];
+          __syncthreads();
+        }
+        if (row < n && column < n) c[row * n + column] = sum;
+      }]],
+    prepare = function()
+      local shape = { MATRIX, MATRIX }
+      local a, c = cuda.full(shape, 2, "float32"), cuda.zeros(shape, "float32")
+      return { threads = shape, block = { TILE, TILE } }, { a, a:clone(), c }, function()
+        return c[MATRIX][MATRIX] == 4 * MATRIX
+      end
+    end,
+  },
+}
+
+local CALLS = 3
+
+---@param algorithm bench.Algorithm
+---@param language "lua"|"cpp"
+---@return fun(): (fun(): number)
+local function setup(algorithm, language)
+  return function()
+    local kernel, launches = cuda.kernel(algorithm[language]), 0
+    local config, arguments, is_right = algorithm.prepare()
+    if language == "cpp" then table.insert(arguments, algorithm.size) end
+    return function()
+      local seconds = measure.device(CALLS, function()
+        kernel:launch(config, table.unpack(arguments))
+        launches = launches + 1
+      end)
+      assert(is_right(launches), "wrong result")
+      return seconds
+    end
+  end
+end
+
+---Each sample's kernel has a constant of its own, so that no cache has seen it.
+---@return fun(): number
+local function compile_sampler()
+  local x, y = cuda.full(256, 1, "float32"), cuda.zeros(256, "float32")
+  math.randomseed()
+  return function()
+    local factor = math.random(1 << 24)
+    local fn = assert(load(([[
+      local cuda = ...
+      return function(x, y, n)
+        local i = cuda.global_index()
+        if i <= n then y[i] = %d * x[i] end
+      end]]):format(factor), "=new"))(cuda)
+    local seconds = measure.wall(1, function() cuda.kernel(fn):launch(256, x, y, 256) end)
+    assert(y[256] == factor, "wrong result")
+    return seconds
+  end
+end
+
+---@return number
+local function first_launch()
+  local script = measure.quote(measure.folder .. "/first_launch.lua")
+  local process <close> = assert(io.popen(measure.quote(measure.command) .. " " .. script))
+  return assert(process:read("n"))
+end
+
+local rows = {}
+for index, algorithm in ipairs(ALGORITHMS) do
+  rows[index] = {
+    name = algorithm.name,
+    title = "Lua kernel: " .. algorithm.title,
+    setup = setup(algorithm, "lua"),
+    rivals = { ["CUDA C++"] = setup(algorithm, "cpp") },
+    peers = { "numba" },
+    against = "CUDA C++",
+    target = algorithm.target,
+  }
+end
+table.insert(rows, {
+  name = "compile",
+  title = "first launch of a new Lua kernel",
+  setup = compile_sampler,
+  peers = { "numba" },
+  target = 0.6,
+})
+table.insert(rows, {
+  name = "cached",
+  title = "a process's first launch of a Lua kernel, from the disk cache",
+  setup = function()
+    first_launch()
+    return first_launch
+  end,
+  limit = 5e-3,
+  rounds = 3,
+})
+return rows
