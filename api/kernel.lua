@@ -5,7 +5,7 @@
 local cuda = {}
 
 ---@class cuda.KernelOptions: cuda.ModuleOptions
----@field name? string Which of the source's kernels; a template instance such as `"scale<float>"` is compiled.
+---@field name? string Picks a kernel, or compiles a template instance such as `"scale<float>"`.
 ---@field params? string[] The parameters' types; see `Module:kernel`.
 
 ---Compiles CUDA C++ and returns its one kernel, or the one that `name` picks.
@@ -21,12 +21,12 @@ function cuda.kernel(source, options) end
 ---@class cuda.LaunchOptions
 ---@field threads? cuda.Extent Rounded up to whole blocks.
 ---@field grid? cuda.Extent In blocks.
----@field block? cuda.Extent In threads; by default 256, `{32, 8}` or `{32, 4, 2}`, or as many as the kernel allows.
+---@field block? cuda.Extent In threads; by default 256, `{32, 8}` or `{32, 4, 2}`.
 ---@field shared? integer Bytes of dynamic shared memory, up to all that the device has.
 ---@field stream? cuda.Stream By default the current one. The kernel runs on its device.
 ---@field cooperative? boolean Keeps all blocks resident, so that the grid can synchronise.
 ---@field cluster? cuda.Extent Blocks in a cluster, from compute capability 9.0.
----@field uses? cuda.Buffer[] Buffers that the kernel reaches through pointers that its arguments hide.
+---@field uses? cuda.Buffer[] Buffers reached through pointers in structs or device memory.
 
 ---A function that runs on a device. `tostring` shows its signature.
 ---@class cuda.Kernel

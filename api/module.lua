@@ -91,7 +91,7 @@ function cuda.linker(options) end
 local Linker = {}
 
 ---Adds an input. CUDA C++ is compiled at once, as relocatable code.
----@param source string CUDA C++, or the bytes of PTX, a cubin, a fatbin, an object file or a library
+---@param source string CUDA C++, or the bytes of PTX, a cubin, a fatbin, an object or a library
 ---@param options? cuda.CompileOptions
 ---@return cuda.Linker self
 function Linker:add(source, options) end

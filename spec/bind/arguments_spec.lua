@@ -1,7 +1,8 @@
 local cuda = require "cuda"
 local compiling = require "spec.compiling"
+local support = require "spec.support"
 
-local raises, results = compiling.raises, compiling.results
+local raises, results = support.raises, compiling.results
 
 describe("a kernel's argument", function()
   local module
@@ -36,11 +37,15 @@ describe("a kernel's argument", function()
       __global__ void anything(int *out, const void *x, Particle *p) { *out = *(const int *)x; }]]
   end)
 
-  local function call(name, count, dtype, ...) return results(module:kernel(name), count, dtype, ...) end
+  local function call(name, count, dtype, ...)
+    return results(module:kernel(name), count, dtype, ...)
+  end
 
   local function refused(name, dtype, ...)
     local arguments = table.pack(...)
-    return function() call(name, 9, dtype, table.unpack(arguments, 1, arguments.n)) end
+    return function()
+      module:kernel(name):launch(1, cuda.zeros(9, dtype), table.unpack(arguments, 1, arguments.n))
+    end
   end
 
   it("is any integer that its type holds", function()
@@ -84,7 +89,8 @@ describe("a kernel's argument", function()
   end)
 
   it("is a list for a vector, and may be short for a dim3", function()
-    assert.same({ 321, 154, 0.5 }, call("vectors", 3, "float64", 0, { 1, 2, 3 }, { 4, 5 }, { 0, 0.5 }))
+    assert.same({ 321, 154, 0.5 },
+      call("vectors", 3, "float64", 0, { 1, 2, 3 }, { 4, 5 }, { 0, 0.5 }))
     raises(refused("vectors", "float64", 0, { 1, 2 }, { 1 }, { 1, 1 }), "#3", "list of 3 numbers")
     raises(refused("vectors", "float64", 0, { 1, 2, 3 }, { -1 }, { 1, 1 }), "#4", "dim3", "-1")
   end)
@@ -92,7 +98,8 @@ describe("a kernel's argument", function()
   it("is a packed string of exactly a struct's size", function()
     local packed = string.pack("!8 b d h Xd", 3, 1.5, -2)
     assert.same({ 3, 1.5, -2 }, call("record", 3, "float64", 0, packed))
-    raises(refused("record", "float64", 0, packed:sub(1, 18)), "Particle", "24 bytes", "got 18 bytes")
+    raises(refused("record", "float64", 0, packed:sub(1, 18)),
+      "Particle", "24 bytes", "got 18 bytes")
     raises(refused("record", "float64", 0, {}), "string.pack", "table")
   end)
 
@@ -106,7 +113,8 @@ describe("a kernel's argument", function()
   end)
 
   it("may lie in pinned or managed memory, or have padded rows", function()
-    for _, options in ipairs { { memory = "pinned" }, { memory = "managed" }, { pitched = true } } do
+    local kinds = { { memory = "pinned" }, { memory = "managed" }, { pitched = true } }
+    for _, options in ipairs(kinds) do
       assert.same({ 5 }, call("first", 1, "float32", cuda.full({ 2, 3 }, 5, "float32", options)))
     end
   end)
@@ -114,7 +122,8 @@ describe("a kernel's argument", function()
   it("is either kind of byte for char*, and any buffer for void* or a struct's pointer", function()
     assert.same({ 65 }, call("text", 1, "int32", cuda.from_bytes("A", "uint8")))
     assert.same({ 65 }, call("text", 1, "int32", cuda.from_bytes("A", "int8")))
-    assert.same({ 0x3F800000 }, call("anything", 1, "int32", cuda.array({ 1 }, "float32"), cuda.zeros(3)))
+    assert.same({ 0x3F800000 },
+      call("anything", 1, "int32", cuda.array({ 1 }, "float32"), cuda.zeros(3)))
   end)
 
   it("is aligned for a pointer to vectors", function()
@@ -124,7 +133,7 @@ describe("a kernel's argument", function()
   end)
 
   it("is refused with the way out when it is the wrong buffer", function()
-    raises(refused("first", "float32", cuda.zeros(1, "float64")), "compiling.lua:",
+    raises(refused("first", "float32", cuda.zeros(1, "float64")),
       "bad argument #2 to kernel 'first' (const float* expected, got a float64 buffer; "
       .. 'convert it with :astype("float32"))')
     local matrix = cuda.zeros({ 2, 3 }, "float32")

@@ -1,10 +1,9 @@
 local cuda = require "cuda"
-local compiling = require "spec.compiling"
+local support = require "spec.support"
 
-local raises, quote = compiling.raises, compiling.quote
+local raises = support.raises
 
 local device = cuda.device()
-local on_gpu = device.is_cpu and pending or it
 local with_clusters = device:attribute("cluster_launch") == 0 and pending or it
 local ONE = { grid = 1, block = 1 }
 
@@ -111,6 +110,7 @@ describe("a launch", function()
   end)
 
   it("waits for the buffers that it declares in `uses`", function()
+    local store, gather = module:kernel("slow_store"), module:kernel("gather")
     for _, count in ipairs { 2, 200 } do
       local buffers, addresses = {}, {}
       for i = 1, count do
@@ -119,9 +119,8 @@ describe("a launch", function()
       end
       local pointers, out = cuda.array(addresses, "uint64"), cuda.zeros(1, "int32")
       local writer <close>, reader = cuda.stream(), cuda.stream()
-      module:kernel("slow_store"):launch({ grid = 1, block = 1, stream = writer }, buffers[count], 9)
-      module:kernel("gather"):launch({ grid = 1, block = 1, stream = reader, uses = buffers },
-        out, pointers, count)
+      store:launch({ grid = 1, block = 1, stream = writer }, buffers[count], 9)
+      gather:launch({ grid = 1, block = 1, stream = reader, uses = buffers }, out, pointers, count)
       assert.equal(9, out[1])
     end
   end)
@@ -178,7 +177,8 @@ describe("a launch", function()
           auto cluster = cooperative_groups::this_cluster();
           mine = blockIdx.x;
           cluster.sync();
-          out[blockIdx.x] = *cluster.map_shared_rank(&mine, (cluster.block_rank() + 1) % cluster.num_blocks());
+          int next = (cluster.block_rank() + 1) % cluster.num_blocks();
+          out[blockIdx.x] = *cluster.map_shared_rank(&mine, next);
           cluster.sync();
         }
         __global__ void any(int *out) { pass(out); }
@@ -196,37 +196,35 @@ describe("a launch", function()
   end)
 
   describe("that faults", function()
-    local function run(environment)
-      return compiling.shell(("%s %s -e %s"):format(environment, compiling.command, quote [=[
-        local cuda = require "cuda"
+    local function run(waits)
+      return support.run([=[
         local module = cuda.module [[
           __global__ void innocent(int *x) { *x = 1; }
           __global__ void guilty(int *x) { x[1LL << 40] = 1; }]]
         local x = cuda.zeros(1, "int32")
         module:kernel("innocent"):launch(1, x)
         module:kernel("guilty"):launch(1, x)
-        print(x[1])]=]))
+        print(x[1])]=], { LUACUDA_SYNC = waits })
     end
 
     it("is reported at the next wait, and the process ends cleanly", function()
-      local output, status = run("LUACUDA_SYNC=0")
+      local output, status = run("0")
       assert.equal(1, status)
-      assert.matches("%(command line%):8:.*CUDA_ERROR_ILLEGAL_ADDRESS", output)
+      assert.matches("script.lua:7:.*CUDA_ERROR_ILLEGAL_ADDRESS", output)
       assert.matches("guilty", output)
       if not device.is_cpu then assert.matches("innocent", output) end
     end)
 
     it("is reported on its own line under LUACUDA_SYNC", function()
-      local output, status = run("LUACUDA_SYNC=1")
+      local output, status = run("1")
       assert.equal(1, status)
-      assert.matches("%(command line%):7:.*guilty", output)
+      assert.matches("script.lua:6:.*guilty", output)
       assert.not_matches("innocent", output)
     end)
   end)
 
   it("has printed by the time that it has been waited for", function()
-    local output = compiling.shell(compiling.command .. " -e " .. quote [=[
-      local cuda = require "cuda"
+    local output = support.run_well([=[
       local kernel = cuda.kernel [[__global__ void k(int n) { printf("kernel %d\n", n); }]]
       kernel:launch({ grid = 1, block = 1 }, 1)
       cuda.synchronize()
@@ -236,20 +234,21 @@ describe("a launch", function()
   end)
 
   it("runs on its stream's device, and only with memory that it can reach", function()
-    local output = compiling.shell("LUACUDA_DEVICE=cpu LUACUDA_CPU_DEVICES=2 " .. compiling.command
-      .. " -e " .. quote [=[
-      local cuda = require "cuda"
-      local kernel = cuda.kernel [[__device__ int calls; __global__ void k(int *x) { *x = ++calls; }]]
+    local output = support.run_well([=[
+      local kernel = cuda.kernel [[
+        __device__ int calls;
+        __global__ void k(int *x) { *x = ++calls; }]]
       local near, far = cuda.zeros(1, "int32"), cuda.zeros(1, "int32", { device = 1 })
       local there = { grid = 1, block = 1, stream = cuda.device(1).stream }
       kernel:launch(there, far)
       kernel:launch(there, far)
       kernel:launch({ grid = 1, block = 1 }, near)
-      print(near[1], far[1], select(2, pcall(kernel.launch, kernel, 1, far)))]=])
+      print(near[1], far[1], select(2, pcall(kernel.launch, kernel, 1, far)))]=],
+      { LUACUDA_DEVICE = "cpu", LUACUDA_CPU_DEVICES = "2" })
     assert.matches("^1\t2\t.*a buffer on device 1, which device 0 cannot reach", output)
   end)
 
-  on_gpu("can launch kernels itself (needs a GPU)", function()
+  support.it_on_gpu("can launch kernels itself", function()
     local out = cuda.zeros(4, "int32")
     cuda.kernel([[
       __global__ void child(int *x, int base) { x[threadIdx.x] = base + threadIdx.x; }

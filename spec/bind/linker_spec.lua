@@ -1,11 +1,11 @@
 local cuda = require "cuda"
 local compiling = require "spec.compiling"
+local support = require "spec.support"
 
-local raises, results = compiling.raises, compiling.results
+local raises, results = support.raises, compiling.results
 
-local on_gpu = cuda.device().is_cpu and pending or it
-local has_nvcc = select(2, compiling.shell("nvcc --version")) == 0
-local with_nvcc = has_nvcc and on_gpu or pending
+local has_nvcc = select(2, support.shell("nvcc --version")) == 0
+local with_nvcc = has_nvcc and support.it_on_gpu or pending
 
 local CALLER = [[
   extern "C" __device__ int helper(int);
@@ -42,7 +42,8 @@ describe("a linker", function()
         st.param.b32 [result], %r;
         ret;
       }]]
-    local kernel = cuda.module(linker:link():image()):kernel("k", { params = { "int32*", "int32" } })
+    local image = linker:link():image()
+    local kernel = cuda.module(image):kernel("k", { params = { "int32*", "int32" } })
     assert.same({ 39 }, results(kernel, 1, "int32", 2))
   end)
 
@@ -62,15 +63,15 @@ describe("a linker", function()
     raises(function() linker:link() end, "closed")
   end)
 
-  on_gpu("keeps its log (needs a GPU)", function()
+  support.it_on_gpu("keeps its log", function()
     local module = cuda.linker({ verbose = true }):add(CALLER):add(HELPER, TRIPLE):link()
     assert.matches("registers", module:log())
   end)
 
-  with_nvcc("takes nvcc's cubins, fatbins, objects and libraries (needs a GPU and nvcc)", function()
+  with_nvcc("takes nvcc's cubins, fatbins, objects and libraries (needs nvcc)", function()
     local folder <close> = compiling.folder()
     folder("helper.cu", HELPER .. "\n__global__ void own(float *x) { *x = 8; }")
-    local output, status = compiling.shell("cd " .. folder.path .. [[;
+    local output, status = support.shell("cd " .. folder.path .. [[;
       build() { nvcc -arch=native -DFACTOR=3 helper.cu "$@"; }
       build -rdc=true -cubin -o part.cubin & build -rdc=true -fatbin -o part.fatbin &
       build -fatbin -o whole.fatbin & build -dc -o part.o && ar rcs part.a part.o; wait]])

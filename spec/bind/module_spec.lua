@@ -1,11 +1,10 @@
 local cuda = require "cuda"
 local compiling = require "spec.compiling"
+local support = require "spec.support"
 
-local raises, results = compiling.raises, compiling.results
+local raises, results = support.raises, compiling.results
 
 local device = cuda.device()
-local on_gpu = device.is_cpu and pending or it
-local on_cpu = device.is_cpu and it or pending
 local ONE = { grid = 1, block = 1 }
 
 local PTX = [[
@@ -86,7 +85,8 @@ describe("a module", function()
       assert.same({ 321 }, results(again:kernel("weigh"), 1, "float32"))
       assert.same({ 1, 2, 3 }, again:global("weights", "float32"):totable())
       assert.equal("cuda.Kernel: plain(8 bytes, 2 bytes)", tostring(again:kernel("plain")))
-      assert.same({ -3 }, results(again:kernel("plain", { params = { "int*", "int16" } }), 1, "int32", -3))
+      local plain = again:kernel("plain", { params = { "int*", "int16" } })
+      assert.same({ -3 }, results(plain, 1, "int32", -3))
     end
   end)
 
@@ -95,9 +95,9 @@ describe("a module", function()
       local module = cuda.module(PTX)
       local function declare(...)
         local params = { ... }
-        return function() return module:kernel("twice", { params = params }) end
+        return function() return (module:kernel("twice", { params = params })) end
       end
-      raises(function() results(module:kernel("twice"), 1, "float32", 1) end, "option 'params'")
+      raises(function() module:kernel("twice"):launch(1, cuda.null, 1) end, "option 'params'")
       assert.same({ 3 }, results(declare("float32 *", "float32")(), 1, "float32", 1.5))
       assert.same({ 3 }, results(declare("void*", "struct")(), 1, "float32", ("f"):pack(1.5)))
       raises(declare("float32*"), "has 2 parameters, not 1")
@@ -108,7 +108,8 @@ describe("a module", function()
     it("loads from a file with a byte-order mark and CRLF", function()
       local folder <close> = compiling.folder()
       local module = cuda.load_module(folder("é k.PTX", "\xEF\xBB\xBF" .. PTX:gsub("\n", "\r\n")))
-      assert.same({ 4 }, results(module:kernel(nil, { params = { "float*", "float" } }), 1, "float32", 2))
+      local kernel = module:kernel(nil, { params = { "float*", "float" } })
+      assert.same({ 4 }, results(kernel, 1, "float32", 2))
     end)
 
     it("gives the driver's log when it is wrong", function()
@@ -118,13 +119,14 @@ describe("a module", function()
       raises(function() cuda.module(PTX .. "\0junk") end, "damaged")
     end)
 
-    on_gpu("says when it is newer than the driver (needs a GPU)", function()
+    support.it_on_gpu("says when it is newer than the driver", function()
       raises(function() cuda.module((PTX:gsub("%.version 7.0", ".version 9.9"))) end,
         "newer than this driver")
     end)
 
-    on_gpu("is compiled with the JIT options, which have a log (needs a GPU)", function()
-      local module = cuda.module(PTX, { jit = { verbose = true, optimization_level = 1, max_registers = 32 } })
+    support.it_on_gpu("is compiled with the JIT options, which have a log", function()
+      local jit = { verbose = true, optimization_level = 1, max_registers = 32 }
+      local module = cuda.module(PTX, { jit = jit })
       assert.matches("twice.*registers", module:log())
     end)
   end)
@@ -143,13 +145,13 @@ describe("a module", function()
       end
     end)
 
-    on_cpu("needs a GPU (on the CPU device only)", function()
+    support.it_on_cpu("needs a GPU", function()
       raises(function() cuda.module(fatbin("12345678")) end, "needs a GPU")
-      raises(function() cuda.module "__global__ void a() {} __global__ void b() { a<<<1, 1>>>(); }" end,
-        "needs a GPU")
+      local launcher = "__global__ void a() {} __global__ void b() { a<<<1, 1>>>(); }"
+      raises(function() cuda.module(launcher) end, "needs a GPU")
     end)
 
-    on_gpu("is refused at any length short of a cubin's, or with wild offsets (needs a GPU)", function()
+    support.it_on_gpu("is refused when a cubin is cut anywhere, or has wild offsets", function()
       local cubin = cuda.module(SOURCE):image()
       for size = 4, #cubin - 1, 61 do
         raises(function() cuda.module(cubin:sub(1, size)) end, "damaged or cut short")
@@ -161,7 +163,7 @@ describe("a module", function()
       raises(function() cuda.module(fatbin(("\0"):rep(256))) end, "CUDA_ERROR_")
     end)
 
-    on_gpu("says when it is for another device (needs a GPU)", function()
+    support.it_on_gpu("says when it is for another device", function()
       local other = device:attribute("compute_capability_major") == 7 and "sm_80" or "sm_75"
       raises(function() cuda.module(SOURCE, { options = { "-arch=" .. other } }) end,
         "not built for this device")
@@ -203,7 +205,8 @@ describe("a kernel", function()
   it("tells its occupancy, which shared memory lowers", function()
     local best = kernel:occupancy()
     assert.is_true(best.block >= 32 and best.block <= 128)
-    assert.equal(best.blocks_per_multiprocessor * device:attribute("multiprocessor_count"), best.grid)
+    local multiprocessors = device:attribute("multiprocessor_count")
+    assert.equal(best.blocks_per_multiprocessor * multiprocessors, best.grid)
     local shared = device:attribute("max_shared_memory_per_block_optin") - 400
     local crowded = kernel:occupancy { block = 64, shared = shared }
     assert.equal(1, crowded.blocks_per_multiprocessor)

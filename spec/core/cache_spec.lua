@@ -1,7 +1,8 @@
 -- Each case runs in new processes, with a cache folder of its own.
 local compiling = require "spec.compiling"
+local support = require "spec.support"
 
-local shell = compiling.shell
+local shell = support.shell
 
 -- Prints what the kernel in a file computes, and whether NVRTC had to be loaded for it.
 local SCRIPT = [[
@@ -19,7 +20,7 @@ describe("the disk cache", function()
   local folder, cache
 
   local function command(file, options)
-    return ("%s script.lua %s %s"):format(compiling.command, file, compiling.quote(options or "{}"))
+    return ("%s script.lua %s %s"):format(compiling.command, file, support.quote(options or "{}"))
   end
 
   local function within(line)
@@ -27,12 +28,15 @@ describe("the disk cache", function()
   end
 
   local function run(options, prefix)
-    return (within((prefix or "") .. " " .. command("k.cu", options)):gsub("\t", " "):gsub("\n$", ""))
+    local output = within((prefix or "") .. " " .. command("k.cu", options))
+    return (output:gsub("\t", " "):gsub("\n$", ""))
   end
 
   local function entries()
     local paths = {}
-    for path in shell("find " .. cache .. " -type f"):gmatch("[^\n]+") do paths[#paths + 1] = path end
+    for path in shell("find " .. cache .. " -type f"):gmatch("[^\n]+") do
+      paths[#paths + 1] = path
+    end
     return paths
   end
 
@@ -66,7 +70,7 @@ describe("the disk cache", function()
     assert.equal("1 compiled", run(options))
     assert.equal("1 cached", run(options))
     within("touch -r second/inner.h stamp")
-    compiling.write(inner, "#define VALUE 2")
+    support.write_file(inner, "#define VALUE 2")
     within("touch -r stamp second/inner.h")
     assert.equal("2 compiled", run(options))
     folder("first/inner.h", "#define VALUE 3")
@@ -74,7 +78,8 @@ describe("the disk cache", function()
   end)
 
   it("sees a header that __has_include asks about", function()
-    folder("k.cu", kernel('#if __has_include("extra.h")\n#define V 2\n#else\n#define V 1\n#endif', "V"))
+    local choice = '#if __has_include("extra.h")\n#define V 2\n#else\n#define V 1\n#endif'
+    folder("k.cu", kernel(choice, "V"))
     assert.equal("1 compiled", run())
     folder("extra.h", "")
     assert.equal("2 compiled", run())
@@ -92,12 +97,12 @@ describe("the disk cache", function()
   it("takes a damaged entry for a miss, and mends it", function()
     run()
     local path = entries()[1]
-    local whole = compiling.read(path)
+    local whole = support.read_file(path)
     local middle = #whole // 2
     local flipped = whole:sub(1, middle - 1) .. string.char(whole:byte(middle) ~ 1)
       .. whole:sub(middle + 1)
     for _, damaged in ipairs { "", whole:sub(1, middle), flipped } do
-      compiling.write(path, damaged)
+      support.write_file(path, damaged)
       assert.equal("7 compiled", run())
     end
     assert.equal("7 cached", run())
@@ -122,7 +127,7 @@ describe("the disk cache", function()
     local old, recent = shard .. "/" .. ("a"):rep(32), shard .. "/" .. ("b"):rep(32)
     local abandoned, foreign = old .. ".tmp1", shard .. "/notes.txt"
     for _, path in ipairs { old, recent, abandoned, foreign } do
-      compiling.write(path, ("x"):rep(40000))
+      support.write_file(path, ("x"):rep(40000))
     end
     shell(("rm %s; touch -d '2 days ago' %s %s %s"):format(entry, old, abandoned, foreign))
     assert.equal("7 compiled", run(nil, "LUACUDA_CACHE_LIMIT=1"))
@@ -132,7 +137,7 @@ describe("the disk cache", function()
     assert.same(expected, left)
   end)
 
-  it("is filled by sixteen processes at once, while another dies in the middle of a write", function()
+  it("is filled by sixteen processes at once, while another dies in mid-write", function()
     local lines = {}
     for i = 1, 4 do folder("k" .. i .. ".cu", kernel("", i)) end
     -- Past its limit on file size a process is killed, with part of the entry written.
@@ -142,9 +147,9 @@ describe("the disk cache", function()
       lines[#lines + 1] = ("%s > out%d &"):format(command("k" .. (i % 4 + 1) .. ".cu"), i)
     end
     within(table.concat(lines, "\n") .. "\nwait")
-    assert.equal("153\n", compiling.read(folder.path .. "/died"))
+    assert.equal("153\n", support.read_file(folder.path .. "/died"))
     for i = 1, 16 do
-      assert.matches("^" .. (i % 4 + 1) .. "\t", compiling.read(folder.path .. "/out" .. i))
+      assert.matches("^" .. (i % 4 + 1) .. "\t", support.read_file(folder.path .. "/out" .. i))
     end
     assert.equal("3\tcached\n", within(command("k3.cu")))
     assert.equal("7 compiled", run())

@@ -1,7 +1,8 @@
 local cuda = require "cuda"
 local compiling = require "spec.compiling"
+local support = require "spec.support"
 
-local raises, results, quote = compiling.raises, compiling.results, compiling.quote
+local raises, results, quote = support.raises, compiling.results, support.quote
 local BOM = "\xEF\xBB\xBF"
 
 describe("compiling CUDA C++", function()
@@ -16,7 +17,8 @@ describe("compiling CUDA C++", function()
 
   it("has the standard headers, under their C and C++ names", function()
     local lines = {}
-    for name in ("assert float limits math stdbool stddef stdint stdio stdlib string"):gmatch("%S+") do
+    local names = "assert float limits math stdbool stddef stdint stdio stdlib string"
+    for name in names:gmatch("%S+") do
       lines[#lines + 1] = ("#include <%s.h>\n#include <c%s>"):format(name, name)
     end
     local kernel = cuda.kernel(table.concat(lines, "\n") .. [[
@@ -36,28 +38,38 @@ describe("compiling CUDA C++", function()
     local kernel = cuda.kernel [[
       #include <cuda_runtime.h>
       #include <device_launch_parameters.h>
+      #include <climits>
       #include <cooperative_groups.h>
-      #include <cub/block/block_reduce.cuh>
       #include <limits>
       #include <type_traits>
       #include <utility>
       static_assert(std::is_same<cuda::std::uint64_t, uint64_t>::value, "");
       __global__ void k(int *x) {
-        int total = cub::BlockReduce<int, 64>().Sum(cooperative_groups::this_grid().thread_rank());
-        if (threadIdx.x == 0) x[0] = total, x[1] = std::numeric_limits<short>::max();
+        x[0] = cooperative_groups::this_grid().size(), x[1] = std::numeric_limits<short>::max();
       }]]
-    local x = cuda.zeros(2, "int32")
-    kernel:launch({ grid = 1, block = 64 }, x)
-    assert.same({ 63 * 64 // 2, 32767 }, x:totable())
+    assert.same({ 1, 32767 }, results(kernel, 2, "int32"))
     assert.equal("", kernel:module():log())
+  end)
+
+  local with_cub = cuda.compiler_info().version == "12.4" and pending or it
+  with_cub("has CUB (which NVRTC 12.4 cannot compile)", function()
+    local kernel = cuda.kernel [[
+      #include <cub/block/block_reduce.cuh>
+      __global__ void k(int *x) {
+        int total = cub::BlockReduce<int, 64>().Sum(threadIdx.x);
+        if (threadIdx.x == 0) *x = total;
+      }]]
+    local x = cuda.zeros(1, "int32")
+    kernel:launch({ grid = 1, block = 64 }, x)
+    assert.equal(63 * 64 // 2, x[1])
   end)
 
   it("takes definitions, headers and options", function()
     local kernel = cuda.kernel([[
       #include "parts/twice.h"
       __global__ void k(double *x) {
-        x[0] = twice(N), x[1] = 1-THIRD, x[2] = (TYPE)2.5, x[3] = ON + OFF, x[4] = __cplusplus / 100;
-        x[5] = LOW;
+        x[0] = twice(N), x[1] = 1-THIRD, x[2] = (TYPE)2.5, x[3] = ON + OFF;
+        x[4] = __cplusplus / 100, x[5] = LOW;
       }]], {
       defines = { N = -21, THIRD = -1 / 3, TYPE = "unsigned int", ON = true, OFF = false,
         LOW = -math.huge },
@@ -100,7 +112,7 @@ describe("compiling CUDA C++", function()
   it("points at the line of a script with a byte-order mark and CRLF", function()
     local folder <close> = compiling.folder()
     local path = folder("é.lua", BOM .. "\r\nrequire 'cuda'.kernel [[\r\n\r\n  oops;\r\n]]\r\n")
-    raises(function() dofile(path) end, "é.lua:4: error")
+    assert.matches("é.lua:4: error", select(2, pcall(dofile, path)))
   end)
 
   it("keeps warnings in the log", function()
@@ -125,14 +137,15 @@ describe("compiling CUDA C++", function()
     it("prefers a header beside it to the standard one of that name", function()
       local folder <close> = compiling.folder()
       folder("math.h", "#include <math.h>\n#define OWN 5")
-      local path = folder("k.cu", '#include "math.h" // ours\r__global__ void k(int *x) { *x = OWN; }')
+      local path = folder("k.cu",
+        '#include "math.h" // ours\r__global__ void k(int *x) { *x = OWN; }')
       assert.same({ 5 }, results(cuda.load_module(path):kernel(), 1, "int32"))
     end)
 
     it("leaves no temporary file, and needs none", function()
       local folder <close> = compiling.folder()
       for _, place in ipairs { folder.path, folder.path .. "/absent" } do
-        local output = compiling.shell(("TMPDIR=%s LUACUDA_CACHE_LIMIT=0 %s -e %s; ls %s"):format(
+        local output = support.shell(("TMPDIR=%s LUACUDA_CACHE_LIMIT=0 %s -e %s; ls %s"):format(
           place, compiling.command, quote "require 'cuda'.module '#include <cfloat>'", folder.path))
         assert.equal("", output)
       end
@@ -149,7 +162,8 @@ describe("compiling CUDA C++", function()
       local folder <close> = compiling.folder()
       folder("near.h", "#define NEAR 8")
       local kernel = dofile(folder("script.lua",
-        'return (require "cuda".kernel [[#include "near.h"\n__global__ void k(int *x) { *x = NEAR; }]])'))
+        'return (require "cuda".kernel [[#include "near.h"\n'
+        .. '__global__ void k(int *x) { *x = NEAR; }]])'))
       assert.same({ 8 }, results(kernel, 1, "int32"))
     end)
 
@@ -165,7 +179,7 @@ describe("compiling CUDA C++", function()
   it("says what to do when NVRTC cannot be loaded", function()
     local folder <close> = compiling.folder()
     folder("lib/libnvrtc.so.13", "not a library")
-    local output, status = compiling.shell(("CUDA_HOME=%s %s -e %s"):format(folder.path,
+    local output, status = support.shell(("CUDA_HOME=%s %s -e %s"):format(folder.path,
       compiling.command, quote "require 'cuda'.kernel '__global__ void k() {}'"))
     assert.equal(1, status)
     assert.matches("cannot load NVRTC.*CUDA_HOME", output)

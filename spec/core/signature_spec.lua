@@ -1,7 +1,8 @@
 local cuda = require "cuda"
 local compiling = require "spec.compiling"
+local support = require "spec.support"
 
-local raises, results = compiling.raises, compiling.results
+local raises, results = support.raises, compiling.results
 
 local function signature(kernel) return (tostring(kernel):gsub("^cuda.Kernel: ", "")) end
 
@@ -70,7 +71,7 @@ describe("a kernel's signature", function()
       extern "C" __global__ void plain(int *x) {}]]
     local module = cuda.module(source)
     assert.equal("plain(int*)", signature(module:kernel("plain")))
-    raises(function() results(module:kernel("hidden"), 1, "int32") end, "hidden(8 bytes)", "params")
+    raises(function() module:kernel("hidden"):launch(1, cuda.null) end, "hidden(8 bytes)", "params")
     assert.same({ 7 }, results(module:kernel("hidden", { params = { "int32*" } }), 1, "int32"))
   end)
 
