@@ -1,15 +1,19 @@
 -- Writes the C table of the files that the library carries: embed.lua OUTPUT FILE...
--- A file's name in the table is its path without a leading "lua/".
+-- A file's name in the table is its path without a leading "lua/". Lua modules go in as bytecode,
+-- which every Lua 5.4 reads, and several times sooner than source. It keeps its names and lines.
+
+local CHUNK_PREFIX = "=[luacuda] " -- EMBEDDED_CHUNK_PREFIX
 
 local output = assert(io.open(arg[1], "w"))
 output:write('#include "core/embedded.h"\n\nconst EmbeddedFile EMBEDDED_FILES[] = {\n')
 for _, path in ipairs(table.move(arg, 2, #arg, 1, {})) do
   local file <close> = assert(io.open(path, "rb"))
-  local text = file:read("a")
+  local text, name = file:read("a"), path:gsub("^lua/", "")
+  if path:find("^lua/.*%.lua$") then text = string.dump(assert(load(text, CHUNK_PREFIX .. name))) end
   local literal = text:gsub('[%c"\\?\128-\255]', function(byte)
     return ("\\%03o"):format(byte:byte()) .. (byte == "\n" and '"\n"' or "")
   end)
-  output:write(('{"%s", %d,\n"%s"},\n'):format(path:gsub("^lua/", ""), #text, literal))
+  output:write(('{"%s", %d,\n"%s"},\n'):format(name, #text, literal))
 end
 output:write("{NULL, 0, NULL}};\n")
 assert(output:close())

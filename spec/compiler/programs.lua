@@ -144,17 +144,22 @@ function(%s)
 local fuel, i1, i2, i3, i4, i5 = 24, longs[1], ints[1], bytes[1], bytes[2] %% 8, %d
 local f1, f2, s1, b1 = doubles[1], doubles[2], singles[1], ints[2] > 0
 %s
-out_i[1], out_i[2], out_i[3], out_i[4], out_i[5], out_i[6] = i1, i2, i3, i4, i5, b1 and 1 or 0
-out_f[1], out_f[2], out_f[3] = f1, f2, s1
 end]]
+
+-- Follows each outermost statement, so that a run which raises has still shown something.
+local SHOW = [[
+
+out_i[1], out_i[2], out_i[3], out_i[4], out_i[5], out_i[6] = i1, i2, i3, i4, i5, b1 and 1 or 0
+out_f[1], out_f[2], out_f[3] = f1, f2, s1]]
 
 -- The program for a seed, as the text of a function expression.
 function programs.generate(seed)
   math.randomseed(seed)
   local variables = { i = { "i1", "i2", "i3", "i4", "i5" }, f = { "f1", "f2" }, s = { "s1" },
     b = { "b1" } }
-  local body = block(variables, math.random(3, 5), 2, { names = 0 })
-  return PROGRAM:format(programs.PARAMETERS, math.random(0, 4), body)
+  local statements, state = {}, { names = 0 }
+  for index = 1, math.random(3, 5) do statements[index] = block(variables, 1, 2, state) .. SHOW end
+  return PROGRAM:format(programs.PARAMETERS, math.random(0, 4), table.concat(statements, "\n"))
 end
 
 return programs

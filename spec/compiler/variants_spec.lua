@@ -107,9 +107,9 @@ describe("a Lua kernel", function()
 
   it("is named after its place, or as asked", function()
     assert.are.equal("test:2", cuda.kernel(support.load("\nreturn function() end")).name)
-    local named = cuda.kernel(function() end, { name = "heat step!" })
-    assert.are.equal("cuda.LuaKernel: heat step!", tostring(named))
-    named:launch(1)
+    local named = cuda.kernel(support.load "return function(u, rate) end", { name = "heat step!" })
+    assert.are.equal("cuda.LuaKernel: heat step!(u, rate) at test:1", tostring(named))
+    named:launch(1, 2, 3)
   end)
 
   it("is ordered by the buffers that it reads and writes, also through a variable", function()

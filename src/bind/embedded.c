@@ -21,8 +21,7 @@ void push_embedded_module(lua_State *L, const char *name) {
     const EmbeddedFile *file = embedded_file(lua_pushfstring(L, "%s.lua", path))
                                    ?: embedded_file(lua_pushfstring(L, "%s/init.lua", path));
     if (!file) raise_error(L, "luacuda has no module '%s'", name);
-    const char *chunk = lua_pushfstring(L, EMBEDDED_CHUNK_PREFIX "%s", file->name);
-    if (luaL_loadbufferx(L, file->text, file->size, chunk, "t") != LUA_OK) lua_error(L);
+    if (luaL_loadbufferx(L, file->text, file->size, name, "b") != LUA_OK) lua_error(L);
     lua_rawgetp(L, LUA_REGISTRYINDEX, &ENVIRONMENT_KEY);
     lua_setupvalue(L, -2, 1);
     lua_call(L, 0, 1);

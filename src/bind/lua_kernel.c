@@ -183,7 +183,8 @@ static void push_name(lua_State *L, void *object) {
 static int kernel_tostring_method(lua_State *L) {
   const Handle *handle = to_handle(L, 1, &LUA_KERNEL_TYPE);
   if (!handle) raise_bad_handle(L, 1, &LUA_KERNEL_TYPE);
-  lua_getiuservalue(L, 1, NAME);
+  lua_getiuservalue(L, 1, FAMILY);
+  lua_getfield(L, -1, "signature");
   lua_pushfstring(L, "cuda.LuaKernel: %s", handle->object ? lua_tostring(L, -1) : "closed");
   return 1;
 }

@@ -1,4 +1,5 @@
-/* The files under lua/ and api/, which the build puts into the library. */
+/* The files under lua/ and api/, which the build puts into the library. Lua modules are bytecode.
+ */
 #pragma once
 
 #include <stddef.h>

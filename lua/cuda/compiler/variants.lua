@@ -13,6 +13,7 @@ local variants = {}
 ---What all closures of one function share, given the same options.
 ---@class cuda.compiler.Family
 ---@field name string
+---@field signature string
 ---@field entry string the kernel's name in C++
 ---@field checks boolean
 ---@field fma boolean
@@ -25,6 +26,19 @@ local ASSUMING_VARIANTS = 2 -- after so many have met other sizes, the next assu
 local families = setmetatable({}, { __mode = "v" })
 local recent, made = {}, 0
 
+local function describe(fn, name)
+  local info, parameters = debug.getinfo(fn, "Su"), {}
+  for index = 1, info.nparams do parameters[index] = debug.getlocal(fn, index) or "?" end
+  if info.isvararg then table.insert(parameters, "...") end
+  local file = info.source:match("^[@=].-([^/]*)$") or "kernel"
+  local place = file .. ":" .. info.linedefined
+  return {
+    name = name or place,
+    entry = cpp.identifier(name or file, info.linedefined),
+    signature = ("%s(%s) at %s"):format(name or "function", table.concat(parameters, ", "), place),
+  }
+end
+
 ---@param fn function
 ---@param code string
 ---@param checks boolean
@@ -35,10 +49,8 @@ function variants.family(fn, code, checks, fma, name)
   local key = ("%s %s %q "):format(checks, fma, name) .. code
   local family = families[key]
   if not family then
-    local info = debug.getinfo(fn, "S")
-    local file = info.source:match("^[@=].-([^/]*)$") or "kernel"
-    family = { checks = checks, fma = fma, name = name or file .. ":" .. info.linedefined,
-      entry = cpp.identifier(name or file, info.linedefined) }
+    family = describe(fn, name)
+    family.checks, family.fma = checks, fma
     families[key], recent[made % FAMILIES_KEPT + 1], made = family, family, made + 1
   end
   return family
