@@ -6,6 +6,9 @@
 
 extern const HandleType DEVICE_TYPE;
 
+/* In the order of CUfunc_cache. */
+extern const char *const CACHE_PREFERENCES[];
+
 void push_device(lua_State *L, Device *device);
 
 /* A device handle or an ordinal. */

@@ -1,6 +1,7 @@
 /* cuda.Kernel: a kernel in CUDA C++, its launches and its attributes. */
 #include "bind/arguments.h"
 #include "bind/current.h"
+#include "bind/device.h"
 #include "bind/lua_kernel.h"
 #include "bind/module.h"
 #include "bind/open.h"
@@ -25,9 +26,6 @@ static const char *const ATTRIBUTES[] = {"max_threads_per_block",
                                          "non_portable_cluster_size_allowed",
                                          "cluster_scheduling_policy_preference",
                                          NULL};
-
-/* In the order of CUfunc_cache. */
-static const char *const CACHE_PREFERENCES[] = {"none", "shared", "l1", "equal", NULL};
 
 static Kernel *check_kernel(lua_State *L) { return check_handle(L, 1, &KERNEL_TYPE); }
 

@@ -34,6 +34,7 @@ static void dispose_pooled(Resource *resource) {
 static void dispose_plain(Resource *resource) {
   Allocation *allocation = (Allocation *)resource;
   Device *device = resource->device;
+  list_remove(&allocation->unpooled);
   runtime_defer(device->runtime, allocation->host
                                      ? DEVICE_CALL(device, MemFreeHost, allocation->host)
                                      : DEVICE_CALL(device, MemFree, resource->range.begin));
@@ -42,6 +43,7 @@ static void dispose_plain(Resource *resource) {
 
 static void dispose_wrapped(Resource *resource) {
   Allocation *allocation = (Allocation *)resource;
+  list_remove(&allocation->unpooled);
   if (allocation->release) allocation->release(allocation, allocation->context);
   if (allocation->parent) resource_release(allocation->parent);
 }
@@ -55,6 +57,7 @@ static void init_allocation(Allocation *allocation, const ResourceType *type, De
                             CUdeviceptr address, size_t size) {
   resource_init(&allocation->resource, type, device);
   allocation->resource.range = (Range){address, address + size};
+  list_init(&allocation->unpooled);
 }
 
 /* The memory exists only from its place in the stream on, which other streams see as a write. */
@@ -93,6 +96,7 @@ static Error *allocate_plain(Allocation *allocation, Device *device, size_t size
     TRY(DEVICE_CALL(device, MemAlloc, &address, size));
   }
   init_allocation(allocation, &PLAIN, device, address, size);
+  list_append(&device->unpooled, &allocation->unpooled);
   return NULL;
 }
 
@@ -153,24 +157,32 @@ Error *allocation_wrap(Device *device, const Wrapping *wrapping, Allocation **al
   resource->read_only = wrapping->read_only;
   resource->history = wrapping->parent ? wrapping->parent->history : &device->runtime->foreign;
   if (wrapping->parent) resource_retain(wrapping->parent);
+  list_init(&wrapped->unpooled);
+  /* A module's variables have no allocation but their wrappings. */
+  if (wrapping->unmaps || (wrapping->parent && wrapping->parent->range.end == WHOLE_RANGE.end))
+    list_append(&device->unpooled, &wrapped->unpooled);
   *allocation = wrapped;
   return NULL;
 }
 
-static bool holds_memory(const Resource *resource, bool borrowed) {
-  const Allocation *allocation = (const Allocation *)resource;
-  if (resource->type == &WRAPPED) return allocation->parent || (borrowed && allocation->release);
-  return resource->type == &POOLED || resource->type == &PLAIN || resource->type == &MAPPED;
+static bool covers(const Resource *resource, CUdeviceptr address) {
+  return !resource->revoked && ranges_overlap(resource->range, (Range){address, address + 1});
 }
 
-Allocation *allocation_holding(Device *device, CUdeviceptr address, bool borrowed) {
-  Link *lists[] = {&device->resources, &device->retired_blocking};
-  for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
-    LIST_EACH (link, lists[i]) {
-      Resource *resource = LIST_MEMBER(link, Resource, link);
-      if (ranges_overlap(resource->range, (Range){address, address + 1}) && !resource->revoked &&
-          holds_memory(resource, borrowed))
-        return (Allocation *)resource;
-    }
+static bool is_pooled_or_borrowed(const Resource *resource) {
+  return resource->type == &POOLED ||
+         (resource->type == &WRAPPED && ((const Allocation *)resource)->release);
+}
+
+Allocation *allocation_holding(Device *device, CUdeviceptr address, bool thorough) {
+  LIST_EACH (link, &device->unpooled) {
+    Allocation *allocation = LIST_MEMBER(link, Allocation, unpooled);
+    if (covers(&allocation->resource, address)) return allocation;
+  }
+  if (!thorough) return NULL;
+  LIST_EACH (link, &device->resources) {
+    Resource *resource = LIST_MEMBER(link, Resource, link);
+    if (covers(resource, address) && is_pooled_or_borrowed(resource)) return (Allocation *)resource;
+  }
   return NULL;
 }

@@ -19,6 +19,7 @@ struct Allocation {
   char *host;       /* where the host sees pinned memory, else NULL */
   Pacer *pacer;     /* what it is charged to, or NULL */
   Resource *parent; /* see Wrapping */
+  Link unpooled;
   void (*release)(Allocation *allocation, void *context);
   void *context;
 };
@@ -50,8 +51,9 @@ MUST_CHECK Error *allocation_wrap(Device *device, const Wrapping *wrapping,
                                   Allocation **allocation);
 
 /* An allocation on `device`, live or retired, whose end may be the end of the memory at `address`;
- * or NULL. Foreign memory that has a `release` counts only with `borrowed`. Looks at them all. */
-Allocation *allocation_holding(Device *device, CUdeviceptr address, bool borrowed);
+ * or NULL. Pooled memory, and foreign memory with a `release`, are found only by a `thorough`
+ * search, which looks at every resource. */
+Allocation *allocation_holding(Device *device, CUdeviceptr address, bool thorough);
 
 /* Whether a kernel on `device` can use the memory. */
 static inline bool allocation_is_reachable(const Allocation *allocation, const Device *device) {

@@ -10,6 +10,7 @@ void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal)
       (Device){.runtime = runtime, .driver = runtime->driver, .handle = handle, .ordinal = ordinal};
   list_init(&device->busy_streams);
   list_init(&device->resources);
+  list_init(&device->unpooled);
   list_init(&device->retired);
   list_init(&device->retired_blocking);
 }
@@ -82,6 +83,13 @@ Error *device_pool(Device *device, CUmemoryPool *pool) {
   return NULL;
 }
 
+/* A pool gives up only the frees that a synchronising call has seen, and our waits are queries. */
+static Error *show_frees_to_pool(Device *device) {
+  Stream *stream = NULL;
+  TRY(device_stream(device, STREAM_FREES, &stream));
+  return DEVICE_CALL(device, StreamSynchronize, stream->handle);
+}
+
 Error *device_synchronize(Device *device) {
   TRY(runtime_refuse_in_recording(device->runtime, "wait"));
   do {
@@ -89,7 +97,7 @@ Error *device_synchronize(Device *device) {
       TRY(stream_wait(stream, stream->queued));
     resources_sweep(device); /* which can queue frees */
   } while (first_busy_stream(device));
-  return NULL;
+  return device->pool_has_threshold ? show_frees_to_pool(device) : NULL;
 }
 
 Error *device_query(Device *device, bool *idle) {
@@ -110,13 +118,13 @@ Error *device_poll(Device *device) {
 Error *device_trim(Device *device) {
   TRY(runtime_refuse_in_recording(device->runtime, "trim memory"));
   staging_release(device);
+  return device->pool ? device_trim_pool(device, device->pool, 0) : device_synchronize(device);
+}
+
+Error *device_trim_pool(Device *device, CUmemoryPool pool, size_t keep) {
   TRY(device_synchronize(device));
-  if (!device->pool) return NULL;
-  /* The pool gives up only the frees that a synchronising call has seen; our waits are queries. */
-  Stream *stream = NULL;
-  TRY(device_stream(device, STREAM_FREES, &stream));
-  TRY(DEVICE_CALL(device, StreamSynchronize, stream->handle));
-  return DEVICE_CALL(device, MemPoolTrimTo, device->pool, 0);
+  TRY(show_frees_to_pool(device));
+  return DEVICE_CALL(device, MemPoolTrimTo, pool, keep);
 }
 
 Error *device_memory_info(Device *device, MemoryInfo *info) {

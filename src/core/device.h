@@ -33,9 +33,12 @@ struct Device {
   Fault fault;
   FailureLog *failures; /* of Lua kernels; NULL until one that can fail is launched */
 
-  CUmemoryPool pool; /* NULL until the first allocation */
-  Pacer pacer;       /* device and managed memory */
-  uint64_t peers;    /* bit n: kernels here can reach the memory of device n */
+  CUmemoryPool pool;       /* NULL until the first allocation */
+  bool pool_has_threshold; /* it should shrink when the device is synchronised */
+  Pacer pacer;             /* device and managed memory */
+  uint64_t peers;          /* bit n: kernels here can reach the memory of device n */
+  uint64_t own_peers;      /* those of them that this runtime enabled in the context */
+  Link unpooled;           /* see allocation_holding */
   Staging staging;
 
   Link resources, retired, retired_blocking; /* see resource.h */
@@ -92,6 +95,9 @@ MUST_CHECK Error *device_poll(Device *device);
 
 /* Waits, then gives the driver all memory that no resource holds. */
 MUST_CHECK Error *device_trim(Device *device);
+
+/* Waits, then has any pool of the device give up its spare memory, down to `keep` bytes in all. */
+MUST_CHECK Error *device_trim_pool(Device *device, CUmemoryPool pool, size_t keep);
 
 typedef struct MemoryInfo {
   size_t free, total; /* of the whole device */

@@ -24,6 +24,7 @@ static Error *instantiate(Device *device, CUgraph recorded, UseList held, Graph 
   }
   resource_init(&graph->resource, &GRAPH_RESOURCE, device);
   graph->held = held;
+  graph->peer_losses = device->runtime->peer_losses;
   Error *error = DEVICE_CALL(device, GraphGetNodes, recorded, NULL, &graph->node_count)
                      ?: DEVICE_CALL(device, GraphInstantiateWithFlags, &graph->executable, recorded,
                                     CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
@@ -59,6 +60,9 @@ Error *graph_launch(Graph *graph, Stream *stream) {
   if (stream->device != device)
     return error_new("the graph was recorded on device %d, and the stream is on device %d",
                      device->ordinal, stream->device->ordinal);
+  if (graph->held.crosses_devices && graph->peer_losses != device->runtime->peer_losses)
+    return error_new("the graph uses several devices, and peer access has been disabled since it "
+                     "was recorded; record it again");
   Operation replay = {.kind = OPERATION_GRAPH,
                       .name = "a graph",
                       .stream = stream,

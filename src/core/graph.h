@@ -8,6 +8,7 @@ typedef struct Graph {
   CUgraphExec executable;
   size_t node_count;
   UseList held;
+  uint64_t peer_losses; /* the runtime's, when it was recorded */
 } Graph;
 
 /* Ends the recording that was begun on `device`, whatever else happens. */

@@ -49,7 +49,7 @@ static Error *insert_waits(const Operation *operation) {
   if (deserves_mark(operation)) TRY(stream_mark(stream));
   for (const Use *use = operation->uses; use < operation->uses + operation->use_count; use++) {
     History *history = use->resource->history;
-    if (stream->capturing) TRY(recording_hold(stream->device->runtime->recording, *use, &history));
+    if (stream->capturing) TRY(recording_hold(stream, *use, &history));
     TRY(history_order(history, stream, use->range, use->access));
   }
   return NULL;

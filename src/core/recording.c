@@ -56,7 +56,7 @@ Error *recording_stand_in(Recording *recording, Stream **stream) {
     if (!fork) return error_no_memory();
     Stream *stand_in = NULL;
     Error *error = create_captured_stream(real->device, real->options.priority, &stand_in)
-                       ?: stream_follow(stand_in, recording->origin, 1);
+                       ?: (real->window.num_bytes ? stream_set_window(stand_in, real->window) : NULL) ?: stream_follow(stand_in, recording->origin, 1);
     if (error) {
       if (stand_in) stream_close(stand_in);
       free(fork);
@@ -95,8 +95,10 @@ static void widen(Range *range, Range added) {
   if (added.end > range->end) range->end = added.end;
 }
 
-Error *recording_hold(Recording *recording, Use use, History **history) {
+Error *recording_hold(Stream *stand_in, Use use, History **history) {
+  Recording *recording = stand_in->device->runtime->recording;
   Resource *resource = use.resource;
+  recording->held.crosses_devices |= resource->device != stand_in->device;
   if (!resource->holding) TRY(add_resource(&recording->held, resource));
   widen(&recording->held.uses[resource->holding - 1 + use.access].range, use.range);
   History **recorded = &resource->history->recorded;

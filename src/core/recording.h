@@ -11,6 +11,7 @@
 typedef struct UseList {
   Use *uses;
   size_t count, capacity;
+  bool crosses_devices; /* some work is on another device than what it uses */
 } UseList;
 
 void use_list_release(UseList *list);
@@ -28,4 +29,4 @@ uint64_t recording_serial(const Runtime *runtime);
 MUST_CHECK Error *recording_stand_in(Recording *recording, Stream **stream);
 
 /* Adds a use to the graph's own, and gives the history that orders it within the graph. */
-MUST_CHECK Error *recording_hold(Recording *recording, Use use, History **history);
+MUST_CHECK Error *recording_hold(Stream *stand_in, Use use, History **history);

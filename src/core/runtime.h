@@ -23,6 +23,7 @@ typedef struct Runtime {
   int device_count;
   History foreign; /* shared by all memory that others allocated, which can be wrapped twice */
   Pacer pinned;
+  uint64_t peer_losses; /* how often peer access has been disabled */
   Builtin *builtins;
   Error *deferred; /* found where nobody could be told */
 

@@ -56,6 +56,16 @@ Error *stream_wrap(Device *device, CUstream handle, Stream **stream) {
   return NULL;
 }
 
+Error *stream_set_window(Stream *stream, CUaccessPolicyWindow window) {
+  for (; stream; stream = stream->stand_in) {
+    TRY(DEVICE_CALL(stream->device, StreamSetAttribute, stream->handle,
+                    CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW,
+                    &(CUstreamAttrValue){.accessPolicyWindow = window}));
+    stream->window = window;
+  }
+  return NULL;
+}
+
 /* From here on the struct is only a record, which may outlive the context. */
 static void destroy_marks(Stream *stream) {
   for (Mark *mark = stream->marks; mark < stream->marks + MARK_COUNT && mark->event; mark++) {

@@ -39,6 +39,7 @@ struct Stream {
   bool foreign;     /* the host's: not ours to destroy, and it has work that we do not see */
   bool capturing;   /* a stand-in: its work goes into a graph, so the host cannot wait for it */
   Stream *stand_in; /* takes this stream's work while a graph is being recorded */
+  CUaccessPolicyWindow window;
   size_t mark_count;
   Mark marks[MARK_COUNT];         /* a ring */
   Awaited awaited[AWAITED_COUNT]; /* a cache, by serial */
@@ -46,6 +47,9 @@ struct Stream {
 
 MUST_CHECK Error *stream_create(Device *device, StreamOptions options, Stream **stream);
 MUST_CHECK Error *stream_wrap(Device *device, CUstream handle, Stream **stream);
+
+/* Sets the stream's window on the L2 cache, which its stand-ins get too. */
+MUST_CHECK Error *stream_set_window(Stream *stream, CUaccessPolicyWindow window);
 
 /* Gives up the CUDA stream and one reference. Its queued work goes on and can be waited for. */
 void stream_close(Stream *stream);
