@@ -47,6 +47,7 @@ static void close_parts(Context *context) {
   cpu_close(context->legacy_stream);
   cpu_close(context->per_thread_stream);
   cpu_close(context->default_pool);
+  ptx_heap_free(context->heap);
 }
 
 static CUresult begin(Context *context) {
@@ -55,7 +56,9 @@ static CUresult begin(Context *context) {
   context->legacy_stream = cpu_open_default_stream(context);
   context->per_thread_stream = cpu_open_default_stream(context);
   context->default_pool = cpu_open_default_pool(context);
-  bool complete = context->legacy_stream && context->per_thread_stream && context->default_pool;
+  context->heap = ptx_heap_new();
+  bool complete = context->legacy_stream && context->per_thread_stream && context->default_pool &&
+                  context->heap;
   if (!complete) close_parts(context);
   REQUIRE_HOST_MEMORY(complete);
   return CUDA_SUCCESS;

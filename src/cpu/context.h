@@ -25,6 +25,7 @@ struct Context {
   LIST_HEAD(, Pool) pools;
   struct Stream *legacy_stream, *per_thread_stream;
   struct Pool *default_pool;
+  struct PtxHeap *heap;
 };
 
 extern Context cpu_contexts[MAX_DEVICES];

@@ -36,7 +36,7 @@ static bool locate(void *context, uint64_t address, PtxRegion *region) {
 
 Error *cpu_run_grid(const Context *context, PtxLaunch launch) {
   Grid grid = {.context = context};
-  launch.host = &(PtxHost){.context = &grid, .locate = locate};
+  launch.host = &(PtxHost){.context = &grid, .locate = locate, .heap = context->heap};
   pthread_mutex_unlock(&cpu_lock);
   Error *error = ptx_run(&launch);
   pthread_mutex_lock(&cpu_lock);
