@@ -51,7 +51,8 @@ static void copy_base_functions(lua_State *L) {
 }
 
 static void push_environment(lua_State *L) {
-  /* Opening `string` or `io` again would replace what the state shares: those are borrowed. */
+  /* Opening `string` or `io` again would replace what the state shares, and the command's
+   * `coroutine` lets Ctrl-C reach what it resumes: those are borrowed. */
   static const luaL_Reg libraries[] = {{LUA_STRLIBNAME, luaopen_string},
                                        {LUA_IOLIBNAME, luaopen_io},
                                        {LUA_TABLIBNAME, luaopen_table},
@@ -67,7 +68,8 @@ static void push_environment(lua_State *L) {
   lua_pushcfunction(L, require_embedded);
   lua_setfield(L, -2, "require");
   for (const luaL_Reg *library = libraries; library->name; library++) {
-    bool borrowed = library->func == luaopen_string || library->func == luaopen_io;
+    bool borrowed = library->func == luaopen_string || library->func == luaopen_io ||
+                    library->func == luaopen_coroutine;
     if (lua_getfield(L, -2, library->name) != LUA_TTABLE || !borrowed) {
       lua_pop(L, 1);
       lua_pushcfunction(L, library->func);

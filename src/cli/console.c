@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
+#include <termios.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -23,23 +23,26 @@ enum { HISTORY_SIZE = 1000, DEFAULT_WIDTH = 80 };
 #define PASTE_START "\033[200~"
 #define PASTE_END L"\033[201~"
 
+static const wchar_t CONTROL_C[] = L"\003";
+
 typedef struct Editor {
   EditLine *line;
   History *history;
+  bool cancelled;
   lua_State *L; /* inside editor:read, whose arguments are the prompt and the completer */
 } Editor;
 
 enum { PROMPT_ARGUMENT = 2, COMPLETER_ARGUMENT = 3 };
 static const char EDITOR_TYPE[] = "repl.Editor";
 
-static lua_State *reading_state(EditLine *line) {
+static Editor *editor_of(EditLine *line) {
   Editor *editor = NULL;
   el_get(line, EL_CLIENTDATA, &editor);
-  return editor->L;
+  return editor;
 }
 
 static const char *get_prompt(EditLine *line) {
-  return lua_tostring(reading_state(line), PROMPT_ARGUMENT);
+  return lua_tostring(editor_of(line)->L, PROMPT_ARGUMENT);
 }
 
 static unsigned char on_tab(EditLine *line, int key) {
@@ -49,7 +52,7 @@ static unsigned char on_tab(EditLine *line, int key) {
     el_insertstr(line, "\t");
     return CC_REFRESH;
   }
-  lua_State *L = reading_state(line);
+  lua_State *L = editor_of(line)->L;
   const LineInfo *text = el_line(line);
   unsigned char outcome = CC_ERROR;
   lua_pushvalue(L, COMPLETER_ARGUMENT);
@@ -69,7 +72,7 @@ static unsigned char on_paste(EditLine *line, int key) {
   (void)key;
   const size_t end_length = wcslen(PASTE_END);
   wchar_t character, previous = 0;
-  while (el_wgetc(line, &character) == 1) {
+  while (el_wgetc(line, &character) == 1 && character != *CONTROL_C) {
     if (character != L'\n' || previous != L'\r')
       el_winsertstr(line, (wchar_t[]){character == L'\r' ? L'\n' : character, 0});
     previous = character;
@@ -83,20 +86,44 @@ static unsigned char on_paste(EditLine *line, int key) {
   return CC_REFRESH;
 }
 
+static unsigned char on_cancel(EditLine *line, int key) {
+  (void)key;
+  const LineInfoW *text = el_wline(line);
+  if (text->cursor < text->lastchar) { /* the next prompt belongs below the whole input */
+    el_cursor(line, (int)(text->lastchar - text->cursor));
+    el_wpush(line, CONTROL_C);
+    return CC_CURSOR;
+  }
+  fputs("^C", stdout);
+  editor_of(line)->cancelled = true;
+  return CC_EOF;
+}
+
+/* Until libedit restores the terminal, Ctrl-C is a key: as a signal it would be lost if it came
+   between two reads. */
+static void start_editing(EditLine *line) {
+  struct termios modes;
+  el_set(line, EL_PREP_TERM, 1);
+  if (tcgetattr(STDIN_FILENO, &modes) != 0) return;
+  modes.c_cc[VINTR] = _POSIX_VDISABLE;
+  tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+}
+
 /* editor:read(prompt, completer) */
 static int editor_read(lua_State *L) {
   Editor *editor = luaL_checkudata(L, 1, EDITOR_TYPE);
   luaL_checkstring(L, PROMPT_ARGUMENT);
   lua_settop(L, COMPLETER_ARGUMENT);
   editor->L = L;
+  editor->cancelled = false;
   const char *terminal = getenv("TERM");
   bool marks_pastes = terminal && strcmp(terminal, "dumb") != 0;
   if (marks_pastes) fputs(MARK_PASTES, stdout);
   el_resize(editor->line);
-  el_set(editor->line, EL_PREP_TERM, 1); /* before the prompt invites any typing */
+  start_editing(editor->line);
   int count = 0;
   const char *text = el_gets(editor->line, &count);
-  bool interrupted = count < 0 && errno == EINTR;
+  bool interrupted = editor->cancelled || (count < 0 && errno == EINTR);
   if (marks_pastes) fputs(STOP_MARKING_PASTES, stdout);
   fflush(stdout);
   if (text)
@@ -122,16 +149,18 @@ static int editor_close(lua_State *L) {
   return 0;
 }
 
+static void bind_keys(EditLine *line, const char *const keys[][2]) {
+  for (; (*keys)[0]; keys++) el_set(line, EL_BIND, (*keys)[0], (*keys)[1], NULL);
+}
+
 static void configure(Editor *editor) {
-  static const char *const KEYS[][2] = {
-      {"^I", "lua-complete"},
-      {PASTE_START, "lua-paste"},
-      {"^R", "em-inc-search-prev"},
-      {"^W", "ed-delete-prev-word"},
-      {"\033[3~", "ed-delete-next-char"},
-      {"\033[1;5C", "em-next-word"},
-      {"\033[1;5D", "ed-prev-word"},
+  static const char *const USUAL_KEYS[][2] = {
+      {"^R", "em-inc-search-prev"},       {"^W", "ed-delete-prev-word"},
+      {"\033[3~", "ed-delete-next-char"}, {"\033[1;5C", "em-next-word"},
+      {"\033[1;5D", "ed-prev-word"},      {NULL, NULL},
   };
+  static const char *const OWN_KEYS[][2] = {
+      {"^I", "lua-complete"}, {PASTE_START, "lua-paste"}, {"^C", "lua-cancel"}, {NULL, NULL}};
   EditLine *line = editor->line;
   history(editor->history, &(HistEvent){0}, H_SETSIZE, HISTORY_SIZE);
   el_set(line, EL_CLIENTDATA, editor);
@@ -141,9 +170,11 @@ static void configure(Editor *editor) {
   el_set(line, EL_SIGNAL, 1);
   el_wset(line, EL_ADDFN, L"lua-complete", L"Complete a name", on_tab);
   el_wset(line, EL_ADDFN, L"lua-paste", L"Insert pasted text", on_paste);
-  for (size_t i = 0; i < sizeof KEYS / sizeof *KEYS; i++)
-    el_set(line, EL_BIND, KEYS[i][0], KEYS[i][1], NULL);
-  el_source(line, NULL);
+  el_wset(line, EL_ADDFN, L"lua-cancel", L"Drop the input", on_cancel);
+  bind_keys(line, USUAL_KEYS);
+  el_source(line, NULL); /* choosing vi's keys there resets all bindings */
+  bind_keys(line, OWN_KEYS);
+  el_set(line, EL_BIND, "-a", "^C", "lua-cancel", NULL);
 }
 
 /* console.open_editor() */
@@ -186,14 +217,6 @@ static int create_private(lua_State *L) {
   return 0;
 }
 
-/* console.now() */
-static int now(lua_State *L) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  lua_pushnumber(L, (double)time.tv_sec + (double)time.tv_nsec * 1e-9);
-  return 1;
-}
-
 /* console.width() */
 static int width(lua_State *L) {
   struct winsize size = {0};
@@ -204,9 +227,11 @@ static int width(lua_State *L) {
 
 void console_push(lua_State *L) {
   static const luaL_Reg FUNCTIONS[] = {
-      {"call", call},   {"create_private", create_private},
-      {"now", now},     {"open_editor", open_editor},
-      {"width", width}, {NULL, NULL},
+      {"call", call},
+      {"create_private", create_private},
+      {"open_editor", open_editor},
+      {"width", width},
+      {NULL, NULL},
   };
   luaL_newlib(L, FUNCTIONS);
   lua_pushboolean(L, isatty(STDERR_FILENO));

@@ -1,4 +1,4 @@
-/* What the REPL, which is written in Lua, needs from C: a line editor, a clock and Ctrl-C. */
+/* What the REPL, which is written in Lua, needs from C: a line editor and Ctrl-C. */
 #pragma once
 
 #include <lua.h>

@@ -26,7 +26,7 @@ local function members_of(value)
   while value ~= nil and not seen[value] do
     seen[value] = true
     local metatable = debug.getmetatable(value) or {}
-    local own = type(value) == "table" and value or native.classes()[metatable.__name]
+    local own = type(value) == "table" and value or native.classes[metatable.__name]
     for name, member in next, own or {} do
       if members[name] == nil then members[name] = member end
     end

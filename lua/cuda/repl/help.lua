@@ -88,7 +88,7 @@ local function add_entry(page, entry)
   for _, parameter in ipairs(entry.parameters) do
     add_item(page, parameter.name, parameter, 2)
     for name in parameter.type:gmatch("[%w_.]+") do
-      if not native.classes()[name] then add_contents(page, manual.types[name], 4) end
+      if not native.classes[name] then add_contents(page, manual.types[name], 4) end
     end
   end
   for _, result in ipairs(entry.results) do
@@ -118,7 +118,7 @@ local function describes(entry, subject)
   if entry.kind == "class" then
     return entry.name == (debug.getmetatable(subject) or {}).__name
   end
-  local owner = entry.class == "cuda" and cuda or native.classes()[entry.class]
+  local owner = entry.class == "cuda" and cuda or native.classes[entry.class]
   return owner and rawequal(rawget(owner, entry.member), subject)
 end
 

@@ -13,7 +13,6 @@ local show = require "cuda.repl.show"
 ---@field call fun(fn: function, ...): boolean, ... pcall that Ctrl-C stops; adds a traceback
 ---@field open_editor fun(): repl.Editor? nothing, unless input and output are a terminal
 ---@field create_private fun(path: string) makes the file, if it is missing, for its owner alone
----@field now fun(): number seconds
 ---@field width fun(): integer
 ---@field errors_on_terminal boolean
 
@@ -88,14 +87,14 @@ end
 ---@param input function
 ---@return table values
 ---@return string times
-function Session:time(input)
+local function time(input)
   local start <close> = cuda.event()
   local stop <close> = cuda.event()
   cuda.synchronize()
   start:record()
-  local host_start = self.console.now()
+  local host_start = cuda.clock()
   local values = table.pack(input())
-  local host = self.console.now() - host_start
+  local host = cuda.clock() - host_start
   stop:record()
   stop:synchronize()
   local device = stop:elapsed_ms(start) / 1e3
@@ -130,7 +129,7 @@ function Session:run(input)
     return false
   end
   if command == "time" then
-    local timed = self:try(self.time, self, compiled)
+    local timed = self:try(time, compiled)
     if not (timed and self:try(self.print, self, timed[1])) then return false end
     io.stdout:write(self.paint("faint", timed[2]), "\n")
     return true

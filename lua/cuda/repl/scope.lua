@@ -113,7 +113,7 @@ function Scope:compile(code)
   local attempts = { code }
   if Scope.classify(code) == "expression" then
     -- With no tail call, errors from the library can still name this line.
-    attempts = { "return __pass(" .. code .. "\n)", "return " .. code }
+    attempts = { "return __pass(" .. code:gsub("%s+$", "") .. ")", "return " .. code }
   elseif body:find("local") then
     local gap = ending == "" and "\n" or ""
     attempts = { ("%s%s;__keep{%s} %s"):format(body, gap, table.concat(probes, ","), ending), code }
