@@ -1,0 +1,44 @@
+-- Runs every ```lua block of the README and the manual, each in a process and a folder of its own.
+
+local support = require "spec.support"
+
+local quote = support.quote
+
+local function squeeze(text) return (text:gsub("%s+", " "):gsub("^ ", ""):gsub(" $", "")) end
+
+local function check_example(code)
+  local folder <close> = support.temporary_folder()
+  support.write_file(folder.path .. "/example.lua", code)
+  local output, status = support.shell(
+    ('ln -s "$PWD/scripts" %s && cd %s && %s -l cuda example.lua'):format(
+      quote(folder.path),
+      quote(folder.path),
+      quote(os.getenv("LUACUDA"))
+    )
+  )
+  if status ~= 0 and support.on_cpu and output:find("needs a GPU") then
+    return pending("needs a GPU")
+  end
+  assert.are.equal(0, status, output)
+
+  -- Each `--> text` is a line of the output, and they come in order.
+  local next_line = output:gmatch("[^\n]+")
+  for expected in code:gmatch("%-%->([^\n]*)") do
+    repeat
+      local line = next_line()
+      assert(line, ("expected the line '%s' in:\n%s"):format(squeeze(expected), output))
+    until squeeze(line) == squeeze(expected)
+  end
+end
+
+for page in support.shell("find README.md docs -name '*.md' 2>/dev/null | sort"):gmatch("[^\n]+") do
+  local text = support.read_file(page)
+  for position, code in text:gmatch("()```lua\n(.-)```") do
+    -- Blank lines in front give the example's errors the page's line numbers.
+    local padding = text:sub(1, position):gsub("[^\n]", "") .. "\n"
+    it(
+      ("the example at %s:%d does what it shows"):format(page, #padding),
+      function() check_example(padding .. code) end
+    )
+  end
+end
