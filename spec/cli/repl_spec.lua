@@ -81,6 +81,7 @@ describe("the REPL on a terminal", function()
       "f()",
       ":tim 1",
       "cuda.zeros(-1)",
+      "cuda.zeroes",
     }
     assert.are.equal("stdin:1: unexpected symbol near '='", answers[1])
     assert.are.equal("stdin:1: a", answers[2])
@@ -90,6 +91,7 @@ describe("the REPL on a terminal", function()
     )
     assert.matches("unknown command ':tim'", answers[5])
     assert.matches("^stdin:1: [^\n]*zeros[^\n]*$", answers[6])
+    assert.matches("^stdin:1: [^\n]*'zeroes'", answers[7])
   end)
 
   it("takes a paste as one chunk, with its tabs and its continued lines", function()
@@ -216,6 +218,21 @@ describe("the REPL on a terminal", function()
         assert.are.same({ "", "7\t7" }, { answers[4], answers[5] })
       end)
     end
+
+    it("survives the first compile, and can stop a read after it", function()
+      local cache <close> = support.temporary_folder()
+      local answers = converse({
+        "cuda.synchronize()",
+        "source = '#include <cooperative_groups.h>\\n__global__ void k() {}'",
+        "function later() io.popen('sleep 0.3; echo $((1000 + 1))', 'w') end collectgarbage 'stop'",
+        { "later() cuda.kernel(source) io.read()\r", "1001" },
+        { "\3", PROMPT },
+        { "later() io.read()\r", "1001" },
+        { "\3", PROMPT },
+      }, { LUACUDA_CACHE_DIR = cache.path, NO_COLOR = "1" })
+      assert.matches("interrupted!", answers[5])
+      assert.matches("interrupted!", answers[7])
+    end)
 
     it("gets past pcall the second time", function()
       local answers = converse {

@@ -6,6 +6,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -165,6 +166,20 @@ static void load_builtins(int major, int minor) {
   if (join(path, folder, name)) (void)dlopen(path, RTLD_LAZY);
 }
 
+/* During a process's first compile NVRTC answers these signals with exit(4), and it puts their
+ * handlers back without their flags. That turn goes to a program that ends at once. */
+static void spend_first_compile(void) {
+  static const int SIGNALS[] = {SIGINT, SIGTERM, SIGXFSZ};
+  struct sigaction actions[COUNT(SIGNALS)];
+  nvrtcProgram program;
+  if (table.CreateProgram(&program, "#error", NULL, 0, NULL, NULL) != NVRTC_SUCCESS) return;
+  for (size_t i = 0; i < COUNT(SIGNALS); i++) sigaction(SIGNALS[i], NULL, &actions[i]);
+  signal(SIGINT, SIG_IGN); /* which NVRTC respects */
+  table.CompileProgram(program, 1, (const char *[]){"--minimal"});
+  for (size_t i = 0; i < COUNT(SIGNALS); i++) sigaction(SIGNALS[i], &actions[i], NULL);
+  table.DestroyProgram(&program);
+}
+
 static Error *load(void) {
   void *library = dlopen(toolkit.library, RTLD_LAZY);
   if (!library)
@@ -179,6 +194,7 @@ static Error *load(void) {
   table.Version(&major, &minor);
   table.version = major * 1000 + minor * 10;
   load_builtins(major, minor);
+  spend_first_compile();
   return NULL;
 }
 
