@@ -8,10 +8,11 @@ local cuda = {}
 ---@field name? string Picks a kernel, or compiles a template instance such as `"scale<float>"`.
 ---@field params? string[] The parameters' types; see `Module:kernel`.
 
----Compiles CUDA C++ and returns its one kernel, or the one that `name` picks.
----@param source string CUDA C++, or the bytes of PTX, a cubin or a fatbin
----@param options? cuda.KernelOptions
----@return cuda.Kernel
+---Makes a kernel of a Lua function; or compiles CUDA C++ and returns its one kernel, or the one
+---that `name` picks.
+---@param source function|string A string is CUDA C++, or the bytes of PTX, a cubin or a fatbin.
+---@param options? cuda.LuaKernelOptions|cuda.KernelOptions
+---@return cuda.LuaKernel|cuda.Kernel
 function cuda.kernel(source, options) end
 
 ---A size along x, or a list of sizes along x, y and z.
