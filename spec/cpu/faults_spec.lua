@@ -38,7 +38,7 @@ describe("The CPU device reports", function()
   reports("a misaligned access", "misaligned", {}, "CUDA_ERROR_MISALIGNED_ADDRESS", "offset 2")
   reports("a null pointer", "null_pointer", {}, "null pointer")
   reports("an overrun from one shared array towards the next", "shared_overrun", { block = 33 },
-    "at offset 128 of shared variable", "first", "thread (32, 0, 0)")
+    "at offset 128 of shared variable 'first'", "thread (32, 0, 0)")
   reports("too little dynamic shared memory", "dynamic_overrun", { block = 9, shared = 32 },
     "dynamic shared memory, which has 32 bytes", "thread (8, 0, 0)")
   reports("an overrun of a local array", "local_overrun", {}, "offset 32 of the thread's local")

@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <stdio.h>
 
-#define KERNEL(name) extern "C" __global__ void name(int *x, int n)
+#define KERNEL(name) __global__ void name(int *x, int n)
 
 KERNEL(past_the_end) {
   x[blockIdx.x * blockDim.x + threadIdx.x] = 1; // past_the_end

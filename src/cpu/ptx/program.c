@@ -76,6 +76,7 @@ void ptx_free(PtxProgram *program) {
   free(program->locations.items);
   free(program->functions.items);
   free(program->kernels.items);
+  free(program->reads.items);
   free(program->variables.items);
   free(program->spans.items);
   free(program);

@@ -24,10 +24,17 @@ typedef struct Row {
   _Alignas(64) Value lanes[PTX_WARP_SIZE];
 } Row;
 
-/* Twice a row's index, plus one if it is a constant rather than a register of the running frame. */
+/* A row's index and its bank: the running frame's registers, the program's constants, or the values
+ * that are the same throughout a block. */
 typedef uint32_t Operand;
-#define REGISTER(index) ((Operand)(index)*2)
-#define IS_CONSTANT(operand) ((operand)&1)
+enum { BANK_FRAME, BANK_CONSTANT, BANK_UNIFORM, BANK_COUNT = 4 };
+#define OPERAND(bank, index) ((Operand)(index)*BANK_COUNT + (bank))
+#define REGISTER(index) OPERAND(BANK_FRAME, index)
+#define BANK_OF(operand) ((operand) % BANK_COUNT)
+#define ROW_OF(operand) ((operand) / BANK_COUNT)
+
+/* The uniform rows: three axes each, then one for each of the kernel's ParameterReads. */
+enum { ROW_BLOCK_INDEX = 0, ROW_BLOCK_EXTENT = 3, ROW_GRID_EXTENT = 6, ROW_PARAMETERS = 9 };
 
 /* A frame begins with these rows. The function's results follow, then its parameters. */
 enum { ROW_RETURN_LINK, ROW_CALLER_STACK, ROW_LOCAL_BASE, FRAME_HEADER_ROWS };
@@ -106,6 +113,7 @@ struct Instruction {
   uint32_t location;
   Space space;
   Control control;
+  bool is_move;
 };
 
 typedef struct Location {
@@ -115,7 +123,7 @@ typedef struct Location {
 } Location;
 
 typedef struct Function {
-  const char *name;
+  const char *name; /* for messages */
   bool is_kernel;
   uint32_t entry, length;
   uint32_t rows, result_rows, parameter_rows;
@@ -129,12 +137,18 @@ typedef struct Span {
   bool writable;
 } Span;
 
+typedef struct ParameterRead {
+  uint32_t offset;
+  Shape shape;
+} ParameterRead;
+
 typedef struct Kernel {
   PtxKernel description;
   const PtxProgram *program;
   uint32_t function;
   const Span *shared;
   uint32_t shared_count, shared_storage;
+  uint32_t first_read, read_count; /* in program->reads */
 } Kernel;
 
 #define LIST_OF(Item)                                                                              \
@@ -151,6 +165,7 @@ struct PtxProgram {
   LIST_OF(Location) locations;
   LIST_OF(Function) functions;
   LIST_OF(Kernel) kernels;
+  LIST_OF(ParameterRead) reads;
   LIST_OF(PtxVariable) variables;
   LIST_OF(Span) spans; /* of the variables, by address */
   Row *constants;

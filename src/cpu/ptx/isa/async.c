@@ -10,12 +10,12 @@ static Flow execute_copy(Warp *warp, const Instruction *instruction) {
   EACH_LANE (lane, warp->active) {
     uint32_t given = (uint32_t)warp_row(warp, instruction->c)[lane];
     if (given > size) given = size;
-    char *to = lane_locate(warp, lane, (Access){SPACE_SHARED, size, size, true},
+    char *to = lane_locate(warp, lane, access_of(SPACE_SHARED, size, true),
                            warp_row(warp, instruction->a)[lane]);
-    const char *from = to && given
-                           ? lane_locate(warp, lane, (Access){SPACE_GLOBAL, given, size, false},
-                                         warp_row(warp, instruction->b)[lane])
-                           : to;
+    const char *from =
+        to && given ? lane_locate(warp, lane, (Access){SPACE_GLOBAL, (uint8_t)given, (uint8_t)size},
+                                  warp_row(warp, instruction->b)[lane])
+                    : to;
     if (!from) return FLOW_FAULT;
     for (uint32_t i = 0; i < size; i++)
       to[i] = (char)(i < given ? cell_load(from + i, 1, __ATOMIC_RELAXED) : 0);
@@ -83,8 +83,8 @@ static void arrive(Mbarrier *barrier, uint32_t count, bool drops) {
 
 static Flow execute_mbarrier(Warp *warp, const Instruction *instruction) {
   char *pointers[PTX_WARP_SIZE];
-  if (!warp_locate(warp, (Access){instruction->space, 8, 8, true}, warp_row(warp, instruction->a),
-                   0, pointers))
+  if (!warp_locate(warp, access_of(instruction->space, 8, true), warp_row(warp, instruction->a), 0,
+                   pointers))
     return FLOW_FAULT;
   Action action = instruction->shape.variant;
   EACH_LANE (lane, warp->active) {

@@ -60,7 +60,7 @@ static Flow execute_atomic(Warp *warp, const Instruction *instruction) {
               *c = warp_row(warp, instruction->c);
   Value *d = warp_row(warp, instruction->d);
   char *pointers[PTX_WARP_SIZE];
-  if (!warp_locate(warp, (Access){instruction->space, size, size, true}, a, instruction->offset,
+  if (!warp_locate(warp, access_of(instruction->space, size, true), a, instruction->offset,
                    pointers))
     return FLOW_FAULT;
   bool changed = false;

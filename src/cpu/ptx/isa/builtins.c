@@ -17,10 +17,9 @@ char *read_string(Warp *warp, uint32_t lane, uint64_t address, size_t limit) {
       }
       text = larger;
     }
-    const char *cell =
-        length == limit
-            ? ""
-            : lane_locate(warp, lane, (Access){SPACE_GENERIC, 1, 1, false}, address + length);
+    const char *cell = length == limit ? ""
+                                       : lane_locate(warp, lane, access_of(SPACE_GENERIC, 1, false),
+                                                     address + length);
     if (!cell) break;
     text[length] = (char)cell_load(cell, 1, __ATOMIC_RELAXED);
     if (!text[length]) return text;
@@ -30,10 +29,17 @@ char *read_string(Warp *warp, uint32_t lane, uint64_t address, size_t limit) {
 }
 
 static Flow execute_assert(Warp *warp, const Instruction *instruction) {
+  enum { CONDITION, FILE_NAME, LINE };
   uint32_t lane = first_lane(warp->active);
-  char *condition = read_string(warp, lane, list_row(warp, instruction, 0)[lane], SIZE_MAX);
-  if (condition) warp_fault(warp, lane, CUDA_ERROR_ASSERT, "assertion '%s' failed", condition);
+  char *condition = read_string(warp, lane, list_row(warp, instruction, CONDITION)[lane], SIZE_MAX);
+  char *file = read_string(warp, lane, list_row(warp, instruction, FILE_NAME)[lane], SIZE_MAX);
+  if (condition && warp->grid->program->locations.items[instruction->location].file)
+    warp_fault(warp, lane, CUDA_ERROR_ASSERT, "assertion '%s' failed", condition);
+  else if (condition && file)
+    warp_fault(warp, lane, CUDA_ERROR_ASSERT, "assertion '%s' failed at %s:%u", condition, file,
+               (uint32_t)list_row(warp, instruction, LINE)[lane]);
   free(condition);
+  free(file);
   return FLOW_FAULT;
 }
 

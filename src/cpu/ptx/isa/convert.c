@@ -151,16 +151,6 @@ static Operand float_to_float(Loader *loader, const Conversion *conversion) {
   return emit_rounded(loader, from == F64 ? f64_to_f32 : f64_to_plain_f32, F64, rounding, wide);
 }
 
-/* Lets the Instruction that made `result` write `d` instead. */
-static void deliver(Loader *loader, Operand d, Operand result, uint32_t first) {
-  Instruction *code = loader->program->code.items;
-  uint32_t count = loader->program->code.count;
-  if (count > first && code[count - 1].d == result)
-    code[count - 1].d = d;
-  else
-    emit_move(loader, d, result);
-}
-
 static void decode_convert(Loader *loader, const Form *form) {
   Conversion conversion = {.to = word_type(loader, form->types)};
   conversion.from = word_type(loader, WHOLE_TYPES | FLOAT_TYPES | NARROW_TYPES);
@@ -184,7 +174,7 @@ static void decode_convert(Loader *loader, const Form *form) {
   if (conversion.to == F32 && conversion.flushes) result = emit_flush(loader, F32, result);
   if ((ONLY(conversion.to) & FLOAT_TYPES) && conversion.saturates)
     result = emit_saturate(loader, conversion.to, result);
-  deliver(loader, conversion.d, result, first);
+  emit_delivery(loader, conversion.d, result, first);
 }
 
 static void decode_convert_pair(Loader *loader, const Form *form) {

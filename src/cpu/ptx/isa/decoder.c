@@ -156,6 +156,15 @@ uint32_t emit_list(Loader *loader, const Operand *operands, uint32_t count) {
   return loader->program->operands.count - count;
 }
 
+void emit_delivery(Loader *loader, Operand d, Operand result, uint32_t first) {
+  Instruction *code = loader->program->code.items;
+  uint32_t count = loader->program->code.count;
+  if (count > first && code[count - 1].d == result)
+    code[count - 1].d = d;
+  else
+    emit_move(loader, d, result);
+}
+
 Operand new_temporary(Loader *loader) { return REGISTER(body_new_rows(loader, 1)); }
 
 Operand constant_operand(Loader *loader, Value value) {
@@ -165,5 +174,5 @@ Operand constant_operand(Loader *loader, Value value) {
     symbol->index = loader->constants.count;
     APPEND(loader, loader->constants, value);
   }
-  return REGISTER(symbol->index) + 1;
+  return OPERAND(BANK_CONSTANT, symbol->index);
 }

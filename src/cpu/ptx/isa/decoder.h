@@ -59,6 +59,8 @@ void emit_compute(Loader *loader, Compute *compute, Shape shape, Operand d, Oper
                   Operand c);
 /* The same into a new temporary. */
 Operand emit_value(Loader *loader, Compute *compute, Shape shape, Operand a, Operand b, Operand c);
+/* Moves `result` to `d`, or lets the last Instruction since `first` write there if it made it. */
+void emit_delivery(Loader *loader, Operand d, Operand result, uint32_t first);
 /* Appends to program->operands, and returns where. */
 uint32_t emit_list(Loader *loader, const Operand *operands, uint32_t count);
 Operand new_temporary(Loader *loader);
@@ -90,7 +92,8 @@ void operand_all(Loader *loader, const char *kinds, Type type, Operand operands[
 
 /* ---- What families lend to each other ---- */
 
-void emit_move(Loader *loader, Operand d, Operand a);                               /* move.c */
+void emit_move(Loader *loader, Operand d, Operand a); /* move.c */
+
 void emit_extract(Loader *loader, Type type, Operand d, Operand a, uint32_t shift); /* extends */
 void emit_insert(Loader *loader, Type type, Operand d, Operand whole, Operand part, uint32_t shift);
 Operand emit_offset(Loader *loader, Operand a, uint64_t offset); /* integer.c */

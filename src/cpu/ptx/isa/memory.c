@@ -25,7 +25,7 @@ ALWAYS_INLINE void transfer(Value *row, char *const *pointers, size_t offset, Ma
 ALWAYS_INLINE Flow access_memory(Warp *warp, const Instruction *instruction, bool writes) {
   uint32_t size = instruction->shape.bits / 8, count = instruction->inputs + instruction->outputs;
   char *pointers[PTX_WARP_SIZE];
-  Access access = {instruction->space, size * count, size * count, writes};
+  Access access = access_of(instruction->space, size * count, writes);
   if (!warp_locate(warp, access, warp_row(warp, instruction->a), instruction->offset, pointers))
     return FLOW_FAULT;
   Value sign = instruction->shape.sign;
@@ -46,12 +46,50 @@ ALWAYS_INLINE Flow access_memory(Warp *warp, const Instruction *instruction, boo
   return FLOW_NEXT;
 }
 
-static Flow execute_load(Warp *warp, const Instruction *instruction) {
+/* Neighbouring lanes mostly use neighbouring elements, which move as vectors. These are not atomic,
+ * and need not be: an ordered access never comes here. */
+#define DEFINE_RUN(bits)                                                                           \
+  VECTORIZED __attribute__((no_sanitize("thread"))) static void move_run##bits(                    \
+      Value *row, void *run, Value sign, bool writes) {                                            \
+    uint##bits##_t *cells = run;                                                                   \
+    if (writes) {                                                                                  \
+      EVERY_LANE (lane) cells[lane] = (uint##bits##_t)row[lane];                                   \
+    } else {                                                                                       \
+      EVERY_LANE (lane) row[lane] = (cells[lane] ^ sign) - sign;                                   \
+    }                                                                                              \
+  }
+DEFINE_RUN(8)
+DEFINE_RUN(16)
+DEFINE_RUN(32)
+DEFINE_RUN(64)
+
+static bool access_run(Warp *warp, const Instruction *instruction, bool writes) {
+  static void (*const MOVERS[])(Value *, void *, Value, bool) = {move_run8, move_run16, move_run32,
+                                                                 move_run64};
+  uint32_t size = instruction->shape.bits / 8;
+  if (warp->active != ALL_LANES || instruction->inputs + instruction->outputs > 1) return false;
+  char *run = warp_locate_run(warp, access_of(instruction->space, size, writes),
+                              warp_row(warp, instruction->a), instruction->offset);
+  if (run)
+    MOVERS[__builtin_ctz(size)](list_row(warp, instruction, 0), run, instruction->shape.sign,
+                                writes);
+  return run;
+}
+
+static Flow load_cells(Warp *warp, const Instruction *instruction) {
   return access_memory(warp, instruction, false);
 }
 
-static Flow execute_store(Warp *warp, const Instruction *instruction) {
+static Flow store_cells(Warp *warp, const Instruction *instruction) {
   return access_memory(warp, instruction, true);
+}
+
+static Flow execute_load(Warp *warp, const Instruction *instruction) {
+  return access_run(warp, instruction, false) ? FLOW_NEXT : load_cells(warp, instruction);
+}
+
+static Flow execute_store(Warp *warp, const Instruction *instruction) {
+  return access_run(warp, instruction, true) ? FLOW_NEXT : store_cells(warp, instruction);
 }
 
 static Flow execute_fence(UNUSED Warp *warp, UNUSED const Instruction *instruction) {
@@ -62,21 +100,23 @@ static Flow execute_fence(UNUSED Warp *warp, UNUSED const Instruction *instructi
 /* A volatile or acquiring load is how a loop waits for another thread. */
 static Flow execute_ordered_load(Warp *warp, const Instruction *instruction) {
   warp->polled = true;
-  Flow flow = execute_load(warp, instruction);
+  Flow flow = load_cells(warp, instruction);
   __atomic_thread_fence(__ATOMIC_ACQUIRE);
   return flow;
 }
 
 static Flow execute_ordered_store(Warp *warp, const Instruction *instruction) {
   __atomic_thread_fence(__ATOMIC_RELEASE);
-  return execute_store(warp, instruction);
+  return store_cells(warp, instruction);
 }
 
-static Flow execute_kernel_parameter(Warp *warp, const Instruction *instruction) {
-  const char *bytes = (const char *)warp->grid->launch->parameters + instruction->offset;
-  Value value = cell_load(bytes, instruction->shape.bits / 8, __ATOMIC_RELAXED);
-  warp_fill(warp, instruction->d, extend(instruction->shape, value));
-  return FLOW_NEXT;
+/* Each read of a kernel's parameter gets a uniform row, which is filled once for a launch. */
+static Operand parameter_row(Loader *loader, uint64_t offset, Type type) {
+  PtxProgram *program = loader->program;
+  Kernel *kernel = &program->kernels.items[loader->definitions.items[loader->body.function].kernel];
+  if (!kernel->read_count) kernel->first_read = program->reads.count;
+  APPEND(loader, program->reads, (ParameterRead){(uint32_t)offset, type_shape(type, 0)});
+  return OPERAND(BANK_UNIFORM, ROW_PARAMETERS + kernel->read_count++);
 }
 
 Space word_space(Loader *loader) {
@@ -120,10 +160,8 @@ static void access_parameter(Loader *loader, Address address, Type type, bool wr
     Operand row = REGISTER(parameter->value + address.offset / 8);
     uint32_t shift = address.offset % 8 * 8;
     if (of_kernel)
-      emit(loader, (Instruction){.execute = execute_kernel_parameter,
-                                 .d = operands[i],
-                                 .shape = type_shape(type, 0),
-                                 .offset = parameter->value + address.offset});
+      emit_move(loader, operands[i],
+                parameter_row(loader, parameter->value + address.offset, type));
     else if (!writes)
       emit_extract(loader, type, operands[i], row, shift);
     else if (size == 8 || size == parameter->size)

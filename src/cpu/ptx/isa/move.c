@@ -6,7 +6,7 @@ VECTOR_OPERATION(extract) { return extend(shape, a >> shape.variant); }
 VECTOR_OPERATION(insert) { return a ^ ((a ^ b << shape.variant) & shape.mask << shape.variant); }
 
 void emit_move(Loader *loader, Operand d, Operand a) {
-  emit_compute(loader, copy, type_shape(B64, 0), d, a, 0, 0);
+  emit(loader, (Instruction){.compute = copy, .d = d, .a = a, .is_move = true});
 }
 
 void emit_extract(Loader *loader, Type type, Operand d, Operand a, uint32_t shift) {
@@ -63,8 +63,9 @@ static void decode_move(Loader *loader, UNUSED const Form *form) {
   uint32_t count = operand_vector_length(loader);
   Type part = count == 1 ? type : part_type(loader, type, count);
   operand_vector(loader, part, true, count, results);
+  uint32_t first = loader->program->code.count;
   read_packed(loader, type, rows);
-  if (count == 1) emit_move(loader, results[0], rows[0]);
+  if (count == 1) emit_delivery(loader, results[0], rows[0], first);
   for (uint32_t i = 0, shift = 0; count > 1 && i < count; i++, shift += type_bits(part))
     emit_extract(loader, part, results[i], rows[shift / 64], shift % 64);
 }
@@ -78,6 +79,8 @@ static void decode_cvta(Loader *loader, UNUSED const Form *form) {
   bool leaves = word_take(loader, "to");
   Space space = word_space(loader);
   if (space == SPACE_GENERIC) decode_refuse(loader, "lacks a state space");
+  if (space == SPACE_PARAM && !loader->program->functions.items[loader->body.function].is_kernel)
+    space = SPACE_LOCAL;
   Operand operands[4];
   operand_all(loader, "tt", word_type(loader, ONLY(U64)), operands);
   if (space == SPACE_SHARED || space == SPACE_LOCAL)

@@ -96,7 +96,7 @@ static Operand address_value(Loader *loader, const Token *name, const Symbol *sy
   if (handle) return handle;
   Address address = symbol_address(loader, name, symbol);
   address.offset += parse_offset(loader);
-  if (IS_CONSTANT(address.base)) return constant_operand(loader, address.offset);
+  if (BANK_OF(address.base) == BANK_CONSTANT) return constant_operand(loader, address.offset);
   return emit_offset(loader, address.base, address.offset);
 }
 

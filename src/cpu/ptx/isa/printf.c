@@ -23,7 +23,7 @@ static Value next_argument(Printer *printer, uint32_t size) {
   if (printer->faulted) return 0;
   printer->arguments = align_up(printer->arguments, size);
   const char *cell = lane_locate(printer->warp, printer->lane,
-                                 (Access){SPACE_GENERIC, size, size, false}, printer->arguments);
+                                 access_of(SPACE_GENERIC, size, false), printer->arguments);
   printer->faulted = !cell;
   printer->arguments += size;
   printer->count++;

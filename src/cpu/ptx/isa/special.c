@@ -4,9 +4,6 @@
 #include "cpu/ptx/isa/decoder.h"
 
 typedef enum Special {
-  BLOCK_INDEX,
-  BLOCK_EXTENT,
-  GRID_EXTENT,
   WARP_INDEX,
   MULTIPROCESSOR,
   CLOCK,
@@ -23,6 +20,7 @@ typedef enum Special {
   LANES_ABOVE,
   LANES_FROM,
   FIXED,
+  UNIFORM_ROW,
 } Special;
 
 static const struct {
@@ -32,9 +30,9 @@ static const struct {
   Value fixed;
 } SPECIALS[] = {
     {"%tid", THREAD_INDEX, true},
-    {"%ctaid", BLOCK_INDEX, true},
-    {"%ntid", BLOCK_EXTENT, true},
-    {"%nctaid", GRID_EXTENT, true},
+    {"%ctaid", UNIFORM_ROW, true, ROW_BLOCK_INDEX},
+    {"%ntid", UNIFORM_ROW, true, ROW_BLOCK_EXTENT},
+    {"%nctaid", UNIFORM_ROW, true, ROW_GRID_EXTENT},
     {"%laneid", LANE},
     {"%warpid", WARP_INDEX},
     {"%smid", MULTIPROCESSOR},
@@ -64,13 +62,10 @@ static const struct {
 };
 
 /* A value that is the same in all lanes. */
-static Value uniform_value(const Warp *warp, Special special, uint32_t axis) {
+static Value uniform_value(const Warp *warp, Special special) {
   const PtxLaunch *launch = warp->grid->launch;
   uint64_t workspace = launch->cooperative ? (uintptr_t)warp->grid->workspace : 0;
   switch (special) {
-  case BLOCK_INDEX: return warp->block->index[axis];
-  case BLOCK_EXTENT: return launch->block[axis];
-  case GRID_EXTENT: return launch->grid[axis];
   case WARP_INDEX: return warp->index;
   case MULTIPROCESSOR: return warp->block->number % PTX_MULTIPROCESSORS;
   case CLOCK: return grid_clock();
@@ -83,8 +78,7 @@ static Value uniform_value(const Warp *warp, Special special, uint32_t axis) {
 }
 
 static Flow execute_uniform(Warp *warp, const Instruction *instruction) {
-  warp_fill(warp, instruction->d,
-            uniform_value(warp, instruction->shape.variant, instruction->target));
+  warp_fill(warp, instruction->d, uniform_value(warp, instruction->shape.variant));
   return FLOW_NEXT;
 }
 
@@ -130,6 +124,8 @@ Operand emit_special(Loader *loader, const Token *name) {
     if (!token_is(name, SPECIALS[i].name)) continue;
     Special special = SPECIALS[i].special;
     if (special == FIXED) return constant_operand(loader, SPECIALS[i].fixed);
+    if (special == UNIFORM_ROW)
+      return OPERAND(BANK_UNIFORM, SPECIALS[i].fixed + parse_axis(loader));
     Execute *execute = special < THREAD_INDEX    ? execute_uniform
                        : special == THREAD_INDEX ? execute_thread_index
                                                  : execute_lane;

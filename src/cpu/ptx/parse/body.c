@@ -12,7 +12,7 @@ uint32_t body_new_rows(Loader *loader, uint64_t count) {
 }
 
 uint32_t body_new_label(Loader *loader) {
-  APPEND(loader, loader->labels, 0);
+  APPEND(loader, loader->labels, loader->program->code.count);
   return loader->labels.count - 1;
 }
 
@@ -40,7 +40,8 @@ static void survey(Loader *loader, const Token *body) {
       Symbol *label = define(loader, token, SYMBOL_LABEL);
       label->index = body_new_label(loader);
       label->value = (uintptr_t)(token + 2);
-    } else if (token->kind == TOKEN_NAME && *token->text != '%' && token_is(token - 1, ",")) {
+    } else if (token->kind == TOKEN_NAME && *token->text != '%' && token_is(token - 1, ",") &&
+               (token_is(token + 1, ";") || token_is(token + 1, "+"))) {
       bool is_new;
       symbol_intern(loader, (uintptr_t)body + 1, token->text, token->length, &is_new);
     }
@@ -245,6 +246,7 @@ void parse_body(Loader *loader, uint32_t index) {
 
   program->code.items[first].offset = loader->body.local_bytes;
   program->code.items[first].target = loader->body.local_alignment;
+  fold_constants(loader, first, fixed_rows);
   layout_blocks(loader, first);
   function->rows = pack_registers(loader, first, fixed_rows);
   function->entry = first + (loader->body.local_bytes == 0);

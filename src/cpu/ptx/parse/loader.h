@@ -145,6 +145,9 @@ void load_free_pieces(Piece *pieces);
     (list).count++;                                                                                \
   } while (0)
 
+/* names.c */
+const char *load_keep_plain_name(Loader *loader, const Token *name);
+
 /* lexer.c */
 void lex_source(Loader *loader, uint32_t source);
 bool token_is(const Token *token, const char *text);
@@ -199,6 +202,7 @@ uint32_t body_new_label(Loader *loader);
 void body_place_label(Loader *loader, uint32_t label);
 
 /* layout.c and registers.c rewrite the code from `first` on. */
+void fold_constants(Loader *loader, uint32_t first, uint32_t fixed_rows);
 void layout_blocks(Loader *loader, uint32_t first);
 uint32_t pack_registers(Loader *loader, uint32_t first, uint32_t fixed_rows);
 

@@ -102,7 +102,8 @@ static void parse_function(Loader *loader, Linkage linkage, bool is_kernel) {
   if (symbol->weak) loader->definitions.items[symbol->index].signature = NULL;
   symbol->weak = linkage == LINKAGE_WEAK;
   symbol->index = program->functions.count;
-  kernel.description.name = function.name = load_keep_text(loader, name->text, name->length);
+  function.name = load_keep_plain_name(loader, name);
+  if (is_kernel) kernel.description.name = load_keep_text(loader, name->text, name->length);
   APPEND(loader, program->functions, function);
   APPEND(loader, loader->definitions, definition);
   if (is_kernel) APPEND(loader, program->kernels, kernel);

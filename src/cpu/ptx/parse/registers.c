@@ -1,10 +1,12 @@
-/* Shrinks a frame. PTX names a new register for nearly every value, and most live inside one basic
- * block; those share rows, which keeps a warp's registers in the processor's cache. */
+/* Tidies a function's registers. PTX names a new one for nearly every value. Those that only ever
+ * hold a copy of a constant go; those that live inside one basic block share rows, which keeps a
+ * warp's frame in the processor's cache. */
 #include "cpu/ptx/isa/decoder.h"
 
 typedef struct Usage {
   uint32_t block, last; /* where it first and last appears; blocks count from 1 */
-  uint32_t row;
+  uint32_t row, writes;
+  Operand constant; /* that it is a copy of, or 0 */
   bool lasting, released;
 } Usage;
 
@@ -27,8 +29,45 @@ static void visit_operands(Packer *packer, Instruction *instruction, Operand *li
 }
 
 static Usage *usage_of(Packer *packer, Operand operand) {
-  return IS_CONSTANT(operand) || operand / 2 < packer->fixed_rows ? NULL
-                                                                  : &packer->usages[operand / 2];
+  bool is_fixed = BANK_OF(operand) != BANK_FRAME || ROW_OF(operand) < packer->fixed_rows;
+  return is_fixed ? NULL : &packer->usages[ROW_OF(operand)];
+}
+
+static void count_writes(Packer *packer, Operand *operand, bool is_result) {
+  Usage *usage = usage_of(packer, *operand);
+  if (usage) usage->writes += is_result;
+}
+
+static void substitute(Packer *packer, Operand *operand, bool is_result) {
+  const Usage *usage = usage_of(packer, *operand);
+  if (usage && usage->constant && !is_result) *operand = usage->constant;
+}
+
+/* Drops the moves, and mends the labels that follow them. */
+void fold_constants(Loader *loader, uint32_t first, uint32_t fixed_rows) {
+  PtxProgram *program = loader->program;
+  Instruction *code = program->code.items + first;
+  uint32_t length = program->code.count - first, kept = 0;
+  uint32_t *moved_to = load_scratch(loader, length * sizeof *moved_to);
+  Packer packer = {load_scratch(loader, loader->body.rows * sizeof(Usage)),
+                   .fixed_rows = fixed_rows};
+  for (uint32_t i = 0; i < length; i++)
+    visit_operands(&packer, &code[i], program->operands.items, count_writes);
+  for (uint32_t i = 0; i < length; i++) {
+    moved_to[i] = first + kept;
+    substitute(&packer, &code[i].a, false);
+    Usage *usage = code[i].is_move ? usage_of(&packer, code[i].d) : NULL;
+    if (usage && usage->writes == 1 && BANK_OF(code[i].a) != BANK_FRAME)
+      usage->constant = code[i].a;
+    else
+      code[kept++] = code[i];
+  }
+  for (uint32_t i = 0; i < kept; i++)
+    visit_operands(&packer, &code[i], program->operands.items, substitute);
+  program->code.count = first + kept;
+  for (uint32_t *label = loader->labels.items;
+       label && label < loader->labels.items + loader->labels.count; label++)
+    *label = moved_to[*label - first];
 }
 
 static void note(Packer *packer, Operand *operand, bool is_result) {

@@ -155,7 +155,7 @@ static void define_shared(Loader *loader, Linkage linkage, const Declaration *de
     load_fail(loader, name, "'%.*s' does not fit in shared memory", SPELLING(name));
   symbol->index = loader->shared.count;
   Span span = {WINDOW(SPACE_SHARED) + symbol->value, declaration->size, 0,
-               load_keep_text(loader, name->text, name->length), true};
+               load_keep_plain_name(loader, name), true};
   APPEND(loader, loader->shared, (SharedVariable){span, declaration->alignment, 0});
 }
 

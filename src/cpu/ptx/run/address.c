@@ -56,21 +56,23 @@ static bool check_bounds(const Request *request, const Span *span, const char *k
   return true;
 }
 
+static Span dynamic_shared(const Grid *grid) {
+  return (Span){WINDOW(SPACE_SHARED) + SHARED_DYNAMIC, grid->launch->dynamic_shared_bytes,
+                grid->kernel->shared_storage, NULL, true};
+}
+
 static bool find_shared(const Request *request, Span *span) {
-  const Grid *grid = request->warp->grid;
-  const Kernel *kernel = grid->kernel;
-  uint64_t window = WINDOW(SPACE_SHARED), address = request->address;
-  const char *kind = "dynamic shared memory";
-  *span = (Span){window + SHARED_DYNAMIC, grid->launch->dynamic_shared_bytes,
-                 kernel->shared_storage, NULL, true};
+  const Kernel *kernel = request->warp->grid->kernel;
+  uint64_t address = request->address;
+  *span = dynamic_shared(request->warp->grid);
   for (uint32_t i = 0; i < kernel->shared_count && !holds(span, address); i++)
     keep_nearer(span, kernel->shared[i], address);
-  if (span->name) kind = "shared variable";
+
   span->storage += SHARED_RESERVED_BYTES;
-  Span reserved = {window + SHARED_RESERVED, SHARED_RESERVED_BYTES, 0, NULL, true};
+  Span reserved = {WINDOW(SPACE_SHARED) + SHARED_RESERVED, SHARED_RESERVED_BYTES, 0, NULL, true};
   if (holds(&reserved, address)) *span = reserved;
   span->storage += (uintptr_t)request->warp->block->shared;
-  return check_bounds(request, span, kind);
+  return check_bounds(request, span, span->name ? "shared variable" : "dynamic shared memory");
 }
 
 static bool find_local(const Request *request, Span *span) {
@@ -160,7 +162,7 @@ static bool find_span(const Request *request, Span *span) {
   uint64_t space = (request->address + WINDOW(1) / 2) / WINDOW(1);
   if (space >= SPACE_GENERIC || request->access.space == SPACE_GLOBAL) space = SPACE_GLOBAL;
   if (!FINDERS[space](request, span)) return false;
-  if (request->address & (request->access.alignment - 1))
+  if (request->address & (request->access.alignment - 1u))
     return refuse(request, CUDA_ERROR_MISALIGNED_ADDRESS,
                   error_new("is misaligned, at offset %" PRIu64 " of its memory",
                             request->address - span->base));
@@ -181,51 +183,75 @@ char *lane_locate(Warp *warp, uint32_t lane, Access access, uint64_t address) {
   return (char *)(uintptr_t)(request.address - span.base + span.storage);
 }
 
-typedef struct Window {
-  uint64_t shift, mask; /* an address's offset in the span is (address + shift) & mask */
-  uint64_t last, misalignment, skew, storage;
-} Window;
+/* The span around a generic address, if it is one that we know and the access may use. */
+static inline bool recall(const Warp *warp, Access access, uint64_t address, Span *span) {
+  const Span *known = warp->worker->spans, *end = known + COUNT_OF(warp->worker->spans);
+  if (address / WINDOW(1) != SPACE_SHARED || access.space == SPACE_GLOBAL) {
+    while (known < end && !holds(known, address)) known++;
+    if (known == end) return false;
+    *span = *known;
+    return span->writable || !access.writes;
+  }
+  const Kernel *kernel = warp->grid->kernel;
+  *span = dynamic_shared(warp->grid);
+  for (uint32_t i = 0; i < kernel->shared_count && !holds(span, address); i++)
+    *span = kernel->shared[i];
+  span->storage += (uintptr_t)warp->block->shared + SHARED_RESERVED_BYTES;
+  return holds(span, address);
+}
 
-/* Returns the lanes that do not pass. Their pointers are nonsense. */
-VECTORIZED static Mask translate(Window window, const Value *base, char **pointers) {
+/* Of an address in this space, the bits that count. */
+static uint64_t address_mask(Access access) {
+  return access.space == SPACE_SHARED ? UINT32_MAX : UINT64_MAX;
+}
+
+VECTORIZED static bool is_run(const Value *base, uint32_t shift, uint64_t mask) {
+  Value first = base[0], differences = 0;
+  EVERY_LANE (lane) differences |= (base[lane] - (lane << shift)) ^ first;
+  return !(differences & mask);
+}
+
+char *warp_locate_run(Warp *warp, Access access, const Value *base, uint64_t offset) {
+  uint64_t address = generic_address(access.space, base[0] + offset);
+  uint64_t length = (uint64_t)PTX_WARP_SIZE * access.size;
+  Span span;
+  if ((uint32_t)(base[PTX_WARP_SIZE - 1] - base[0]) != length - access.size ||
+      (address & (access.alignment - 1u)) || !recall(warp, access, address, &span) ||
+      !holds(&span, address + length - 1) ||
+      !is_run(base, (uint32_t)__builtin_ctz(access.size), address_mask(access)))
+    return NULL;
+  return (char *)(uintptr_t)(address - span.base + span.storage);
+}
+
+/* Returns the lanes whose offset in the span, (base + shift) & mask, is past `last` or misaligned.
+ * Their pointers are nonsense. */
+VECTORIZED static Mask translate(char **pointers, const Value *base, uint64_t shift, uint64_t mask,
+                                 uint64_t last, uint64_t misalignment, uint64_t storage) {
   Value refused = 0;
   EVERY_LANE (lane) {
-    uint64_t offset = (base[lane] + window.shift) & window.mask;
-    refused |=
-        (Value)((offset > window.last) | (((offset + window.skew) & window.misalignment) != 0))
-        << lane;
-    pointers[lane] = (char *)(uintptr_t)(window.storage + offset);
+    uint64_t offset = (base[lane] + shift) & mask;
+    refused |= (Value)((offset > last) | ((offset & misalignment) != 0)) << lane;
+    pointers[lane] = (char *)(uintptr_t)(storage + offset);
   }
   return (Mask)refused;
 }
 
-static bool locate_one_by_one(Warp *warp, Access access, const Value *base, uint64_t offset,
-                              char **pointers, Mask lanes) {
-  EACH_LANE (lane, lanes) {
+bool warp_locate(Warp *warp, Access access, const Value *base, uint64_t offset, char **pointers) {
+  Mask pending = warp->active;
+  uint64_t misalignment = access.alignment - 1u;
+  Span span;
+  if (recall(warp, access, generic_address(access.space, base[first_lane(pending)] + offset),
+             &span) &&
+      span.size >= access.size && !(span.base & misalignment))
+    pending &= translate(pointers, base, offset - span.base, address_mask(access),
+                         span.size - access.size, misalignment, span.storage);
+  EACH_LANE (lane, pending) {
     uint64_t local = generic_address(access.space, base[lane] + offset) - WINDOW(SPACE_LOCAL);
     if (access.space != SPACE_GLOBAL && local < warp->stack_top[lane] &&
-        local + access.size <= warp->stack_top[lane] && !(local & (access.alignment - 1)))
+        local + access.size <= warp->stack_top[lane] && !(local & misalignment))
       pointers[lane] = warp->stacks + (size_t)lane * warp->stack_capacity + local;
     else if (!(pointers[lane] = lane_locate(warp, lane, access, base[lane] + offset)))
       return false;
   }
   return true;
-}
-
-bool warp_locate(Warp *warp, Access access, const Value *base, uint64_t offset, char **pointers) {
-  Mask pending = warp->active;
-  uint32_t lane = first_lane(pending);
-  Request request = {warp, lane, access, generic_address(access.space, base[lane] + offset)};
-  if (request.address / WINDOW(1) != SPACE_LOCAL && (pending & (pending - 1))) {
-    Span span;
-    if (!find_span(&request, &span)) return false;
-    Window window = {offset - span.base,
-                     access.space == SPACE_SHARED ? UINT32_MAX : UINT64_MAX,
-                     span.size - access.size,
-                     access.alignment - 1,
-                     span.base,
-                     span.storage};
-    pending &= translate(window, base, pointers);
-  }
-  return !pending || locate_one_by_one(warp, access, base, offset, pointers, pending);
 }

@@ -6,20 +6,26 @@
 #include "cpu/ptx/run/machine.h"
 
 static size_t shared_bytes(const Grid *grid) {
-  return (size_t)SHARED_RESERVED_BYTES + grid->kernel->shared_storage +
-         grid->launch->dynamic_shared_bytes;
+  return (size_t)grid->kernel->shared_storage + grid->launch->dynamic_shared_bytes;
 }
 
-Block *block_new(const Grid *grid) { return malloc(sizeof(Block) + shared_bytes(grid)); }
+Block *block_new(const Grid *grid) {
+  return calloc(1, sizeof(Block) + SHARED_RESERVED_BYTES + shared_bytes(grid));
+}
 
+/* `block` is new, or has ended. */
 void block_begin(const Grid *grid, Block *block, uint64_t number) {
   const uint32_t *extent = grid->launch->grid;
   uint64_t row = number / extent[0];
-  *block = (Block){.number = number,
-                   .index = {(uint32_t)(number % extent[0]), (uint32_t)(row % extent[1]),
-                             (uint32_t)(row / extent[1])},
-                   .live_warps = grid->block_warps};
-  memset(block->shared, PTX_POISON_BYTE, shared_bytes(grid));
+  block->number = number;
+  block->index[0] = (uint32_t)(number % extent[0]);
+  block->index[1] = (uint32_t)(row % extent[1]);
+  block->index[2] = (uint32_t)(row / extent[1]);
+  block->started = 0;
+  block->live_warps = grid->block_warps;
+  if (block->has_barriers) memset(block->barriers, 0, sizeof block->barriers);
+  block->has_barriers = false;
+  memset(block->shared + SHARED_RESERVED_BYTES, PTX_POISON_BYTE, shared_bytes(grid));
 }
 
 static void try_open(Block *block, uint32_t number) {
@@ -88,6 +94,8 @@ static void end_warp(Block *block, Warp *warp) {
 bool block_run(Worker *worker, Block *block) {
   bool moved = false;
   block->spun = block->advanced = false;
+  for (size_t axis = 0; axis < 3; axis++)
+    row_fill(&worker->uniforms[ROW_BLOCK_INDEX + axis], block->index[axis]);
   for (uint32_t index = 0; index < worker->grid->block_warps; index++) {
     /* A warp takes its registers only now, so those that never wait all use the same ones. */
     if (index == block->started &&

@@ -9,9 +9,10 @@ void grid_fail(Grid *grid, Error *error) {
 void thread_index(const Warp *warp, uint32_t lane, uint32_t index[3]) {
   const uint32_t *extent = warp->grid->launch->block;
   uint32_t thread = warp->index * PTX_WARP_SIZE + lane;
-  index[0] = thread % extent[0];
-  index[1] = thread / extent[0] % extent[1];
-  index[2] = thread / extent[0] / extent[1];
+  uint32_t row = thread < extent[0] ? 0 : thread / extent[0];
+  index[2] = row < extent[1] ? 0 : row / extent[1];
+  index[1] = row - index[2] * extent[1];
+  index[0] = thread - row * extent[0];
 }
 
 static const char *file_of(const Location *location) {
@@ -26,10 +27,9 @@ Flow warp_fail(Warp *warp, uint32_t lane, Error *cause) {
   const uint32_t *block = warp->block->index;
   uint32_t thread[3];
   thread_index(warp, lane, thread);
-  Error *error =
-      error_with_code(cause->code, "%s (kernel '%s', thread (%u, %u, %u) of block (%u, %u, %u))",
-                      cause->message, grid->kernel->description.name, thread[0], thread[1],
-                      thread[2], block[0], block[1], block[2]);
+  Error *error = error_with_code(
+      cause->code, "%s (kernel '%s', thread (%u, %u, %u) of block (%u, %u, %u))", cause->message,
+      grid->function->name, thread[0], thread[1], thread[2], block[0], block[1], block[2]);
   error_free(cause);
   if (caller->file != place->file || caller->line != place->line)
     error = error_prefix(error, "inlined from %s:%u", file_of(place), place->line);

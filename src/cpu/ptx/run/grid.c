@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "cpu/ptx/run/machine.h"
@@ -14,8 +15,8 @@
 enum {
   MAX_HELPERS = 255,
   SOLO_NANOSECONDS = 250000,
-  CLAIM_THREADS = 4096,     /* taken at a time from a large grid, to keep workers apart */
-  MAX_RESIDENT_BLOCKS = 64, /* on one worker, unless the launch is cooperative */
+  CLAIM_THREADS = 4096,   /* taken at a time from a large grid, to keep workers apart */
+  MAX_EXTRA_BLOCKS = 128, /* unless the launch is cooperative */
   SPUN_ROUNDS_BEFORE_MORE = 32,
 };
 
@@ -29,7 +30,7 @@ typedef struct Crew {
 typedef struct Share {
   uint64_t next, end;
   Block *resident, *spare;
-  uint32_t resident_count;
+
 } Share;
 
 uint64_t grid_clock(void) {
@@ -60,9 +61,9 @@ static bool admit(Grid *grid, Share *share) {
     return false;
   }
   block_begin(grid, block, share->next++);
+  if (share->resident) grid->extra_blocks++;
   block->next = share->resident;
   share->resident = block;
-  share->resident_count++;
   share->spare = NULL;
   return true;
 }
@@ -79,7 +80,7 @@ static bool run_round(Worker *worker, Share *share) {
       continue;
     }
     *link = block->next;
-    share->resident_count--;
+    if (share->resident) worker->grid->extra_blocks--;
     free(share->spare);
     share->spare = block;
   }
@@ -91,7 +92,7 @@ bool grid_has_ended(Grid *grid) {
   const atomic_bool *cancel = grid->launch->cancel;
   if (!cancel || !atomic_load_explicit(cancel, memory_order_relaxed)) return false;
   grid_fail(grid, error_with_code(CUDA_ERROR_LAUNCH_TIMEOUT, "kernel '%s' was interrupted",
-                                  grid->kernel->description.name));
+                                  grid->function->name));
   return true;
 }
 
@@ -113,8 +114,29 @@ static void call_helpers(Grid *grid, Crew *crew) {
   pthread_sigmask(SIG_SETMASK, &host_signals, NULL);
 }
 
+static Row *new_uniforms(Grid *grid) {
+  const PtxLaunch *launch = grid->launch;
+  const Kernel *kernel = grid->kernel;
+  Row *rows = aligned_alloc(_Alignof(Row), (ROW_PARAMETERS + kernel->read_count) * sizeof *rows);
+  if (!rows) {
+    grid_fail(grid, error_no_memory());
+    return NULL;
+  }
+  for (size_t axis = 0; axis < 3; axis++) {
+    row_fill(&rows[ROW_BLOCK_EXTENT + axis], launch->block[axis]);
+    row_fill(&rows[ROW_GRID_EXTENT + axis], launch->grid[axis]);
+  }
+  for (uint32_t i = 0; i < kernel->read_count; i++) {
+    const ParameterRead *read = &grid->program->reads.items[kernel->first_read + i];
+    Value value = 0;
+    memcpy(&value, (const char *)launch->parameters + read->offset, read->shape.bits / 8);
+    row_fill(&rows[ROW_PARAMETERS + i], extend(read->shape, value));
+  }
+  return rows;
+}
+
 static void work(Grid *grid, Crew *crew) {
-  Worker worker = {.grid = grid};
+  Worker worker = {grid, new_uniforms(grid)};
   Share share = {0};
   uint32_t spun_rounds = 0;
   bool cooperative = grid->launch->cooperative;
@@ -123,7 +145,7 @@ static void work(Grid *grid, Crew *crew) {
     if (crew && crew->deadline) call_helpers(grid, crew);
     if (!spun_rounds) continue;
     bool has_room = cooperative || (spun_rounds % SPUN_ROUNDS_BEFORE_MORE == 0 &&
-                                    share.resident_count < MAX_RESIDENT_BLOCKS);
+                                    grid->extra_blocks < MAX_EXTRA_BLOCKS);
     if (!(has_room && admit(grid, &share)) && spun_rounds % SPUN_ROUNDS_BEFORE_MORE == 0)
       sched_yield();
   }
@@ -132,6 +154,7 @@ static void work(Grid *grid, Crew *crew) {
     block_abandon(block);
   }
   free(share.spare);
+  free(worker.uniforms);
   warp_free_spares(&worker);
 }
 
@@ -147,6 +170,7 @@ Error *ptx_run(const PtxLaunch *launch) {
   Grid grid = {launch,
                kernel,
                kernel->program,
+               &kernel->program->functions.items[kernel->function],
                threads,
                .block_warps = (threads + PTX_WARP_SIZE - 1) / PTX_WARP_SIZE,
                .block_count = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2],

@@ -10,9 +10,11 @@ typedef struct Grid {
   const PtxLaunch *launch;
   const Kernel *kernel;
   const PtxProgram *program;
+  const Function *function;
   uint32_t block_threads, block_warps;
   uint64_t block_count;
   _Atomic uint64_t next_block;
+  atomic_uint extra_blocks; /* resident, beyond one for each worker */
   _Atomic(Error *) fault;
   atomic_bool printed;
   uint32_t workspace[2]; /* where cooperative groups keep the grid's barrier */
@@ -38,6 +40,7 @@ typedef struct Block {
 
 typedef struct Worker {
   Grid *grid;
+  Row *uniforms;
   Warp *spare_warps;
   Span spans[16]; /* the latest allocations met */
   uint32_t span_count;
@@ -54,7 +57,7 @@ typedef struct Path {
 
 struct Warp {
   Row scratch;
-  Row *banks[2]; /* the running frame's rows, and the constants */
+  Row *banks[BANK_COUNT];
   const Instruction *code;
   const Operand *operands;
   uint32_t pc, frame; /* of the running path */
@@ -88,11 +91,12 @@ struct Warp {
 };
 
 static inline Value *warp_row(const Warp *warp, Operand operand) {
-  return warp->banks[IS_CONSTANT(operand)][operand / 2].lanes;
+  return warp->banks[BANK_OF(operand)][ROW_OF(operand)].lanes;
 }
 
 static inline Value *frame_row(const Warp *warp, uint32_t frame, Operand operand) {
-  return IS_CONSTANT(operand) ? warp_row(warp, operand) : warp->rows[frame + operand / 2].lanes;
+  if (BANK_OF(operand) != BANK_FRAME) return warp_row(warp, operand);
+  return warp->rows[frame + ROW_OF(operand)].lanes;
 }
 
 static inline Value *list_row(const Warp *warp, const Instruction *instruction, uint32_t index) {
@@ -114,6 +118,7 @@ Flow warp_spend(Warp *warp, uint32_t instructions); /* on each loop turn and cal
 bool warp_reserve_rows(Warp *warp, uint32_t rows);
 bool warp_reserve_stacks(Warp *warp, uint32_t bytes);
 void warp_fill(Warp *warp, Operand d, Value value);
+void row_fill(Row *row, Value value);
 Mask lanes_where(const Value *predicate);
 
 /* block.c */
@@ -128,15 +133,21 @@ void release_collectives(Warp *warp);
 
 /* address.c */
 typedef struct Access {
-  Space space;
-  uint32_t size, alignment;
+  uint8_t space, size, alignment; /* small, to travel in one register */
   bool writes;
 } Access;
+
+static inline Access access_of(Space space, uint32_t size, bool writes) {
+  return (Access){(uint8_t)space, (uint8_t)size, (uint8_t)size, writes};
+}
 
 /* Gives the host address behind each active lane's `base` + `offset`, or faults. A shared or local
  * address is taken modulo 2^32. */
 bool warp_locate(Warp *warp, Access access, const Value *base, uint64_t offset, char **pointers);
 char *lane_locate(Warp *warp, uint32_t lane, Access access, uint64_t address);
+/* The host address of lane 0's element, if all 32 lanes' elements lie in a row and are allowed. It
+ * may also give NULL for no reason, and never faults. */
+char *warp_locate_run(Warp *warp, Access access, const Value *base, uint64_t offset);
 bool is_constant_address(const PtxProgram *program, uint64_t address);
 
 /* heap.c */

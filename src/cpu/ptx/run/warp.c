@@ -23,7 +23,7 @@ bool warp_reserve_rows(Warp *warp, uint32_t rows) {
   free(warp->rows);
   warp->rows = larger;
   warp->row_capacity = rows;
-  warp->banks[0] = larger + warp->frame;
+  warp->banks[BANK_FRAME] = larger + warp->frame;
   return true;
 }
 
@@ -45,7 +45,7 @@ static Warp *warp_new(Worker *worker) {
   Warp *warp = aligned_alloc(_Alignof(Warp), sizeof *warp);
   if (!warp) return NULL;
   const PtxProgram *program = worker->grid->program;
-  *warp = (Warp){.banks[1] = program->constants,
+  *warp = (Warp){.banks = {[BANK_CONSTANT] = program->constants, [BANK_UNIFORM] = worker->uniforms},
                  .code = program->code.items,
                  .operands = program->operands.items,
                  .worker = worker,
@@ -55,7 +55,7 @@ static Warp *warp_new(Worker *worker) {
 
 Warp *warp_start(Worker *worker, Block *block, uint32_t index) {
   const Grid *grid = worker->grid;
-  const Function *function = &grid->program->functions.items[grid->kernel->function];
+  const Function *function = grid->function;
   if (!worker->spare_warps) worker->spare_warps = warp_new(worker);
   Warp *warp = worker->spare_warps;
   if (!warp || !warp_reserve_rows(warp, function->rows)) return NULL;
@@ -67,7 +67,7 @@ Warp *warp_start(Worker *worker, Block *block, uint32_t index) {
   warp->path_count = 1;
   warp->polled = warp->at_barrier = false;
   warp->spins = warp->turns = 0;
-  memset(warp->stack_top, 0, sizeof warp->stack_top);
+  if (warp->stacks) memset(warp->stack_top, 0, sizeof warp->stack_top);
   return warp;
 }
 
@@ -145,8 +145,8 @@ static bool pick_path(Warp *warp) {
   warp->pc = best->pc;
   warp->frame = best->frame;
   warp->active = best->lanes;
-  warp->banks[0] = warp->rows + best->frame;
-  *best = *--end;
+  warp->banks[BANK_FRAME] = warp->rows + best->frame;
+  if (best != --end) *best = *end;
   warp->path_count--;
   warp->join = UINT32_MAX;
   for (const Path *path = warp->paths; path < end; path++)
@@ -163,6 +163,10 @@ VECTORIZED static void fill(Value *d, Value value, Mask lanes) {
   EVERY_LANE (lane) d[lane] ^= (d[lane] ^ value) & lane_selector(lanes, lane);
 }
 
+VECTORIZED static void spread(Value *d, Value value) {
+  EVERY_LANE (lane) d[lane] = value;
+}
+
 VECTORIZED static Mask gather_bits(const Value *predicate) {
   Value lanes = 0;
   EVERY_LANE (lane) lanes |= (predicate[lane] & 1) << lane;
@@ -170,6 +174,8 @@ VECTORIZED static Mask gather_bits(const Value *predicate) {
 }
 
 void warp_fill(Warp *warp, Operand d, Value value) { fill(warp_row(warp, d), value, warp->active); }
+
+void row_fill(Row *row, Value value) { spread(row->lanes, value); }
 
 Mask lanes_where(const Value *predicate) { return gather_bits(predicate); }
 
