@@ -1,0 +1,169 @@
+local cuda = require "cuda"
+local support = require "spec.support"
+
+local raises = support.raises
+
+local add = cuda.kernel [[
+  __global__ void add(int *target, const int *source, int amount) {
+    if (threadIdx.x == 0) *target += *source + amount;
+  }]]
+
+local function cell(value)
+  return cuda.array({ value }, "int32")
+end
+
+describe("a graph", function()
+  it("runs nothing until it is launched, and everything each time", function()
+    local x, one, amount = cell(0), cell(1), 10
+    local graph, first, second = cuda.graph(function()
+      add:launch(1, x, one, amount)
+      add:launch(1, x, one, 0)
+      return "a", "b"
+    end)
+    assert.same({ 0, "a", "b", 2 }, { x[1], first, second, graph.node_count })
+    amount = 1000
+    graph:launch()
+    one[1] = 2
+    graph:launch(cuda.stream())
+    assert.equal(12 + 14, x[1])
+  end)
+
+  it("forks and joins the streams that it uses", function()
+    local a, b, sum, left, right = cell(1), cell(2), cell(0), cuda.stream(), cuda.stream()
+    local graph = cuda.graph(function()
+      add:launch({ threads = 1, stream = left }, a, a, 0)
+      add:launch({ threads = 1, stream = right }, b, b, 0)
+      add:launch(1, sum, a, 0)
+      right:wait(cuda.device().stream:record())
+      add:launch({ threads = 1, stream = right }, sum, b, 0)
+      add:launch({ threads = 1, stream = cuda.stream() }, a, sum, 0)
+    end)
+    graph:launch()
+    assert.same({ 8, 4, 6 }, { a[1], b[1], sum[1] })
+  end)
+
+  it("survives allocations, frees, collections and a first compile while it records", function()
+    local total = cell(0)
+    local graph, made = cuda.graph(function()
+      local uploaded = cuda.array({ 5 }, "int32")
+      local triple = cuda.kernel(("__global__ void triple(int *x) { *x *= 3; } // %d"):format(os.time()))
+      triple:launch({ grid = 1, block = 1 }, uploaded)
+      add:launch(1, total, uploaded, 0)
+      triple:close()
+      for _, memory in ipairs { "device", "pinned", "managed" } do
+        cuda.empty(1000, nil, { memory = memory }):close()
+      end
+      uploaded:close()
+      collectgarbage()
+      return total:clone()
+    end)
+    collectgarbage()
+    cuda.full(1, -1, "int32")
+    graph:launch()
+    graph:launch()
+    assert.same({ 30, 30 }, { total[1], made[1] })
+  end)
+
+  it("holds its buffers until it is closed and its replays are done", function()
+    collectgarbage()
+    local device, out = cuda.device(), cell(0)
+    cuda.synchronize()
+    local used = device:memory_info().used
+    local big = cuda.full(1 << 18, 4, "int32")
+    local graph = cuda.graph(function() add:launch(1, out, big, 0) end)
+    big:close()
+    assert.equal(used + (1 << 20), device:memory_info().used)
+    graph:launch()
+    graph:close()
+    assert.equal(used, device:memory_info().used)
+    assert.equal(4, out[1])
+  end)
+
+  it("can be empty", function()
+    local graph = cuda.graph(function() end)
+    graph:launch()
+    assert.equal(0, graph.node_count)
+  end)
+
+  it("records an external event on each replay", function()
+    local x, start, stop = cell(0), cuda.event(), cuda.event()
+    local graph = cuda.graph(function()
+      start:record(nil, { external = true })
+      add:launch(1, x, x, 1)
+      stop:record(nil, { external = true })
+    end)
+    graph:launch()
+    assert.equal(1, x[1])
+    assert.is_true(stop:elapsed_ms(start) > 0)
+  end)
+end)
+
+describe("a recording", function()
+  local x, stream, outside, graph
+  setup(function()
+    x, stream = cell(0), cuda.stream()
+    outside = stream:record()
+    graph = cuda.graph(function() end)
+  end)
+
+  local mistakes = {
+    ["read a buffer"] = function() return x[1] end,
+    ["cannot wait while"] = function() cuda.synchronize() end,
+    ["cannot query"] = function() stream:query() end,
+    ["add a callback"] = function() stream:callback(print) end,
+    ["cannot poll"] = function() cuda.poll() end,
+    ["from outside"] = function() stream:wait(outside) end,
+    ["already being recorded"] = function() cuda.graph(print) end,
+    ["cannot launch a graph"] = function() graph:launch() end,
+    ["my own error"] = function() error("my own error") end,
+  }
+  for message, mistake in pairs(mistakes) do
+    it(("that fails with '%s' leaves every stream usable"):format(message), function()
+      x:fill(1)
+      raises(function()
+        cuda.graph(function()
+          add:launch({ threads = 1, stream = stream }, x, x, 100)
+          mistake()
+        end)
+      end, message)
+      add:launch({ threads = 1, stream = stream }, x, x, 1)
+      assert.equal(3, x[1])
+    end)
+  end
+
+  it("ends at a yield", function()
+    local ok, message = coroutine.resume(coroutine.create(cuda.graph), coroutine.yield)
+    assert.is_false(ok)
+    assert.matches("yield", message)
+    assert.equal(7, x:fill(7)[1])
+  end)
+
+  it("refuses to rebind a variable whose old buffer it reads", function()
+    local value, state = cell(1), { field = cell(1) }
+    local function step()
+      value = value:clone()
+    end
+    raises(function() cuda.graph(function() step() end) end, "rebinds 'value'", "value:assign")
+    raises(function()
+      cuda.graph(function()
+        local old <close> = state.field
+        state.field = old:clone()
+      end)
+    end, "rebinds 'field'")
+  end)
+
+  it("may rebind a variable that it only writes", function()
+    local input, scratch = cell(4), cell(0)
+    cuda.graph(function()
+      scratch = input:clone()
+      add:launch(1, scratch, input, 0)
+    end):launch()
+    assert.equal(8, scratch[1])
+  end)
+
+  it("keeps its events to itself", function()
+    local _, event = cuda.graph(function() return stream:record() end)
+    raises(function() event:synchronize() end, "inside a graph")
+    event:record():synchronize()
+  end)
+end)
