@@ -35,7 +35,7 @@ function cuda.device(which) end
 ---Makes a device or stream current for the running coroutine. A coroutine that has chosen nothing
 ---follows the main thread.
 ---@param choice cuda.Device|cuda.Stream|integer
----@return cuda.Guard guard Restores the previous choice when it is closed, not when it is collected.
+---@return cuda.Guard guard Restores the previous choice when closed, but not when collected.
 function cuda.use(choice) end
 
 ---What `cuda.use` returns.

@@ -56,7 +56,7 @@ function Stream:close() end
 ---@return integer count How many callbacks ran.
 function cuda.poll() end
 
----A file descriptor that is readable while `cuda.poll` has callbacks to run. Do not read or close it.
+---A file descriptor that is readable while a callback is due. Do not read or close it.
 ---@return integer
 function cuda.poll_fd() end
 

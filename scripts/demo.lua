@@ -31,4 +31,10 @@ end
 local in_lua = cuda.clock() - start
 
 print(device)
-print(("%d Collatz walks: %.3f ms on the device, %.0f ms in plain Lua, same results"):format(count, on_device * 1e3, in_lua * 1e3))
+print(
+  ("%d Collatz walks: %.3f ms on the device, %.0f ms in plain Lua, same results"):format(
+    count,
+    on_device * 1e3,
+    in_lua * 1e3
+  )
+)

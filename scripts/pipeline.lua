@@ -52,4 +52,10 @@ end
 
 local serial = run(device.stream, device.stream)
 local overlapped = run(device.upload_stream, device.download_stream)
-print(("one stream %.2f ms, three streams %.2f ms: %.2f times as fast"):format(serial * 1e3, overlapped * 1e3, serial / overlapped))
+print(
+  ("one stream %.2f ms, three streams %.2f ms: %.2f times as fast"):format(
+    serial * 1e3,
+    overlapped * 1e3,
+    serial / overlapped
+  )
+)

@@ -5,7 +5,8 @@ local cuda = require "cuda"
 local BLOCK, PER_THREAD = 256, 8
 local count = cuda.device().is_cpu and 100003 or 50000017
 
-local module = cuda.module([[
+local module = cuda.module(
+  [[
   __global__ void count_up(long long *x, long long n) {
     long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) x[i] = i + 1;
@@ -22,7 +23,9 @@ local module = cuda.module([[
       if (threadIdx.x < half) partial[threadIdx.x] += partial[threadIdx.x + half];
     }
     if (threadIdx.x == 0) sums[blockIdx.x] = partial[0];
-  }]], { defines = { BLOCK = BLOCK, PER_THREAD = PER_THREAD } })
+  }]],
+  { defines = { BLOCK = BLOCK, PER_THREAD = PER_THREAD } }
+)
 local sum_blocks = module:kernel("sum_blocks")
 
 ---@param x cuda.Buffer
@@ -44,4 +47,11 @@ assert(total == count * (count + 1) // 2, "wrong result")
 local seconds = cuda.time(function()
   sum(x)
 end)
-print(("1 + 2 + ... + %d = %d: %.3f ms, %.1f GB/s"):format(count, total, seconds * 1e3, x.nbytes / seconds / 1e9))
+print(
+  ("1 + 2 + ... + %d = %d: %.3f ms, %.1f GB/s"):format(
+    count,
+    total,
+    seconds * 1e3,
+    x.nbytes / seconds / 1e9
+  )
+)

@@ -26,4 +26,10 @@ assert(y:bytes() == table.concat(pattern):rep(count // 1024), "wrong result")
 local seconds = cuda.time(function()
   saxpy:launch(count, 2, x, y, count)
 end)
-print(("saxpy on %d floats: %.3f ms, %.1f GB/s"):format(count, seconds * 1e3, 3 * x.nbytes / seconds / 1e9))
+print(
+  ("saxpy on %d floats: %.3f ms, %.1f GB/s"):format(
+    count,
+    seconds * 1e3,
+    3 * x.nbytes / seconds / 1e9
+  )
+)

@@ -9,8 +9,19 @@ local support = {}
 support.on_cpu = cuda.device().is_cpu
 
 support.dtypes = {
-  "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
-  "float16", "bfloat16", "float32", "float64",
+  "bool",
+  "int8",
+  "int16",
+  "int32",
+  "int64",
+  "uint8",
+  "uint16",
+  "uint32",
+  "uint64",
+  "float16",
+  "bfloat16",
+  "float32",
+  "float64",
 }
 
 -- `it` for a spec that needs one kind of device; on the other it is skipped visibly.
@@ -42,9 +53,7 @@ function support.raises(fn, ...)
   return message
 end
 
-function support.quote(text)
-  return "'" .. text:gsub("'", "'\\''") .. "'"
-end
+function support.quote(text) return "'" .. text:gsub("'", "'\\''") .. "'" end
 
 -- Runs a shell command. Returns its output, with stderr, and its exit status.
 function support.shell(command)
@@ -70,7 +79,9 @@ function support.temporary_folder()
   local path = support.shell("mktemp -d"):gsub("\n$", "")
   return setmetatable({ path = path }, {
     __close = function()
-      support.shell(("chmod -R u+rwx %s; rm -rf %s"):format(support.quote(path), support.quote(path)))
+      support.shell(
+        ("chmod -R u+rwx %s; rm -rf %s"):format(support.quote(path), support.quote(path))
+      )
     end,
   })
 end
@@ -78,7 +89,8 @@ end
 -- Runs a script, which finds `cuda` loaded, in a new process. Returns as `shell` does.
 function support.run(source, environment)
   local folder <close> = support.temporary_folder()
-  local path = support.write_file(folder.path .. "/script.lua", 'local cuda = require "cuda" ' .. source)
+  local path =
+    support.write_file(folder.path .. "/script.lua", 'local cuda = require "cuda" ' .. source)
   local words = { "env" }
   for name, value in pairs(environment or {}) do
     words[#words + 1] = support.quote(name .. "=" .. value)
@@ -100,7 +112,8 @@ local gate_kernel
 -- loading a module or pinning memory can wait for the gate: use each kernel once beforehand.
 -- A gate that nobody opens gives way after ten seconds, and `open` then raises.
 function support.gate(stream)
-  gate_kernel = gate_kernel or cuda.kernel [[
+  gate_kernel = gate_kernel
+    or cuda.kernel [[
     __global__ void gate(unsigned long long address) {
       volatile int *flags = (volatile int *)address;
       unsigned long long start, now;

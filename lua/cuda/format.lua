@@ -91,7 +91,8 @@ end
 ---@return string
 local function lay_out(entries, depth, rank, width)
   local indent = (" "):rep(depth)
-  local per_line = depth < rank and 1 or math.max((LINE_WIDTH - depth) // (width + 2), 2 * EDGE + 1)
+  local per_line = depth < rank and 1
+    or math.max((LINE_WIDTH - depth) // (width + 2), 2 * EDGE + 1)
   local parts = {}
   for i, entry in ipairs(entries) do
     if i > 1 then

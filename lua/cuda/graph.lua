@@ -76,7 +76,9 @@ local function check_bindings(bindings, graph, ...)
     if replaced and native.graph_reads(graph, binding.held) and now.ptr ~= binding.held.ptr then
       graph:close()
       native.raise(
-        ("the recorded function rebinds '%s', so every replay would read its old buffer; "):format(binding.name)
+        ("the recorded function rebinds '%s', so every replay would read its old buffer; "):format(
+          binding.name
+        )
           .. ("write in place with %s:assign(...)"):format(binding.name:match("^[%w_]+$") or "x")
       )
     end
@@ -88,7 +90,9 @@ end
 ---@return cuda.Graph, any ...
 function M.graph(fn)
   if type(fn) ~= "function" then
-    native.raise(("bad argument #1 to 'graph' (function expected, got %s)"):format(native.describe(fn)))
+    native.raise(
+      ("bad argument #1 to 'graph' (function expected, got %s)"):format(native.describe(fn))
+    )
   end
   local bindings <close> = setmetatable({}, BINDINGS)
   find_bindings(fn, bindings)

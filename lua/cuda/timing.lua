@@ -12,12 +12,16 @@ local DEFAULT_RUNS = 10
 ---@return number seconds
 function M.time(fn, runs)
   if type(fn) ~= "function" then
-    native.raise(("bad argument #1 to 'time' (function expected, got %s)"):format(native.describe(fn)))
+    native.raise(
+      ("bad argument #1 to 'time' (function expected, got %s)"):format(native.describe(fn))
+    )
   end
   local count = runs == nil and DEFAULT_RUNS or type(runs) == "number" and math.tointeger(runs)
   if not count or count < 1 then
     native.raise(
-      ("bad argument #2 to 'time' (integer of at least 1 expected, got %s)"):format(native.describe(runs))
+      ("bad argument #2 to 'time' (integer of at least 1 expected, got %s)"):format(
+        native.describe(runs)
+      )
     )
   end
 

@@ -30,12 +30,17 @@ function Peers:start(name)
   end
   local quote, program = measure.quote, name:match("^C:(.*)")
   local command = program and quote(measure.program(program))
-    or ("%s %s %s"):format(quote(os.getenv("PYTHON") or "python3"), quote(self.folder .. "/peer.py"), name)
+    or ("%s %s %s"):format(
+      quote(os.getenv("PYTHON") or "python3"),
+      quote(self.folder .. "/peer.py"),
+      name
+    )
   local pipe = os.tmpname()
   assert(os.remove(pipe) and os.execute("mkfifo " .. quote(pipe)))
   -- If the peer ends, the shell answers in its place, so that no request meets a closed pipe.
   local stand_in = "echo ended; while read -r _; do echo ended; done"
-  local requests = assert(io.popen(("{ %s || { %s; }; } > %s"):format(command, stand_in, quote(pipe)), "w"))
+  local requests =
+    assert(io.popen(("{ %s || { %s; }; } > %s"):format(command, stand_in, quote(pipe)), "w"))
   self.processes[name] = { requests = requests, answers = assert(io.open(pipe)), has_row = false }
   os.remove(pipe)
 end

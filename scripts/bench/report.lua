@@ -62,9 +62,14 @@ function report.row(row, samples)
     target = duration(row.limit) .. (ours <= row.limit and "" or ", **missed**")
   elseif row.target then
     local missed = best and ours / best > row.target
-    target = ("%.2f%s%s"):format(row.target, row.against and " of " .. row.against or "", missed and ", **missed**" or "")
+    target = ("%.2f%s%s"):format(
+      row.target,
+      row.against and " of " .. row.against or "",
+      missed and ", **missed**" or ""
+    )
   end
-  local cells = { row.title, figure(row, samples.luacuda), table.concat(figures, "; "), ratio, target }
+  local cells =
+    { row.title, figure(row, samples.luacuda), table.concat(figures, "; "), ratio, target }
   print("| " .. table.concat(cells, " | ") .. " |")
 end
 

@@ -26,7 +26,10 @@ describe("making a buffer", function()
 
   it("describes it in its fields", function()
     local x = cuda.zeros({ 2, 3, 4 }, "int16")
-    assert.same({ { 2, 3, 4 }, { 12, 4, 1 }, 24, 48, 2 }, { x.shape, x.strides, x.size, x.nbytes, #x })
+    assert.same(
+      { { 2, 3, 4 }, { 12, 4, 1 }, 24, 48, 2 },
+      { x.shape, x.strides, x.size, x.nbytes, #x }
+    )
     assert.same({ "device", true, false }, { x.memory, x.contiguous, x.read_only })
     assert.equal(cuda.device(), x.device)
     assert.equal(x.ptr + 24, x[2].ptr)
@@ -35,7 +38,11 @@ describe("making a buffer", function()
   for dtype, limits in pairs(LIMITS) do
     it("holds the whole range of " .. dtype .. " and nothing beyond", function()
       assert.same(limits, cuda.array(limits, dtype):totable())
-      raises(function() cuda.array({ 0, limits[2] + 1.0 }, dtype) end, "at [2]", "does not fit " .. dtype)
+      raises(
+        function() cuda.array({ 0, limits[2] + 1.0 }, dtype) end,
+        "at [2]",
+        "does not fit " .. dtype
+      )
       raises(function() cuda.full(1, limits[1] * 2.0 - 1, dtype) end, "does not fit " .. dtype)
       raises(function() cuda.array({ 2.5 }, dtype) end, "2.5 does not fit")
       raises(function() cuda.array({ 0 / 0 }, dtype) end, "does not fit")
@@ -53,9 +60,19 @@ describe("making a buffer", function()
       return (string.unpack("<I2", cuda.array({ value }, dtype):bytes()))
     end
     local float16 = {
-      [1] = 0x3c00, [-2] = 0xc000, [65504] = 0x7bff, [65519.9] = 0x7bff, [65520] = 0x7c00,
-      [2 ^ -24] = 1, [2 ^ -25] = 0, [2 ^ -25 + 2 ^ -60] = 1, [2 ^ -14] = 0x400, [1e300] = 0x7c00,
-      [1 + 2 ^ -11] = 0x3c00, [1 + 3 * 2 ^ -11] = 0x3c02, [1 + 2 ^ -11 + 2 ^ -40] = 0x3c01,
+      [1] = 0x3c00,
+      [-2] = 0xc000,
+      [65504] = 0x7bff,
+      [65519.9] = 0x7bff,
+      [65520] = 0x7c00,
+      [2 ^ -24] = 1,
+      [2 ^ -25] = 0,
+      [2 ^ -25 + 2 ^ -60] = 1,
+      [2 ^ -14] = 0x400,
+      [1e300] = 0x7c00,
+      [1 + 2 ^ -11] = 0x3c00,
+      [1 + 3 * 2 ^ -11] = 0x3c02,
+      [1 + 2 ^ -11 + 2 ^ -40] = 0x3c01,
       [-math.huge] = 0xfc00,
     }
     for value, expected in pairs(float16) do
@@ -70,7 +87,8 @@ describe("making a buffer", function()
   it("reads every bfloat16 as the float32 with the same upper half", function()
     local halves, floats = {}, {}
     for bits = 0, 0xffff do
-      halves[bits + 1], floats[bits + 1] = string.pack("<I2", bits), string.pack("<I4", bits << 16)
+      halves[bits + 1], floats[bits + 1] =
+        string.pack("<I2", bits), string.pack("<I4", bits << 16)
     end
     for i, value in ipairs(cuda.from_bytes(table.concat(halves), "bfloat16"):totable()) do
       local expected = string.unpack("<f", floats[i])
@@ -85,8 +103,14 @@ describe("making a buffer", function()
         if dtype == "bool" then
           value, zero = true, false
         end
-        assert.same({ value, value, value }, cuda.full(3, value, dtype, { memory = memory }):totable())
-        assert.same({ { zero }, { zero } }, cuda.zeros({ 2, 1 }, dtype, { memory = memory }):totable())
+        assert.same(
+          { value, value, value },
+          cuda.full(3, value, dtype, { memory = memory }):totable()
+        )
+        assert.same(
+          { { zero }, { zero } },
+          cuda.zeros({ 2, 1 }, dtype, { memory = memory }):totable()
+        )
       end
     end)
   end
@@ -114,7 +138,10 @@ describe("making a buffer", function()
       __index = function(_, i) return i * i end,
     })
     assert.same({ 1, 4, 9 }, cuda.array(squares):totable())
-    assert.equal("pinned", cuda.zeros(1, nil, setmetatable({}, { __index = { memory = "pinned" } })).memory)
+    assert.equal(
+      "pinned",
+      cuda.zeros(1, nil, setmetatable({}, { __index = { memory = "pinned" } })).memory
+    )
   end)
 
   it("says where a table is ragged or wrong", function()
@@ -203,7 +230,10 @@ describe("the elements of a buffer", function()
     end
     assert(rows:bytes() == table.concat(expected))
     rows:copy_from(("\1"):rep(rows.nbytes))
-    assert.same({ 2000, 0x01010101, 2000 }, { x[1999 * 251 + 1], x[1999 * 251 + 2], x[1999 * 251 + 201] })
+    assert.same(
+      { 2000, 0x01010101, 2000 },
+      { x[1999 * 251 + 1], x[1999 * 251 + 2], x[1999 * 251 + 201] }
+    )
   end)
 
   support.it_on_gpu("are filled and copied past 2^32", function()
@@ -223,7 +253,10 @@ end)
 describe("printing a buffer", function()
   it("shows its dtype, shape and shortest exact values", function()
     assert.equal("float32[3] {0.1, 2.0, -inf}", tostring(cuda.array({ 0.1, 2, -1 / 0 }, "float32")))
-    assert.equal("int64[2, 2]\n{{ 1, 20},\n { 3,  4}}", tostring(cuda.array { { 1, 20 }, { 3, 4 } }))
+    assert.equal(
+      "int64[2, 2]\n{{ 1, 20},\n { 3,  4}}",
+      tostring(cuda.array { { 1, 20 }, { 3, 4 } })
+    )
     assert.equal("uint64[1] {18446744073709551615}", tostring(cuda.array({ -1 }, "uint64")))
     assert.equal("bool[] true", tostring(cuda.array(true)))
   end)

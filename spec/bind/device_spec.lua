@@ -11,7 +11,10 @@ describe("finding a device", function()
     assert.equal(device, cuda.device())
     assert.equal(device, cuda.device(0))
     assert.equal(device, cuda.device(device.uuid:upper()))
-    assert.equal(device, cuda.device { min_memory = device.total_memory, min_capability = device.compute_capability })
+    assert.equal(
+      device,
+      cuda.device { min_memory = device.total_memory, min_capability = device.compute_capability }
+    )
     assert.matches(device.name, tostring(device), 1, true)
   end)
 
@@ -22,7 +25,10 @@ describe("finding a device", function()
   end)
 
   it("touches no driver until then", function()
-    local output, status = support.run([[print "loaded" io.flush() cuda.poll() cuda.device()]], { LUACUDA_DEVICE = "tpu" })
+    local output, status = support.run(
+      [[print "loaded" io.flush() cuda.poll() cuda.device()]],
+      { LUACUDA_DEVICE = "tpu" }
+    )
     assert.equal(1, status)
     assert.matches("^loaded\n.*LUACUDA_DEVICE is 'tpu'; it must be gpu, cpu or auto", output)
   end)

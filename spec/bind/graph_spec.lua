@@ -8,9 +8,7 @@ local add = cuda.kernel [[
     if (threadIdx.x == 0) *target += *source + amount;
   }]]
 
-local function cell(value)
-  return cuda.array({ value }, "int32")
-end
+local function cell(value) return cuda.array({ value }, "int32") end
 
 describe("a graph", function()
   it("runs nothing until it is launched, and everything each time", function()
@@ -46,7 +44,8 @@ describe("a graph", function()
     local total = cell(0)
     local graph, made = cuda.graph(function()
       local uploaded = cuda.array({ 5 }, "int32")
-      local triple = cuda.kernel(("__global__ void triple(int *x) { *x *= 3; } // %d"):format(os.time()))
+      local triple =
+        cuda.kernel(("__global__ void triple(int *x) { *x *= 3; } // %d"):format(os.time()))
       triple:launch({ grid = 1, block = 1 }, uploaded)
       add:launch(1, total, uploaded, 0)
       triple:close()
@@ -140,10 +139,10 @@ describe("a recording", function()
 
   it("refuses to rebind a variable whose old buffer it reads", function()
     local value, state = cell(1), { field = cell(1) }
-    local function step()
-      value = value:clone()
-    end
-    raises(function() cuda.graph(function() step() end) end, "rebinds 'value'", "value:assign")
+    local function step() value = value:clone() end
+    raises(function()
+      cuda.graph(function() step() end)
+    end, "rebinds 'value'", "value:assign")
     raises(function()
       cuda.graph(function()
         local old <close> = state.field
@@ -154,10 +153,12 @@ describe("a recording", function()
 
   it("may rebind a variable that it only writes", function()
     local input, scratch = cell(4), cell(0)
-    cuda.graph(function()
-      scratch = input:clone()
-      add:launch(1, scratch, input, 0)
-    end):launch()
+    cuda
+      .graph(function()
+        scratch = input:clone()
+        add:launch(1, scratch, input, 0)
+      end)
+      :launch()
     assert.equal(8, scratch[1])
   end)
 

@@ -36,7 +36,10 @@ describe("streams and events", function()
   end)
 
   it("give no time for an event that has none", function()
-    raises(function() cuda.event():record():elapsed_ms(cuda.event()) end, "start event has not been recorded")
+    raises(
+      function() cuda.event():record():elapsed_ms(cuda.event()) end,
+      "start event has not been recorded"
+    )
     local untimed = cuda.event({ timing = false }):record()
     raises(function() untimed:elapsed_ms(untimed) end, "timing = false")
   end)
@@ -90,7 +93,8 @@ describe("callbacks", function()
     stream:callback(function() ran = true end)
     assert.equal(0, cuda.poll())
     gate:open()
-    repeat until cuda.poll() == 1
+    repeat
+    until cuda.poll() == 1
     assert.is_true(ran)
   end)
 
@@ -105,11 +109,14 @@ describe("callbacks", function()
 
   it("make the descriptor readable exactly while one is due", function()
     local function is_signalled()
-      return support.read_file("/proc/self/fdinfo/" .. cuda.poll_fd()):match("eventfd%-count:%s*(%x+)") ~= "0"
+      return support
+        .read_file("/proc/self/fdinfo/" .. cuda.poll_fd())
+        :match("eventfd%-count:%s*(%x+)") ~= "0"
     end
     assert.is_false(is_signalled())
     cuda.stream():callback(function() end)
-    repeat until is_signalled()
+    repeat
+    until is_signalled()
     assert.equal(1, cuda.poll())
     assert.is_false(is_signalled())
   end)
@@ -117,17 +124,20 @@ describe("callbacks", function()
   it("get the error of a stream that has faulted", function()
     local output = support.run_well [[
       local go = cuda.array({ 0 }, "int32", { memory = "pinned" })
-      cuda.kernel("__global__ void stray(size_t go, int *p) { while (!*(volatile int *)go); *p = 1; }")
-        :launch(1, go.ptr, cuda.null)
+      local stray = "__global__ void f(size_t go, int *p) { while (!*(volatile int *)go); *p = 1; }"
+      cuda.kernel(stray):launch(1, go.ptr, cuda.null)
       cuda.device().stream:callback(function(problem) print("told", problem) end)
       go[1] = 1
       print(pcall(cuda.synchronize))]]
     assert.matches("told.*CUDA_ERROR_ILLEGAL_ADDRESS.*\nfalse", output)
   end)
 
-  it("still run when the script ends", function()
-    assert.equal("ran\n", support.run_well [[cuda.stream():callback(function() print "ran" end)]])
-  end)
+  it(
+    "still run when the script ends",
+    function()
+      assert.equal("ran\n", support.run_well [[cuda.stream():callback(function() print "ran" end)]])
+    end
+  )
 end)
 
 describe("stream:await", function()
@@ -140,9 +150,13 @@ describe("stream:await", function()
         log[#log + 1] = name
       end)()
     end
-    repeat cuda.poll() until log[1]
+    repeat
+      cuda.poll()
+    until log[1]
     gate:open()
-    repeat cuda.poll() until log[2]
+    repeat
+      cuda.poll()
+    until log[2]
     assert.same({ "quick", "slow" }, log)
   end)
 
@@ -159,16 +173,24 @@ describe("stream:await", function()
     resume()
     assert.equal(0, stage)
     gate:open()
-    repeat resume() until stage == 1
+    repeat
+      resume()
+    until stage == 1
     cuda.synchronize()
     assert.equal(1, stage)
   end)
 
-  it("waits when there is no coroutine to yield", function()
-    assert.equal("true\n", support.run_well [[
+  it(
+    "waits when there is no coroutine to yield",
+    function()
+      assert.equal(
+        "true\n",
+        support.run_well [[
       local stream = cuda.device().stream
       cuda.zeros(1 << 20)
       stream:await()
-      print(stream:query())]])
-  end)
+      print(stream:query())]]
+      )
+    end
+  )
 end)

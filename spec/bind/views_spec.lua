@@ -77,13 +77,14 @@ local function random_view(flat, shape)
     firsts[axis] = math.random(block[order[axis]] - length + 1)
     view = view:slice(firsts[axis], firsts[axis] + length - 1, axis)
   end
-  return view, build(shape, function(index)
-    local inner = {}
-    for axis, i in ipairs(index) do
-      inner[order[axis]] = firsts[axis] + i - 1
-    end
-    return at(whole, inner)
-  end)
+  return view,
+    build(shape, function(index)
+      local inner = {}
+      for axis, i in ipairs(index) do
+        inner[order[axis]] = firsts[axis] + i - 1
+      end
+      return at(whole, inner)
+    end)
 end
 
 local function random_shape()
@@ -99,9 +100,7 @@ end
 
 describe("a view", function()
   local m
-  before_each(function()
-    m = cuda.array({ { 1, 2, 3 }, { 4, 5, 6 } }, "int32")
-  end)
+  before_each(function() m = cuda.array({ { 1, 2, 3 }, { 4, 5, 6 } }, "int32") end)
 
   it("shows a part of its owner, and writes through to it", function()
     assert.same({ { 2, 3 }, { 5, 6 } }, m:slice(-2, -1, 2):totable())

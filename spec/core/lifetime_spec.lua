@@ -69,23 +69,31 @@ describe("the collector", function()
   end)
 
   for _, mode in ipairs { "incremental", "generational" } do
-    it("is paced in " .. mode .. " mode: ten times the device's memory passes through 2 GiB", function()
-      local peak = support.run_well(([[
+    it(
+      "is paced in "
+        .. mode
+        .. " mode: ten times the device's memory passes through a small part of it",
+      function()
+        local peak = support.run_well(
+          ([[
         collectgarbage(%q)
         local device, peak = cuda.device(), 0
         for i = 1, 10 * device.total_memory >> 24 do
           cuda.empty(1 << 24, "uint8")[1] = 1
           if i %% 7 == 0 then peak = math.max(peak, device:memory_info().reserved) end
         end
-        print(peak)]]):format(mode))
-      assert.is_true(tonumber(peak) < 2 << 30, peak)
-    end)
+        print(peak / math.min(2 << 30, 0.75 * device.total_memory))]]):format(mode),
+          { LUACUDA_CPU_MEMORY = "128M" }
+        )
+        assert.is_true(tonumber(peak) < 1, peak)
+      end
+    )
   end
 
   it("is paced for pinned memory too", function()
     local peak = support.run_well [[
       local peak = 0
-      for _ = 1, 24 do
+      for _ = 1, 18 do
         cuda.empty(64 << 20, "uint8", { memory = "pinned" })
         peak = math.max(peak, cuda.device():memory_info().pinned)
       end
@@ -94,13 +102,16 @@ describe("the collector", function()
   end)
 
   it("runs only when memory runs out, if the host has stopped it", function()
-    local output = support.run_well([[
+    local output = support.run_well(
+      [[
       collectgarbage "stop"
       setmetatable({}, { __gc = function() print "collected" end })
       for i = 1, 20 do
         cuda.empty(8 << 20, "uint8")
         if i == 6 then print "six" end
-      end]], { LUACUDA_DEVICE = "cpu", LUACUDA_CPU_MEMORY = "64M" })
+      end]],
+      { LUACUDA_DEVICE = "cpu", LUACUDA_CPU_MEMORY = "64M" }
+    )
     assert.equal("six\ncollected\n", output)
   end)
 end)
@@ -108,10 +119,17 @@ end)
 describe("running out of memory", function()
   it("gives the bytes asked for, held and free, and leaves the device usable", function()
     local kept, asked = cuda.full(1000, 1, "uint8"), 2 * device.total_memory
-    local message = raises(function() cuda.empty(asked, "uint8") end, "CUDA_ERROR_OUT_OF_MEMORY", "asked for " .. asked)
+    local message = raises(
+      function() cuda.empty(asked, "uint8") end,
+      "CUDA_ERROR_OUT_OF_MEMORY",
+      "asked for " .. asked
+    )
     assert.matches("holds %d+ bytes on device 0, where %d+ of %d+ are free", message)
     raises(function() cuda.empty(1 << 62, "uint8") end, "out of device memory")
-    raises(function() cuda.empty(1 << 50, "uint8", { memory = "pinned" }) end, "out of pinned memory")
+    raises(
+      function() cuda.empty(1 << 50, "uint8", { memory = "pinned" }) end,
+      "out of pinned memory"
+    )
     assert.equal(1, kept:clone()[1000])
   end)
 

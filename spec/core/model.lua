@@ -11,9 +11,7 @@ local SOURCE = [[
     for (int i = 0; i < count; i++) target[i] = (3 * target[i] + source[i] + salt) % 1000003;
   }]]
 
-local function pick(list)
-  return list[math.random(#list)]
-end
+local function pick(list) return list[math.random(#list)] end
 
 local Program = {}
 Program.__index = Program
@@ -28,12 +26,16 @@ function Program:new_array()
   return { values = values, buffer = cuda.array(values, "int32", { memory = memory }) }
 end
 
--- A random run of `count` elements, in an array that a kernel on `device` can reach if one is given.
+-- A random run of `count` elements, in an array that `device`, if given, can reach.
 function Program:part(count, device)
   for _ = 1, 50 do
     local array, first = pick(self.arrays), math.random(LENGTH - count + 1)
     if not device or array.buffer.device == device or array.buffer.memory ~= "device" then
-      return { view = array.buffer:slice(first, first + count - 1), values = array.values, base = first - 1 }
+      return {
+        view = array.buffer:slice(first, first + count - 1),
+        values = array.values,
+        base = first - 1,
+      }
     end
   end
 end
@@ -81,9 +83,7 @@ function QUEUED.write(program, stream, count, device)
   else
     target.view:copy_from(values)
   end
-  return function()
-    table.move(values, 1, count, target.base + 1, target.values)
-  end
+  return function() table.move(values, 1, count, target.base + 1, target.values) end
 end
 
 function Program:queue(device)
@@ -105,9 +105,7 @@ end
 
 local STEPS = {}
 
-function STEPS.queue(program)
-  program:queue()()
-end
+function STEPS.queue(program) program:queue()() end
 
 function STEPS.read(program)
   local count = math.random(LENGTH)
@@ -123,7 +121,8 @@ function STEPS.record(program)
     end
     collectgarbage("step")
   end)
-  program.graphs[math.random(math.min(#program.graphs + 1, 3))] = { graph = graph, effects = effects }
+  program.graphs[math.random(math.min(#program.graphs + 1, 3))] =
+    { graph = graph, effects = effects }
 end
 
 function STEPS.replay(program)
@@ -150,13 +149,16 @@ function STEPS.replace_stream(program)
   program.streams[slot] = cuda.stream { device = pick(cuda.devices()) }
 end
 
-function STEPS.collect()
-  collectgarbage()
-end
+function STEPS.collect() collectgarbage() end
 
 local WEIGHTS = {
-  { STEPS.queue, 60 }, { STEPS.read, 5 }, { STEPS.record, 4 }, { STEPS.replay, 16 },
-  { STEPS.replace_array, 5 }, { STEPS.replace_stream, 3 }, { STEPS.collect, 1 },
+  { STEPS.queue, 60 },
+  { STEPS.read, 5 },
+  { STEPS.record, 4 },
+  { STEPS.replay, 16 },
+  { STEPS.replace_array, 5 },
+  { STEPS.replace_stream, 3 },
+  { STEPS.collect, 1 },
 }
 
 -- Raises at the first difference.
@@ -169,7 +171,8 @@ return function(first_seed, last_seed, step_count)
   end
   for seed = first_seed, last_seed do
     math.randomseed(seed)
-    local program = setmetatable({ seed = seed, mix = mix, streams = {}, arrays = {}, graphs = {} }, Program)
+    local program =
+      setmetatable({ seed = seed, mix = mix, streams = {}, arrays = {}, graphs = {} }, Program)
     for i = 1, 4 do
       program.streams[i] = cuda.stream { device = pick(cuda.devices()) }
     end

@@ -15,7 +15,8 @@ describe("ordering", function()
 
   before_each(function()
     held, free = cuda.stream(), cuda.stream()
-    x, y, z = cuda.array({ 1, 2 }, "int32"), cuda.array({ 3, 4 }, "int32"), cuda.array({ 5, 6 }, "int32")
+    x, y, z =
+      cuda.array({ 1, 2 }, "int32"), cuda.array({ 3, 4 }, "int32"), cuda.array({ 5, 6 }, "int32")
     run(held, z, z)
     collectgarbage()
     cuda.synchronize()
