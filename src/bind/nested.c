@@ -4,6 +4,9 @@
 #include "bind/element.h"
 
 #include <limits.h>
+#include <string.h>
+
+enum { POP_BATCH = 32 };
 
 typedef struct Walk {
   lua_State *L;
@@ -87,6 +90,26 @@ static bool pack_value(Walk *walk, int depth) {
   return true;
 }
 
+/* The usual case, with as few calls as Lua allows: it packs the leading numbers of a row of floats,
+ * and returns how many. Whatever it stops at is left to the general path. */
+static lua_Integer pack_floats(Walk *walk, lua_Integer length) {
+  lua_State *L = walk->L;
+  Dtype dtype = walk->packed->dtype;
+  if (dtype != DTYPE_FLOAT64 && dtype != DTYPE_FLOAT32) return 0;
+  int row = lua_gettop(L);
+  char *cursor = walk->cursor;
+  lua_Integer count = 0;
+  while (count < length && lua_rawgeti(L, row, count + 1) == LUA_TNUMBER) {
+    double value = lua_tonumber(L, -1);
+    cursor = dtype == DTYPE_FLOAT64 ? mempcpy(cursor, &value, sizeof value)
+                                    : mempcpy(cursor, &(float){(float)value}, sizeof(float));
+    if (++count % POP_BATCH == 0) lua_settop(L, row);
+  }
+  lua_settop(L, row);
+  walk->cursor = cursor;
+  return count;
+}
+
 /* Walks the value on top. With no cursor it only checks the rows down to depth 1. */
 static bool pack_level(Walk *walk, int depth) {
   const Shape *shape = &walk->packed->shape;
@@ -94,7 +117,8 @@ static bool pack_level(Walk *walk, int depth) {
   check_row(walk, depth);
   if (!walk->cursor && depth == 1) return true;
   bool going = true, last = depth + 1 == shape->rank;
-  for (lua_Integer i = 1; going && i <= shape->lengths[depth]; i++) {
+  lua_Integer length = shape->lengths[depth];
+  for (lua_Integer i = 1 + (last ? pack_floats(walk, length) : 0); going && i <= length; i++) {
     walk->path[depth] = i;
     lua_geti(walk->L, -1, i);
     going = last ? pack_value(walk, depth + 1) : pack_level(walk, depth + 1);
@@ -104,7 +128,7 @@ static bool pack_level(Walk *walk, int depth) {
 }
 
 void pack_nested(lua_State *L, int index, Dtype dtype, luaL_Buffer *storage, Packed *packed) {
-  luaL_checkstack(L, 2 * MAX_DIMENSIONS + LUA_MINSTACK, NULL);
+  luaL_checkstack(L, 2 * MAX_DIMENSIONS + POP_BATCH + LUA_MINSTACK, NULL);
   Walk walk = {
       .L = L, .argument = index, .packed = packed, .dtype_is_a_guess = dtype == DTYPE_COUNT};
   Dtype guess = measure(&walk);
@@ -125,16 +149,25 @@ void pack_nested(lua_State *L, int index, Dtype dtype, luaL_Buffer *storage, Pac
   packed->bytes = bytes;
 }
 
-static const char *push_level(lua_State *L, const Packed *packed, int depth, const char *bytes) {
-  if (depth == packed->shape.rank) {
-    push_element(L, packed->dtype, bytes);
-    return bytes + DTYPES[packed->dtype].size;
-  }
+/* push_element, with the usual dtypes in line. */
+static inline void push_value(lua_State *L, Dtype dtype, const char *bytes) {
+  if (dtype == DTYPE_FLOAT64)
+    lua_pushnumber(L, *(double *)memcpy(&(double){0}, bytes, sizeof(double)));
+  else if (dtype == DTYPE_FLOAT32)
+    lua_pushnumber(L, *(float *)memcpy(&(float){0}, bytes, sizeof(float)));
+  else
+    push_element(L, dtype, bytes);
+}
+
+static const char *push_rows(lua_State *L, const Packed *packed, int depth, const char *bytes) {
   int64_t length = packed->shape.lengths[depth];
   if (length > INT_MAX) raise_error(L, "a Lua table cannot hold %lld entries", (long long)length);
+  Dtype dtype = packed->dtype;
+  bool last = depth + 1 == packed->shape.rank;
   lua_createtable(L, (int)length, 0);
   for (lua_Integer i = 1; i <= length; i++) {
-    bytes = push_level(L, packed, depth + 1, bytes);
+    if (last) push_value(L, dtype, bytes);
+    bytes = last ? bytes + DTYPES[dtype].size : push_rows(L, packed, depth + 1, bytes);
     lua_rawseti(L, -2, i);
   }
   return bytes;
@@ -142,5 +175,8 @@ static const char *push_level(lua_State *L, const Packed *packed, int depth, con
 
 void push_nested(lua_State *L, const Packed *packed) {
   luaL_checkstack(L, MAX_DIMENSIONS + LUA_MINSTACK, NULL);
-  push_level(L, packed, 0, packed->bytes);
+  if (packed->shape.rank == 0)
+    push_element(L, packed->dtype, packed->bytes);
+  else
+    push_rows(L, packed, 0, packed->bytes);
 }

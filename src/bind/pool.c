@@ -52,6 +52,7 @@ static CUmemPool_attribute check_attribute(lua_State *L) {
 static void push_attribute(lua_State *L, const Pool *pool, CUmemPool_attribute attribute) {
   CUmemoryPool handle = driver_pool(L, pool);
   PoolValue value = {.bytes = 0};
+  spares_free(pool->device, NULL);
   check_status(L, DEVICE_CALL(pool->device, MemPoolGetAttribute, handle, attribute, &value));
   lua_pushinteger(L, is_flag(attribute)             ? value.flag
                      : value.bytes > LUA_MAXINTEGER ? LUA_MAXINTEGER

@@ -14,6 +14,8 @@ static Error *queue_free(Resource *resource) {
   Stream *stream = history_only_stream(resource->history);
   if (!stream || stream->device != resource->device || stream->foreign)
     TRY(device_stream(resource->device, STREAM_FREES, &stream));
+  else if (spares_keep(stream, resource->range.begin, resource->range.end - resource->range.begin))
+    return NULL;
   Use use = resource_use(resource, ACCESS_WRITE);
   Operation release = {.kind = OPERATION_MEMORY, .stream = stream, .uses = &use, .use_count = 1};
   return QUEUE(&release, MemFreeAsync, resource->range.begin, release.handle);
@@ -62,11 +64,13 @@ static void init_allocation(Allocation *allocation, const ResourceType *type, De
 
 /* The memory exists only from its place in the stream on, which other streams see as a write. */
 static Error *allocate_pooled(Allocation *allocation, Stream *stream, size_t size) {
-  CUmemoryPool pool = NULL;
-  CUdeviceptr address = 0;
-  TRY(device_pool(stream->device, &pool));
-  Operation allocate = {.kind = OPERATION_MEMORY, .stream = stream};
-  TRY(QUEUE(&allocate, MemAllocFromPoolAsync, &address, size, pool, allocate.handle));
+  CUdeviceptr address = spares_take(stream, size);
+  if (!address) {
+    CUmemoryPool pool = NULL;
+    TRY(device_pool(stream->device, &pool));
+    Operation allocate = {.kind = OPERATION_MEMORY, .stream = stream};
+    TRY(QUEUE(&allocate, MemAllocFromPoolAsync, &address, size, pool, allocate.handle));
+  }
   init_allocation(allocation, &POOLED, stream->device, address, size);
   Resource *resource = &allocation->resource;
   Error *error = history_order(resource->history, stream, resource->range, ACCESS_WRITE);

@@ -44,6 +44,7 @@ void device_close(Device *device) {
   for (int i = 0; i < runtime->device_count; i++) drain(&runtime->devices[i]);
   staging_release(device);
   resources_dispose_all(device);
+  spares_free(device, NULL);
   drain(device);
   for (int role = 0; role < STREAM_ROLE_COUNT; role++)
     if (device->streams[role]) stream_close(device->streams[role]);
@@ -92,6 +93,7 @@ static Error *show_frees_to_pool(Device *device) {
 
 Error *device_synchronize(Device *device) {
   TRY(runtime_refuse_in_recording(device->runtime, "wait"));
+  if (device->pool_has_threshold) spares_free(device, NULL);
   do {
     for (Stream *stream; (stream = first_busy_stream(device));)
       TRY(stream_wait(stream, stream->queued));
@@ -122,6 +124,7 @@ Error *device_trim(Device *device) {
 }
 
 Error *device_trim_pool(Device *device, CUmemoryPool pool, size_t keep) {
+  spares_free(device, NULL);
   TRY(device_synchronize(device));
   TRY(show_frees_to_pool(device));
   return DEVICE_CALL(device, MemPoolTrimTo, pool, keep);
@@ -129,6 +132,7 @@ Error *device_trim_pool(Device *device, CUmemoryPool pool, size_t keep) {
 
 Error *device_memory_info(Device *device, MemoryInfo *info) {
   TRY(DEVICE_CALL(device, MemGetInfo, &info->free, &info->total));
+  spares_free(device, NULL);
   cuuint64_t pool_reserved = 0, pool_used = 0;
   if (device->pool) {
     TRY(DEVICE_CALL(device, MemPoolGetAttribute, device->pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,

@@ -3,6 +3,7 @@
 
 #include "core/fault.h"
 #include "core/runtime.h"
+#include "core/spares.h"
 
 typedef struct Allocation Allocation;
 typedef struct FailureLog FailureLog;
@@ -40,6 +41,7 @@ struct Device {
   uint64_t own_peers;      /* those of them that this runtime enabled in the context */
   Link unpooled;           /* see allocation_holding */
   Staging staging;
+  Spares spares;
 
   Link resources, retired, retired_blocking; /* see resource.h */
   size_t blocking_weight;

@@ -25,7 +25,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "luacuda needs a littl
 
 bool dtype_from_name(const char *name, Dtype *dtype) {
   for (int i = DTYPE_COUNT - 1; i >= 0; i--) {
-    if (strcmp(name, DTYPES[i].name) != 0) continue;
+    if (name[0] != DTYPES[i].name[0] || strcmp(name, DTYPES[i].name) != 0) continue;
     *dtype = (Dtype)i;
     return true;
   }

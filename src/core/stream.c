@@ -76,6 +76,7 @@ static void destroy_marks(Stream *stream) {
 
 void stream_close(Stream *stream) {
   Device *device = stream->device;
+  spares_free(device, stream);
   Error *error = stream->capturing ? NULL : stream_mark(stream);
   if (error) {
     /* Without a last mark nothing could wait for the work later. */
