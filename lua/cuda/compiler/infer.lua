@@ -326,6 +326,8 @@ local function finish(graph, results)
       end
     end
     results = {}
+  elseif graph.request.result and Graph.is_node(results[1]) then
+    results = { arrays.fit(graph, results[1], types.named[graph.request.result]) }
   end
   for index, result in ipairs(results) do
     if result.kind == "unusable" then

@@ -26,6 +26,7 @@ local compiler = {}
 ---@field parameters? cuda.compiler.TypeName[] the function's arguments, which device code passes
 ---@field exact? boolean parameters keep their dtype until a Lua operator reads them; by default
 ---they are read at once, so that a uint8 is an integer and a float16 a float32
+---@field result? string a dtype: only the first result is kept, converted and checked as in a store
 ---@field arguments? any[] in place of `parameters`, for a whole kernel: the values of a launch
 ---@field small_grid? boolean no dimension of the launch has 2^30 threads
 ---@field assume_sizes? boolean checks may be dropped because of how the buffers' present sizes
@@ -49,6 +50,16 @@ local compiler = {}
 ---@field inputs cuda.compiler.Input[] what the source takes for granted, and what fills its words
 ---@field assumptions cuda.compiler.Assumption[]
 ---@field can_fail boolean whether any check is left
+---@field has_loops boolean
+
+local function has_loops(graph)
+  for _, block in ipairs(graph.blocks) do
+    for _, edge in ipairs(block.exits) do
+      if edge.to.index <= block.index then return true end
+    end
+  end
+  return false
+end
 
 ---Raises "file:line: reason" for a function outside the subset.
 ---@param fn function
@@ -69,6 +80,7 @@ function compiler.translate(fn, request)
     inputs = graph.inputs.list,
     assumptions = assumptions,
     can_fail = graph.can_fail,
+    has_loops = has_loops(graph),
   }
 end
 
