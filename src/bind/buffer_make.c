@@ -79,6 +79,17 @@ static int zeros(lua_State *L) {
   return push_filled(L, optional_dtype(L, 2, DTYPE_FLOAT64), &(Element){0}, 3);
 }
 
+/* cuda.ones(shape [, dtype [, options]]) */
+static int ones(lua_State *L) {
+  Dtype dtype = optional_dtype(L, 2, DTYPE_FLOAT64);
+  Element one = 0;
+  if (DTYPES[dtype].kind == KIND_FLOAT)
+    dtype_store_float(dtype, &one, 1);
+  else
+    dtype_store_integer(dtype, &one, 1);
+  return push_filled(L, dtype, &one, 3);
+}
+
 /* cuda.full(shape, value [, dtype [, options]]) */
 static int full(lua_State *L) {
   if (natural_dtype(L, 2) == DTYPE_COUNT) raise_expected(L, 2, "number or boolean");
@@ -101,7 +112,8 @@ static int clone(lua_State *L) {
 void open_buffer_make(lua_State *L) {
   static const luaL_Reg functions[] = {{"array", array}, {"from_bytes", from_bytes},
                                        {"empty", empty}, {"zeros", zeros},
-                                       {"full", full},   {NULL, NULL}};
+                                       {"ones", ones},   {"full", full},
+                                       {NULL, NULL}};
   add_functions(L, MODULE_INDEX, functions);
   add_methods(L, &BUFFER_TYPE, (const luaL_Reg[]){{"clone", clone}, {NULL, NULL}});
 }

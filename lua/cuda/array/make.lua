@@ -1,0 +1,181 @@
+-- Buffers made by rule or from others: cuda.range, cuda.linspace and cuda.concat.
+
+local native = require "cuda.native"
+local promotion = require "cuda.array.promotion"
+local types = require "cuda.compiler.types"
+
+local cuda = native.functions
+local global_index = cuda.global_index
+
+local M = {}
+
+local function refuse(name, position, format, ...)
+  native.raise(("bad argument #%d to '%s' (%s)"):format(position, name, format:format(...)))
+end
+
+local function check_finite(name, position, value)
+  if not math.type(value) or value - value ~= 0 then
+    refuse(name, position, "finite number expected, got %s", native.describe(value))
+  end
+end
+
+local function check_dtype(name, position, dtype)
+  if not types.dtype(dtype) or dtype == "bool" then
+    refuse(name, position, "a numeric dtype expected, got %s", native.describe(dtype))
+  end
+end
+
+local function check_fit(dtype, ...)
+  for _, value in ipairs { ... } do
+    if promotion.kind(dtype) == "integer" and cuda[dtype](value) ~= value then
+      native.raise(("%s does not fit %s"):format(native.describe(value), dtype))
+    end
+  end
+end
+
+local function progression(out, first, step, last, round)
+  local i = global_index()
+  if i <= #out then out[i] = round(i == #out and last or (i - 1) * step + first) end
+end
+
+local function unrounded(value) return value end
+
+-- Unfused, the product is rounded as it is in Lua and in NumPy.
+local progression_kernel = cuda.kernel(progression, { name = "range", fma = false })
+
+local function make_progression(count, dtype, ...)
+  local out = cuda.empty(count, dtype)
+  if count > 0 then progression_kernel:launch(count, out, ...) end
+  return out
+end
+
+---The steps that fit between two integers, whose distance may need all 64 bits.
+local function integer_steps(first, last, step)
+  if step < 0 then first, last, step = last, first, -step end
+  local distance = last - first
+  if first > last then return -1 end
+  if math.ult(distance, step) then return 0 end
+  if step < 0 then return 1 end
+  local steps = (distance >> 1) // step << 1
+  steps = steps + (math.ult(distance - steps * step, step) and 0 or 1)
+  return steps >= 0 and steps or math.huge
+end
+
+---An end that only rounding puts out of reach is included: 0, 0.3, 0.1 gives four numbers.
+local function float_steps(first, last, step)
+  local slack = 2 ^ -51 * (math.abs(first + 0.0) + math.abs(last + 0.0)) / math.abs(step + 0.0)
+  return math.floor((last - (first + 0.0)) / step + math.min(slack, 0.25))
+end
+
+---@param first number
+---@param last number
+---@param step? number
+---@param dtype? string
+---@return cuda.Buffer
+function M.range(first, last, step, dtype)
+  if step == nil then step = 1 end
+  check_finite("range", 1, first)
+  check_finite("range", 2, last)
+  check_finite("range", 3, step)
+  if step == 0 then refuse("range", 3, "the step is zero") end
+  -- As in a `for` loop, the limit has no say in whether the numbers are integers.
+  local is_whole = math.type(first) == "integer" and math.type(step) == "integer"
+  if dtype == nil then dtype = is_whole and "int64" or "float64" end
+  check_dtype("range", 4, dtype)
+
+  local limit = is_whole and math.tointeger((step > 0 and math.floor or math.ceil)(last))
+  local steps = limit and integer_steps(first, limit, step) or float_steps(first, last, step)
+  if steps >= 1 << 60 then native.raise("the range has more elements than any memory holds") end
+  if steps < 0 then return cuda.empty(0, dtype) end
+  if not is_whole then first, step = first + 0.0, step + 0.0 end
+  local final = steps * step + first
+  if not is_whole and (final - last) * step > 0 then final = last + 0.0 end
+  check_fit(dtype, first, steps > 0 and first + step or first, final)
+  return make_progression(steps + 1, dtype, first, step, final, unrounded)
+end
+
+---@param first number
+---@param last number
+---@param count integer
+---@param dtype? string
+---@return cuda.Buffer
+function M.linspace(first, last, count, dtype)
+  check_finite("linspace", 1, first)
+  check_finite("linspace", 2, last)
+  local length = math.type(count) and math.tointeger(count)
+  if not length or length < 0 then
+    refuse("linspace", 3, "a count of 0 or more expected, got %s", native.describe(count))
+  end
+  if dtype == nil then dtype = "float64" end
+  check_dtype("linspace", 4, dtype)
+
+  first, last = first + 0.0, (length > 1 and last or first) + 0.0
+  local round = promotion.kind(dtype) == "integer" and math.floor or unrounded
+  check_fit(dtype, round(first), round(last))
+  local gaps = math.max(length - 1, 1)
+  local step = (last - first) / gaps
+  if step - step ~= 0 then native.raise("the distance between the ends overflows float64") end
+  return make_progression(length, dtype, first, step, last, round)
+end
+
+local function shape_text(shape) return "{" .. table.concat(shape, ", ") .. "}" end
+
+local function check_axis(axis, shape)
+  local position = math.type(axis) and math.tointeger(axis)
+  if not position then
+    native.raise(("bad option 'axis' (integer expected, got %s)"):format(native.describe(axis)))
+  elseif position == 0 or position > #shape or position < -#shape then
+    native.raise(("axis %d is out of range for shape %s; axes count from 1")
+      :format(position, shape_text(shape)))
+  end
+  return position > 0 and position or #shape + 1 + position
+end
+
+local function joined_shape(parts, axis)
+  local shape = parts[1].shape
+  for index = 2, #parts do
+    local other = parts[index].shape
+    local agrees = #other == #shape
+    for each, length in ipairs(other) do agrees = agrees and (each == axis or length == shape[each]) end
+    if not agrees then
+      native.raise(("cannot join shapes %s and %s (item %d) along axis %d")
+        :format(shape_text(parts[1].shape), shape_text(other), index, axis))
+    end
+    shape[axis] = shape[axis] + other[axis]
+  end
+  return shape
+end
+
+---@param parts cuda.Buffer[]
+---@param options? { axis: integer }
+---@return cuda.Buffer
+function M.concat(parts, options)
+  if type(parts) ~= "table" or #parts == 0 then
+    refuse("concat", 1, "list of buffers expected, got %s",
+      type(parts) == "table" and "an empty one" or native.describe(parts))
+  end
+  local dtypes = {}
+  for index = 1, #parts do
+    if not native.is_buffer(parts[index]) then
+      refuse("concat", 1, "item %d is %s, not a buffer", index, native.describe(parts[index]))
+    end
+    dtypes[index] = parts[index].dtype
+  end
+  local axis = native.check_options(options, { "axis" }).axis
+  axis = check_axis(axis == nil and 1 or axis, parts[1].shape)
+
+  local dtype, filled = promotion.common(dtypes), 0
+  local out = cuda.empty(joined_shape(parts, axis), dtype, { device = parts[1].device })
+  for _, part in ipairs(parts) do
+    local length = part.shape[axis]
+    if length > 0 then
+      local place <close> = out:slice(filled + 1, filled + length, axis)
+      local converted <close> = part.dtype ~= dtype and part:astype(dtype) or nil
+      place:copy_from(converted or part)
+    end
+    filled = filled + length
+  end
+  return out
+end
+
+return M

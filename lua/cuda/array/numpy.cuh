@@ -1,0 +1,67 @@
+// NumPy's arithmetic, where it takes more than a C++ operator. Both operands have one type.
+
+namespace numpy {
+
+template <class T> constexpr bool is_float = (T)0.5 != 0;
+template <class T> constexpr bool is_signed = (T)-1 < 0;
+
+// An integer divided by zero gives zero.
+template <class T> LUA_INLINE T modulo(T a, T b) {
+  if constexpr (is_float<T>) {
+    const T rest = lua::float_modulo(a, b);
+    return rest == 0 ? copysign((T)0, b) : rest;
+  } else if constexpr (is_signed<T>) {
+    return b == 0 ? 0 : lua::modulo(a, b);
+  } else {
+    return b == 0 ? 0 : a % b;
+  }
+}
+
+// For floats this agrees with `modulo`, which floor(a / b) does not: 1 // 0.1 is 9.
+template <class T> LUA_INLINE T floor_divide(T a, T b) {
+  if constexpr (is_float<T>) {
+    const T rest = fmod(a, b);
+    const T nearly = (a - rest) / b - (rest != 0 && (b < 0) != (rest < 0));
+    if (b == 0) return a / b;
+    if (nearly == 0) return copysign((T)0, a / b);
+    return floor(nearly) + (nearly - floor(nearly) > (T)0.5);
+  } else if constexpr (is_signed<T>) {
+    return b == 0 ? 0 : lua::floor_divide(a, b);
+  } else {
+    return b == 0 ? 0 : a / b;
+  }
+}
+
+// An integer's exponent is not negative.
+template <class T> LUA_INLINE T power(T base, T exponent) {
+  if constexpr (is_float<T>) {
+    return lua::power(base, exponent);
+  } else {
+    lua::bits64 product = 1, square = base;
+    for (lua::bits64 rest = exponent; rest; rest /= 2, square *= square)
+      if (rest % 2) product *= square;
+    return product;
+  }
+}
+
+// NumPy squares, inverts and takes the root exactly when the exponent is a scalar.
+template <class T> LUA_INLINE T scalar_power(T base, T exponent) {
+  return exponent == (T)0.5 ? sqrt(base) : exponent == -1 ? 1 / base : power(base, exponent);
+}
+
+// A negative distance counts as one past the type's width.
+template <class T> LUA_INLINE T shift_left(T a, T distance) {
+  return (lua::bits64)distance < 8 * sizeof(T) ? (lua::bits64)a << distance : 0;
+}
+
+template <class T> LUA_INLINE T shift_right(T a, T distance) {
+  return (lua::bits64)distance < 8 * sizeof(T) ? a >> distance : -(a < 0);
+}
+
+// -1, 0 or 1, for a signed integer and a uint64 in either order: no type holds both exactly.
+template <class A, class B> LUA_INLINE int order(A a, B b) {
+  if (a < 0 || b < 0) return a < 0 ? -1 : 1;
+  return ((lua::bits64)a > (lua::bits64)b) - ((lua::bits64)a < (lua::bits64)b);
+}
+
+} // namespace numpy

@@ -1,0 +1,81 @@
+-- NumPy 2's rules for the dtype of a result. Lua's numbers, "integer" and "number", are weak as
+-- Python's are: they take the dtype that they meet, unless that is of a lower kind.
+
+local types = require "cuda.compiler.types"
+
+local promotion = {}
+
+local WEAK_DEFAULTS = { integer = "int64", number = "float64" }
+local KIND_ORDER = { boolean = 1, integer = 2, float = 3 }
+
+---@param name cuda.compiler.TypeName
+---@return "boolean"|"integer"|"float"
+function promotion.kind(name) return types.named[name].kind end
+
+---@param name cuda.compiler.TypeName
+---@return boolean
+function promotion.is_weak(name) return WEAK_DEFAULTS[name] ~= nil end
+
+---@param name cuda.compiler.TypeName
+---@return boolean
+function promotion.is_signed(name) return name:find("^int") ~= nil end
+
+---The dtype in which a value of this type is stored.
+---@param name cuda.compiler.TypeName
+---@return string
+function promotion.dtype(name) return WEAK_DEFAULTS[name] or name end
+
+---The dtype in which arithmetic is done: the half types have none of their own.
+---@param dtype string
+---@return string
+function promotion.working(dtype)
+  return (dtype == "float16" or dtype == "bfloat16") and "float32" or dtype
+end
+
+local function bits(dtype) return 8 * types.named[dtype].size end
+
+---The smallest float that holds the dtype's values, or else float64.
+---@param dtype string
+---@return string
+function promotion.inexact(dtype)
+  if promotion.kind(dtype) == "float" then return dtype end
+  return "float" .. math.min(2 * bits(dtype), 64)
+end
+
+---`low` is not of a higher kind than `high`.
+local function promote_dtypes(low, high)
+  if low == high or low == "bool" then return high end
+  if promotion.kind(high) == "float" then
+    local needed = bits(promotion.inexact(low))
+    if needed == bits(high) and promotion.kind(low) == "float" then return "float32" end
+    return needed > bits(high) and promotion.inexact(low) or high
+  end
+  if promotion.is_signed(low) == promotion.is_signed(high) then
+    return bits(low) > bits(high) and low or high
+  end
+  local signed, unsigned = low, high
+  if promotion.is_signed(high) then signed, unsigned = high, low end
+  if bits(signed) > bits(unsigned) then return signed end
+  return unsigned == "uint64" and "float64" or "int" .. 2 * bits(unsigned)
+end
+
+local function order(name) return KIND_ORDER[promotion.kind(name)] end
+
+---The dtype in which values of all these types meet.
+---@param names cuda.compiler.TypeName[]
+---@return string
+function promotion.common(names)
+  -- The highest kind goes first: int8 and uint8 each fit float16, though their int16 does not.
+  local sorted, common, weakest = table.move(names, 1, #names, 1, {}), "bool", "bool"
+  table.sort(sorted, function(a, b) return order(a) > order(b) end)
+  for _, name in ipairs(sorted) do
+    if not promotion.is_weak(name) then
+      common = common == "bool" and name or promote_dtypes(name, common)
+    elseif weakest == "bool" then
+      weakest = name
+    end
+  end
+  return order(weakest) > order(common) and promotion.dtype(weakest) or common
+end
+
+return promotion

@@ -1,0 +1,170 @@
+-- Translates the functions of array math for their arguments' types. src/bind/routine.c keeps the
+-- routines, and calls this module only when none suits.
+
+local compiler = require "cuda.compiler"
+local folds = require "cuda.array.folds"
+local generate = require "cuda.array.generate"
+local native = require "cuda.native"
+local operations = require "cuda.array.operations"
+local promotion = require "cuda.array.promotion"
+local rules = require "cuda.compiler.rules"
+
+local routines = {}
+
+---A translated function: its inputs; and, unless it is a script's own Lua function, the name or
+---function that it was made for and the closure that was translated in its place.
+---@alias cuda.array.Part [userdata, any, function?]
+
+---Items 1 to 5 are for C: the function's part, a reduction's part, the operands' dtypes as bytes,
+---whether it is costly, and its name. Its kernels are under their forms' bytes.
+---@class cuda.array.Routine
+---@field source string of its function objects
+---@field arguments { dtype: string, is_scalar: boolean }[]
+---@field results string[]
+---@field fold? cuda.array.Fold
+
+-- By their codes in src/bind/routine.c, from 0: the dtypes, and then the types of Lua's values.
+local TYPES = {
+  "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+  "float16", "bfloat16", "float32", "float64", "integer", "number", "bool",
+}
+local DTYPE_COUNT, CODES = 13, {}
+for code = 1, DTYPE_COUNT do CODES[TYPES[code]] = string.char(code - 1) end
+
+-- A function with a loop or this much C++ is bound by arithmetic. Copies of it for each element of
+-- a pack would only slow its compilation.
+local COSTLY_SOURCE = 4000
+
+---An error inside luacuda's own Lua is the script's mistake, and gets the script's line.
+local function raise_translation_error(message)
+  local own_line = "%[luacuda%] [^:]*:%d+"
+  local reason = type(message) == "string" and message:match("^" .. own_line .. ": (.*)")
+  if reason then native.raise(reason) end
+  error(message, 0)
+end
+
+---`subject` is what the script gave, and `fn` what stands for it.
+---@return cuda.array.Part, cuda.compiler.Translation
+local function translate(subject, fn, request)
+  local body = fn
+  if rules.of[fn] or debug.getinfo(fn, "S").what == "C" then
+    fn = function(...) return body(...) end
+  end
+  request.exact = type(subject) == "string"
+  local is_translated, translation = pcall(compiler.translate, fn, request)
+  if not is_translated then raise_translation_error(translation) end
+  if #translation.results == 0 then native.raise("the function must return a number or a boolean") end
+  local inputs = native.inputs(translation)
+  return fn == subject and { inputs } or { inputs, subject, fn }, translation
+end
+
+local function add_part(routine, position, part, translation)
+  routine[position] = part
+  routine.source = routine.source .. translation.source
+  routine[4] = routine[4] or translation.has_loops or #translation.source > COSTLY_SOURCE
+end
+
+local function name_of(subject)
+  if type(subject) == "string" then return subject end
+  local info = debug.getinfo(subject, "S")
+  if info.what == "C" then return "function" end
+  return ("%s:%d"):format(info.source:match("^[@=].-([^/]*)$") or "function", info.linedefined)
+end
+
+---A routine with its first part.
+---@return cuda.array.Routine
+local function begin(subject, codes, stored_as)
+  local parameters, fn, scalar_dtypes = {}, subject, nil
+  for index = 1, #codes do parameters[index] = TYPES[codes:byte(index) + 1] end
+  if type(subject) == "string" then
+    fn, scalar_dtypes = operations[subject](table.unpack(parameters))
+  end
+
+  local routine = { source = "", arguments = {}, results = {} }
+  for index, name in ipairs(parameters) do
+    if scalar_dtypes and promotion.is_weak(name) then
+      parameters[index] = type(scalar_dtypes) == "table" and scalar_dtypes[index] or scalar_dtypes
+    end
+    routine.arguments[index] =
+      { dtype = promotion.dtype(parameters[index]), is_scalar = codes:byte(index) >= DTYPE_COUNT }
+  end
+  local part, translation =
+    translate(subject, fn, { name = "Function", parameters = parameters, result = stored_as })
+  add_part(routine, 1, part, translation)
+  for index, name in ipairs(translation.results) do routine.results[index] = promotion.dtype(name) end
+  return routine
+end
+
+---The dtypes of the first result, of the arguments, and of the others.
+local function operand_dtypes(routine, ...)
+  local codes = { CODES[routine.results[1]] }
+  for _, argument in ipairs(routine.arguments) do table.insert(codes, CODES[argument.dtype]) end
+  for _, dtype in ipairs { ... } do table.insert(codes, CODES[dtype]) end
+  return table.concat(codes)
+end
+
+---@param subject function|string
+---@param outcome true|string a dtype that the result must fit
+---@param codes string the arguments' types
+---@return cuda.array.Routine
+function routines.map(subject, outcome, codes)
+  local stored_as = outcome ~= true and outcome or nil
+  if subject == "assign" and (codes == CODES.bool) ~= (stored_as == "bool") then
+    native.raise(('cannot assign %s to %s; convert it with :astype("%s")')
+      :format(TYPES[codes:byte() + 1], stored_as, stored_as))
+  end
+  local routine = begin(subject, codes, stored_as)
+  routine[3] = operand_dtypes(routine, table.unpack(routine.results, 2))
+  routine[5] = type(subject) == "string" and subject or "map " .. name_of(subject)
+  return routine
+end
+
+---A script's function may widen its arguments, as `a + b` does a uint8. The total then has the
+---wider dtype.
+local function translate_combine(combine, dtype)
+  for _ = 1, 3 do
+    local part, translation =
+      translate(combine, combine, { name = "Combine", parameters = { dtype, dtype } })
+    local result = promotion.dtype(translation.results[1])
+    if #translation.results > 1 or (result == "bool") ~= (dtype == "bool") then break end
+    if result == dtype then return { total = dtype, result = dtype }, part, translation end
+    dtype = result
+  end
+  native.raise(("the reducing function must return one value of the kind that it takes, which is %s")
+    :format(dtype))
+end
+
+---@param subject function|string
+---@param combine function|string
+---@param codes string the arguments' types
+---@return cuda.array.Routine
+function routines.reduce(subject, combine, codes)
+  local routine = begin(subject, codes)
+  if #routine.results > 1 then
+    native.raise(("the function must return one value to reduce, not %d"):format(#routine.results))
+  end
+  local fold, part, translation
+  if type(combine) == "string" then
+    fold = folds[combine](routine.results[1])
+    part, translation =
+      translate(combine, fold.combine, { name = "Combine", parameters = { fold.total, fold.total } })
+  else
+    fold, part, translation = translate_combine(combine, routine.results[1])
+  end
+  add_part(routine, 2, part, translation)
+  routine.fold, routine.results = fold, { fold.result }
+  routine[3] = operand_dtypes(routine, fold.total)
+  routine[5] = subject == "identity" and combine
+    or ("%s %s"):format(type(combine) == "string" and combine or "reduce", name_of(subject))
+  return routine
+end
+
+---@param routine cuda.array.Routine
+---@param form string the bytes of a Form
+---@return cuda.Kernel
+function routines.compile(routine, form)
+  routine[form] = native.compile_kernel(generate(routine, form), true)
+  return routine[form]
+end
+
+return routines

@@ -1,0 +1,319 @@
+/* Reductions: cuda.mapreduce, and x:sum and its family. */
+#include "bind/routine.h"
+
+#include "bind/current.h"
+#include "bind/element.h"
+#include "bind/open.h"
+#include "core/copy.h"
+#include "core/reduction.h"
+#include "core/staging.h"
+#include "core/transfer.h"
+
+#include <math.h>
+
+typedef struct Fold {
+  const char *name;
+  bool takes_init;
+  bool searches; /* it gives a position, which is one more operand */
+  bool has_empty_value;
+  double empty_value;
+} Fold;
+
+/* lua/cuda/array/folds.lua has their arithmetic. */
+static const Fold FOLDS[] = {{"sum", true, false, true, 0},     {"prod", true, false, true, 1},
+                             {"min", .takes_init = true},       {"max", .takes_init = true},
+                             {"mean", false, false, true, NAN}, {"argmin", .searches = true},
+                             {"argmax", .searches = true},      {"any", true, false, true, 0},
+                             {"all", true, false, true, 1}};
+static const Fold USERS_FOLD = {"reduction", .takes_init = true};
+
+enum { FOLD_COUNT = sizeof FOLDS / sizeof *FOLDS, SEARCH_TOTAL_SIZE = 16 };
+
+typedef struct Request {
+  ArrayCall call;
+  const Fold *fold;
+  uint32_t axes; /* bit n: axis n is reduced */
+  bool keeps_axes;
+  int out, init; /* on the stack, or 0 */
+} Request;
+
+static void add_axis(lua_State *L, Request *request) {
+  lua_Integer axis = 0, rank = request->call.shape.rank;
+  if (!to_integer(L, -1, &axis)) raise_option(L, "axis", "integer or list of integers");
+  if (axis == 0 || axis > rank || axis < -rank)
+    raise_error(L, "axis %lld is out of range for shape %s; axes count from 1", (long long)axis,
+                shape_text(&request->call.shape).text);
+  uint32_t bit = 1U << (axis > 0 ? axis - 1 : rank + axis);
+  if (request->axes & bit) raise_error(L, "axis %lld is given twice", (long long)axis);
+  request->axes |= bit;
+  lua_pop(L, 1);
+}
+
+static void read_axes(lua_State *L, Request *request, int options) {
+  request->axes = 0;
+  if (!push_option(L, options, "axis")) {
+    request->axes = ~0U;
+  } else if (lua_istable(L, -1)) {
+    int list = lua_gettop(L);
+    lua_Integer length = (lua_Integer)lua_rawlen(L, list);
+    if (has_stray_keys(L, list, length)) raise_option(L, "axis", "integer or list of integers");
+    for (lua_Integer i = 1; i <= length; i++) {
+      lua_rawgeti(L, list, i);
+      add_axis(L, request);
+    }
+  } else {
+    add_axis(L, request);
+  }
+}
+
+static void read_options(lua_State *L, Request *request, int options) {
+  read_axes(L, request, options);
+  request->keeps_axes = option_boolean(L, options, "keepdims", false);
+  request->init = push_option(L, options, "init") ? lua_gettop(L) : 0;
+  if (request->init && !request->fold->takes_init)
+    raise_error(L, "'%s' takes no 'init'", request->fold->name);
+  request->out = push_option(L, options, "out") ? lua_gettop(L) : 0;
+  if (request->out && !to_buffer(L, request->out)) raise_option(L, "out", "buffer");
+}
+
+/* The result's shape, with the reduced axes left in as ones or left out. */
+static Shape result_shape(const Request *request, bool keeps_axes) {
+  const Shape *whole = &request->call.shape;
+  Shape shape = {0};
+  for (int axis = 0; axis < whole->rank; axis++) {
+    bool is_reduced = request->axes >> axis & 1;
+    if (keeps_axes || !is_reduced)
+      shape.lengths[shape.rank++] = is_reduced ? 1 : whole->lengths[axis];
+  }
+  return shape;
+}
+
+/* Each element's place among those that it is reduced with, from 1 and in row-major order. */
+static Buffer positions(const Request *request) {
+  Buffer view = {.address = 1, .dtype = DTYPE_INT64, .shape = request->call.shape, .size = 1};
+  for (int axis = view.shape.rank - 1; axis >= 0; axis--) {
+    if (!(request->axes >> axis & 1)) continue;
+    view.strides[axis] = view.size;
+    view.size *= view.shape.lengths[axis];
+  }
+  return view;
+}
+
+static const Buffer *check_out(lua_State *L, const Request *request, Dtype dtype) {
+  const Buffer *out = check_target(L, request->out, request->call.device);
+  Shape with = result_shape(request, true), without = result_shape(request, false);
+  bool is_single = without.rank == 0 && out->size == 1;
+  if (!is_single && !shapes_equal(&out->shape, &with) && !shapes_equal(&out->shape, &without))
+    raise_error(L, "bad option 'out' (shape %s expected, got %s)",
+                shape_text(request->keeps_axes ? &with : &without).text,
+                shape_text(&out->shape).text);
+  if (out->dtype != dtype)
+    raise_error(L, "bad option 'out' (%s buffer expected, got %s)", DTYPES[dtype].name,
+                DTYPES[out->dtype].name);
+  return out;
+}
+
+static Element check_init(lua_State *L, const Request *request, Dtype dtype) {
+  Element element = 0;
+  if (request->init && !to_element(L, request->init, dtype, &element))
+    raise_error(L, "bad option 'init' (%s)", describe_misfit(L, request->init, dtype));
+  return element;
+}
+
+static Element empty_result(lua_State *L, const Request *request, Dtype dtype) {
+  const Fold *fold = request->fold;
+  if (request->init) return check_init(L, request, dtype);
+  if (!fold->has_empty_value)
+    raise_error(L, "the %s of no elements has no value%s", fold->name,
+                fold == &USERS_FOLD ? "; give an 'init'" : "");
+  Element element = 0;
+  if (DTYPES[dtype].kind == KIND_FLOAT)
+    dtype_store_float(dtype, &element, fold->empty_value);
+  else
+    dtype_store_integer(dtype, &element, (int64_t)fold->empty_value);
+  return element;
+}
+
+static void plan(lua_State *L, Request *request, int result, Reduction *reduction) {
+  ArrayCall *call = &request->call;
+  Buffer *views = call->operands.views;
+  views[0] = result ? *check_buffer(L, result) : (Buffer){.dtype = call_dtype(call, 0)};
+  if (result) {
+    Shape kept = result_shape(request, true);
+    buffer_reshape(&views[0], &kept);
+  }
+  buffer_broadcast(&views[0], &call->shape);
+  if (request->fold->searches) views[call->operands.count++] = positions(request);
+
+  Dtype total = call_dtype(call, call->dtype_count - 1);
+  reduction_plan(reduction, &call->operands, request->axes,
+                 request->fold->searches ? SEARCH_TOTAL_SIZE : DTYPES[total].size);
+  Pass *last = &reduction->passes[reduction->pass_count - 1];
+  last->init = check_init(L, request, total);
+  last->has_init = request->init != 0;
+}
+
+/* Queues the work, and returns what it writes: the buffer at `result`, or with 0 one element of
+ * pinned memory, which spares a read its copy. */
+static Buffer run_reduction(lua_State *L, Request *request, int result) {
+  ArrayCall *call = &request->call;
+  Reduction reduction;
+  Launch launch;
+  plan(L, request, result, &reduction);
+  launch_init(&launch, NULL, 0);
+  const Kernel *kernel = call_find_kernel(L, call, &reduction.loop.form, &launch);
+  const Buffer *scratch = NULL;
+  if (reduction.scratch_size)
+    scratch = push_new_buffer(L, DTYPE_UINT8, &(Shape){1, {reduction.scratch_size}},
+                              (BufferOptions){.device = call->device});
+  int scratch_index = lua_gettop(L);
+
+  void *parameters[5 + MAX_OPERANDS];
+  parameters[1] = &reduction.loop.kept;
+  parameters[2] = &reduction.loop.reduced;
+  call_bind(L, call, &reduction.loop, &launch, parameters + 3);
+  Buffer written;
+  if (result)
+    written = *check_buffer(L, result);
+  else
+    check_status(L, staging_small(&(Buffer){.dtype = call_dtype(call, 0)}, call->device, &written));
+  reduction.loop.operands[0].word = written.address;
+  launch_add_use(&launch, buffer_use(&written, ACCESS_WRITE));
+  if (scratch) launch_add_use(&launch, buffer_use(scratch, ACCESS_WRITE));
+
+  Error *error =
+      reduction_queue(&reduction, scratch ? scratch->address : 0, &launch, kernel, parameters);
+  if (scratch) close_handle(lua_touserdata(L, scratch_index));
+  check_status(L, error);
+  if (kernel->module->waits) check_deferred(L);
+  return written;
+}
+
+static void push_value(lua_State *L, Request *request, bool is_empty) {
+  Dtype dtype = call_dtype(&request->call, 0);
+  check_status(L,
+               runtime_refuse_in_recording(request->call.device->runtime,
+                                           "give a reduction's value without 'keepdims' or 'out'"));
+  Element element = 0;
+  if (is_empty) {
+    element = empty_result(L, request, dtype);
+  } else {
+    Buffer staged = run_reduction(L, request, 0);
+    check_status(L, transfer_read(&staged, &element));
+  }
+  check_deferred(L);
+  push_element(L, dtype, &element);
+}
+
+static void push_buffer(lua_State *L, Request *request, bool is_empty) {
+  ArrayCall *call = &request->call;
+  Dtype dtype = call_dtype(call, 0);
+  Element empty = is_empty ? empty_result(L, request, dtype) : 0;
+  const Buffer *out = request->out ? check_out(L, request, dtype) : NULL;
+  int result = request->out;
+  if (!out || call_reads(L, call, out, false)) {
+    Shape shape = out ? out->shape : result_shape(request, request->keeps_axes);
+    push_new_buffer(L, dtype, &shape, (BufferOptions){.device = call->device});
+    result = lua_gettop(L);
+  }
+  const Buffer *buffer = check_buffer(L, result);
+  if (is_empty)
+    check_status(L, buffer_fill(stream_for_device(L, call->device), buffer, &empty));
+  else if (buffer->size)
+    run_reduction(L, request, result);
+  if (out && result != request->out)
+    move_into_place(L, request->out, result);
+  else
+    lua_pushvalue(L, result);
+}
+
+static int reduce(lua_State *L, Request *request, int options, int first, int last) {
+  ArrayCall *call = &request->call;
+  call->purpose = PURPOSE_REDUCE;
+  call_read_arguments(L, call, first, last, NULL);
+  /* Nothing as large as the broadcast is allocated, so nothing else would see it overflow. */
+  Buffer whole;
+  check_status(L, buffer_lay_out(&whole, DTYPE_INT64, &call->shape, 0, &(size_t){0}));
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  read_options(L, request, options);
+  call_find_routine(L, call);
+
+  bool is_empty = positions(request).size == 0;
+  if (request->out || request->keeps_axes || result_shape(request, false).rank > 0)
+    push_buffer(L, request, is_empty);
+  else
+    push_value(L, request, is_empty);
+  return 1;
+}
+
+static const Fold *check_fold(lua_State *L, int index) {
+  if (lua_isfunction(L, index)) return &USERS_FOLD;
+  if (lua_type(L, index) != LUA_TSTRING)
+    raise_argument(L, 2, "a reduction's name or a function expected, got %s",
+                   describe_value(L, index));
+  const char *names[FOLD_COUNT + 1] = {NULL};
+  for (int i = 0; i < FOLD_COUNT; i++) names[i] = FOLDS[i].name;
+  return &FOLDS[check_choice(L, index, "reduction", names)];
+}
+
+/* Pushes what {op, name = value...} holds: the op, and the options alone. */
+static void split_operation(lua_State *L, int index) {
+  static const char *const OPTIONS[] = {"axis", "keepdims", "out", "init", NULL};
+  lua_rawgeti(L, index, 1);
+  lua_createtable(L, 0, 4);
+  int options = lua_gettop(L);
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    if (lua_isinteger(L, -2) && lua_tointeger(L, -2) == 1) continue;
+    lua_pushvalue(L, -2);
+    lua_pushvalue(L, -2);
+    lua_rawset(L, options);
+  }
+  check_options(L, options, OPTIONS);
+}
+
+/* cuda.mapreduce(fn, op, ...) */
+static int mapreduce(lua_State *L) {
+  check_function(L, 1);
+  if (lua_gettop(L) < 2) lua_settop(L, 2);
+  int last = lua_gettop(L);
+  if (lua_istable(L, 2)) {
+    split_operation(L, 2);
+  } else {
+    lua_pushvalue(L, 2);
+    lua_pushnil(L);
+  }
+  Request request;
+  request.fold = check_fold(L, last + 1);
+  request.call.function = 1;
+  request.call.outcome = last + 1;
+  return reduce(L, &request, last + 2, 3, last);
+}
+
+enum { FOLD_UPVALUE = 1, NAME_UPVALUE };
+
+/* x:sum([options]), and the others. */
+static int reduce_method(lua_State *L) {
+  static const char *const OPTIONS[] = {"axis", "keepdims", "out", NULL};
+  check_buffer(L, 1);
+  if (lua_type(L, 2) == LUA_TNUMBER)
+    raise_argument(L, 2, "table of options expected, got a number; write {axis = n}");
+  lua_settop(L, 2);
+  check_options(L, 2, OPTIONS);
+  lua_pushliteral(L, "identity");
+  lua_pushvalue(L, lua_upvalueindex(NAME_UPVALUE));
+  Request request;
+  request.fold = lua_touserdata(L, lua_upvalueindex(FOLD_UPVALUE));
+  request.call.function = 3;
+  request.call.outcome = 4;
+  return reduce(L, &request, 2, 1, 1);
+}
+
+void open_reduce(lua_State *L) {
+  add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"mapreduce", mapreduce}, {NULL, NULL}});
+  for (const Fold *fold = FOLDS; fold < FOLDS + FOLD_COUNT; fold++) {
+    lua_pushlightuserdata(L, (void *)fold);
+    lua_pushstring(L, fold->name);
+    lua_pushcclosure(L, reduce_method, 2);
+    set_method(L, BUFFER_TYPE.class_name, fold->name);
+  }
+}
