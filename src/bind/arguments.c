@@ -67,6 +67,18 @@ static const char *describe_buffer(lua_State *L, const Buffer *buffer, const Par
   return describe_unusable(L, buffer, device);
 }
 
+static inline bool pack_buffer(const Buffer *buffer, const Parameter *parameter, Launch *launch,
+                               CUdeviceptr *slot) {
+  Access access = parameter->is_read_only ? ACCESS_READ : ACCESS_WRITE;
+  if (!(parameter->accepted >> buffer->dtype & 1) || !has_usable_layout(buffer) ||
+      (buffer->address & (parameter->alignment - 1)) ||
+      !kernel_can_use(buffer, launch->stream->device, access))
+    return false;
+  *slot = buffer->address;
+  launch_add_use(launch, buffer_use(buffer, access));
+  return true;
+}
+
 static void pack_pointer(const Argument *argument, Launch *launch, CUdeviceptr *slot) {
   lua_State *L = argument->L;
   const Parameter *parameter = argument->parameter;
@@ -78,15 +90,10 @@ static void pack_pointer(const Argument *argument, Launch *launch, CUdeviceptr *
     *slot = 0;
     return;
   }
-  const Device *device = launch->stream->device;
-  Access access = parameter->is_read_only ? ACCESS_READ : ACCESS_WRITE;
-  if (!(parameter->accepted >> buffer->dtype & 1) || !has_usable_layout(buffer) ||
-      (buffer->address & (parameter->alignment - 1)) || !kernel_can_use(buffer, device, access)) {
-    Complaint complaint = begin_complaint(argument);
-    complain(argument, &complaint, "", describe_buffer(L, buffer, &complaint.parameter, device));
-  }
-  *slot = buffer->address;
-  launch_add_use(launch, buffer_use(buffer, access));
+  if (pack_buffer(buffer, parameter, launch, slot)) return;
+  Complaint complaint = begin_complaint(argument);
+  complain(argument, &complaint, "",
+           describe_buffer(L, buffer, &complaint.parameter, launch->stream->device));
 }
 
 static void pack_scalar(const Argument *argument, void *slot) {
@@ -137,7 +144,8 @@ static const char *check_struct(const Argument *argument) {
            got);
 }
 
-_Noreturn static void refuse_count(lua_State *L, const Signature *signature, int count) {
+__attribute__((noinline)) _Noreturn static void
+refuse_count(lua_State *L, const Signature *signature, int count) {
   if (!signature->is_typed)
     raise_error(L,
                 "the types of kernel %s are not known; give them in the option 'params', "
@@ -148,19 +156,47 @@ _Noreturn static void refuse_count(lua_State *L, const Signature *signature, int
               count);
 }
 
+/* The commonest arguments, at the least cost. What it declines goes the full way. */
+static bool pack_quickly(lua_State *L, int index, const Parameter *parameter, Launch *launch,
+                         void *slot) {
+  if (parameter->kind == PARAMETER_POINTER) {
+    const Buffer *buffer = to_buffer(L, index);
+    return buffer && pack_buffer(buffer, parameter, launch, slot);
+  }
+  if (parameter->kind != PARAMETER_SCALAR) return false;
+  const DtypeInfo *type = &DTYPES[parameter->dtype];
+  if (lua_isinteger(L, index)) {
+    lua_Integer value = lua_tointeger(L, index);
+    if (parameter->dtype == DTYPE_FLOAT32)
+      return memcpy(slot, &(float){(float)(double)value}, sizeof(float));
+    /* CUDA's hosts are little-endian, so the low bytes come first at any width. */
+    return type->kind != KIND_FLOAT && value >= type->least && value <= type->greatest &&
+           memcpy(slot, &value, sizeof value);
+  }
+  return parameter->dtype == DTYPE_FLOAT32 && lua_type(L, index) == LUA_TNUMBER &&
+         memcpy(slot, &(float){(float)lua_tonumber(L, index)}, sizeof(float));
+}
+
+/* Returns where the parameter's bytes are. */
+__attribute__((noinline)) static void *pack(const Argument *argument, Launch *launch, void *slot) {
+  switch (argument->parameter->kind) {
+  case PARAMETER_POINTER: pack_pointer(argument, launch, slot); break;
+  case PARAMETER_SCALAR: pack_scalar(argument, slot); break;
+  case PARAMETER_ENUM: pack_enum(argument, slot); break;
+  case PARAMETER_VECTOR: pack_vector(argument, slot); break;
+  case PARAMETER_STRUCT: return (void *)check_struct(argument);
+  }
+  return slot;
+}
+
 void check_arguments(lua_State *L, int first, int count, const Signature *signature, Launch *launch,
                      Arguments *arguments) {
   if ((size_t)count != signature->count || !signature->is_typed) refuse_count(L, signature, count);
-  for (int i = 0; i < count; i++) {
-    const Parameter *parameter = &signature->parameters[i];
-    Argument argument = {L, first + i, i + 1, signature->name, parameter};
-    void *slot = arguments->pointers[i] = &arguments->values[i];
-    switch (parameter->kind) {
-    case PARAMETER_POINTER: pack_pointer(&argument, launch, slot); break;
-    case PARAMETER_SCALAR: pack_scalar(&argument, slot); break;
-    case PARAMETER_ENUM: pack_enum(&argument, slot); break;
-    case PARAMETER_VECTOR: pack_vector(&argument, slot); break;
-    case PARAMETER_STRUCT: arguments->pointers[i] = (void *)check_struct(&argument); break;
-    }
+  const Parameter *parameter = signature->parameters;
+  for (int i = 0; i < count; i++, parameter++) {
+    void *slot = &arguments->values[i];
+    if (!pack_quickly(L, first + i, parameter, launch, slot))
+      slot = pack(&(Argument){L, first + i, i + 1, signature->name, parameter}, launch, slot);
+    arguments->pointers[i] = slot;
   }
 }

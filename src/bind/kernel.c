@@ -74,9 +74,11 @@ static int kernel_launch(lua_State *L) {
   int count = lua_gettop(L) - 2;
   Launch launch;
   Arguments arguments;
-  check_kernel(L);
+  const Handle *handle = to_handle(L, 1, &KERNEL_TYPE);
+  if (!handle) raise_bad_handle(L, 1, &KERNEL_TYPE);
   check_launch(L, 2, USES_PER_ARGUMENT * (size_t)(count > 0 ? count : 0), &launch);
-  const Kernel *kernel = check_kernel(L);
+  const Kernel *kernel = handle->object;
+  if (!kernel) raise_bad_handle(L, 1, &KERNEL_TYPE);
   check_arguments(L, 3, count, &kernel->signature, &launch, &arguments);
   run_launch(L, &launch, kernel, arguments.pointers);
   return 0;

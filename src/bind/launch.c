@@ -12,6 +12,9 @@ typedef enum Option { THREADS, GRID, BLOCK, SHARED, STREAM, COOPERATIVE, CLUSTER
 static const char *const OPTIONS[] = {"threads",     "grid",    "block", "shared", "stream",
                                       "cooperative", "cluster", "uses",  NULL};
 
+/* With a literal name, this compiles to a comparison or two. */
+#define IS_KEY(name) (length == sizeof(name) - 1 && memcmp(key, name, sizeof(name) - 1) == 0)
+
 /* Of the key below the top of the stack. */
 static Option check_key(lua_State *L) {
   if (lua_type(L, -2) != LUA_TSTRING)
@@ -19,9 +22,12 @@ static Option check_key(lua_State *L) {
                    "height}} or {grid = 4, block = 256}");
   size_t length;
   const char *key = lua_tolstring(L, -2, &length);
+  if (IS_KEY("block")) return BLOCK;
+  if (IS_KEY("grid")) return GRID;
+  if (IS_KEY("threads")) return THREADS;
+  if (IS_KEY("stream")) return STREAM;
   for (Option option = 0; OPTIONS[option]; option++)
-    if (*key == *OPTIONS[option] && strcmp(key, OPTIONS[option]) == 0 && length == strlen(key))
-      return option;
+    if (bytes_equal((Bytes){key, length}, OPTIONS[option])) return option;
   raise_unknown(L, "option", key, OPTIONS);
 }
 
@@ -61,7 +67,8 @@ const char *describe_unusable(lua_State *L, const Buffer *buffer, const Device *
 }
 
 /* Nothing tells how a kernel uses these, so it is taken to write all that it may. */
-static void add_uses(lua_State *L, int index, size_t count, Launch *launch) {
+__attribute__((noinline)) static void add_uses(lua_State *L, int index, size_t count,
+                                               Launch *launch) {
   push_option(L, index, OPTIONS[USES]);
   for (size_t i = 1; i <= count; i++) {
     lua_rawgeti(L, -1, (lua_Integer)i);
@@ -109,7 +116,7 @@ static void read_option(lua_State *L, Option option, Launch *launch, size_t *use
 }
 
 /* Returns the length of the `uses` option. */
-static size_t read_table(lua_State *L, int index, Launch *launch) {
+__attribute__((noinline)) static size_t read_table(lua_State *L, int index, Launch *launch) {
   if (lua_getmetatable(L, index)) {
     lua_pop(L, 1);
     check_options(L, index, OPTIONS);

@@ -48,7 +48,8 @@ static Trail *bring_forward(History *history, Stream *stream) {
   return history->trails = trail;
 }
 
-Error *history_order(History *history, Stream *stream, Range range, Access access) {
+__attribute__((noinline)) static Error *order_in_full(History *history, Stream *stream, Range range,
+                                                      Access access) {
   if (range.begin == range.end) return NULL;
   Trail *own = bring_forward(history, stream);
   if (!own) return error_no_memory();
@@ -68,6 +69,20 @@ Error *history_order(History *history, Stream *stream, Range range, Access acces
       link = &trail->next;
   }
   return NULL;
+}
+
+Error *history_order(History *history, Stream *stream, Range range, Access access) {
+  /* In a loop, one stream makes the same access again and again. */
+  Trail *own = history->trails;
+  if (own && own->stream == stream && !own->next) {
+    Spans *spans = &own->spans[access];
+    if (!spans->many && spans->count && spans->single.range.begin == range.begin &&
+        spans->single.range.end == range.end) {
+      spans->single.ticket = own->latest = stream->queued + 1;
+      return NULL;
+    }
+  }
+  return order_in_full(history, stream, range, access);
 }
 
 Error *history_wait(History *history, Range range, Access access) {

@@ -66,11 +66,7 @@ static Error *check_cluster(const Launch *launch, const Kernel *kernel, const Fu
                               1);
 }
 
-static uint64_t divide_up(uint64_t size, unsigned unit) {
-  if (unit == 1) return size;
-  /* A 32-bit division is several times quicker on older processors. */
-  return size <= INT32_MAX ? ((unsigned)size + unit - 1) / unit : (size + unit - 1) / unit;
-}
+static uint64_t divide_up(uint64_t size, unsigned unit) { return (size + unit - 1) / unit; }
 
 static Error *check_grid(const Launch *launch, const Function *function, Geometry *geometry) {
   for (int axis = 0; axis < 3; axis++) {
@@ -104,8 +100,22 @@ static Error *check_residency(const Launch *launch, const Kernel *kernel,
                    resident.grid, resident.block, blocks);
 }
 
-static Error *plan(const Launch *launch, const Kernel *kernel, const Function *function,
-                   Geometry *geometry) {
+/* The usual launch: along x alone, and within every limit. */
+static bool plan_quickly(const Launch *launch, const Function *function, Geometry *geometry) {
+  uint64_t size = (uint64_t)launch->size.sizes[0];
+  uint64_t block = launch->block.rank ? (uint64_t)launch->block.sizes[0] : DEFAULT_BLOCKS[1][0];
+  if (launch->size.rank != 1 || launch->block.rank > 1 || launch->cluster.rank ||
+      launch->cooperative || function->cluster[0] || launch->shared > function->allowed_shared ||
+      size > INT32_MAX || block > (uint64_t)function->max_threads)
+    return false;
+  unsigned grid =
+      launch->counts_blocks ? (unsigned)size : ((unsigned)(size + block) - 1) / (unsigned)block;
+  *geometry = (Geometry){{grid, 1, 1}, {(unsigned)block, 1, 1}, {1, 1, 1}};
+  return grid <= (unsigned)function->max_grid[0];
+}
+
+__attribute__((noinline)) static Error *plan(const Launch *launch, const Kernel *kernel,
+                                             const Function *function, Geometry *geometry) {
   if (launch->block.rank > 0)
     TRY(check_block(launch, function, geometry->block));
   else
@@ -119,8 +129,9 @@ static Error *plan(const Launch *launch, const Kernel *kernel, const Function *f
   return launch->cooperative ? check_residency(launch, kernel, geometry) : NULL;
 }
 
-static Error *queue_with_attributes(const Launch *launch, Operation *operation, CUfunction function,
-                                    const Geometry *geometry, void **parameters) {
+__attribute__((noinline)) static Error *
+queue_with_attributes(const Launch *launch, Operation *operation, CUfunction function,
+                      const Geometry *geometry, void **parameters) {
   const unsigned *grid = geometry->grid, *block = geometry->block, *cluster = geometry->cluster;
   CUlaunchAttribute attributes[2];
   unsigned count = 0;
@@ -150,7 +161,7 @@ static Error *plan_and_queue(Launch *launch, const Kernel *kernel, const char *n
   Function *function;
   Geometry geometry;
   TRY(kernel_function(kernel, device, &function));
-  TRY(plan(launch, kernel, function, &geometry));
+  if (!plan_quickly(launch, function, &geometry)) TRY(plan(launch, kernel, function, &geometry));
   const unsigned *grid = geometry.grid, *block = geometry.block;
   if (!grid[0] || !grid[1] || !grid[2]) return NULL;
 

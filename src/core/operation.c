@@ -35,13 +35,18 @@ static bool deserves_mark(const Operation *operation) {
          take_mark_credit(stream->device->runtime);
 }
 
-static Error *check_use(Use use) {
+__attribute__((cold)) static Error *refuse_use(Use use) {
   const char *name = use.resource->type->name;
   if (use.resource->disposed) return error_new("a reset of its device has ended this %s", name);
   if (use.resource->revoked) return error_new("the host application has reclaimed this %s", name);
-  if (use.resource->read_only && use.access == ACCESS_WRITE)
-    return error_new("cannot write to a read-only %s", name);
-  return NULL;
+  return error_new("cannot write to a read-only %s", name);
+}
+
+/* What is disposed of is revoked too. */
+static inline Error *check_use(Use use) {
+  bool is_refused =
+      use.resource->revoked || (use.resource->read_only && use.access == ACCESS_WRITE);
+  return is_refused ? refuse_use(use) : NULL;
 }
 
 static Error *insert_waits(const Operation *operation) {
