@@ -32,6 +32,7 @@ struct Device {
   Stream *streams[STREAM_ROLE_COUNT];
   Link busy_streams; /* those whose work is not known to be finished */
   Fault fault;
+  bool may_print;       /* a module that calls printf has been loaded */
   FailureLog *failures; /* of Lua kernels; NULL until one that can fail is launched */
 
   CUmemoryPool pool;       /* NULL until the first allocation */

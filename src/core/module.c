@@ -88,6 +88,7 @@ static Error *fill_loaded(Module *module, Loaded *loaded) {
   TRY(load_image(module, image, loaded));
   if (image->is_opaque && (is_first || loaded->own_image))
     TRY(list_kernels(image, device, loaded->handle));
+  device->may_print |= image->is_opaque || bytes_contain(image->parts[IMAGE_PTX], "vprintf");
   loaded->access = image_writes_variables(image) ? ACCESS_WRITE : ACCESS_READ;
   loaded->functions = calloc(module->image->kernel_count + 1, sizeof *loaded->functions);
   return loaded->functions ? NULL : error_no_memory();

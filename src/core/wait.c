@@ -16,6 +16,10 @@ Error *milestone_query(Device *device, Milestone milestone, bool *reached) {
   TRY(device_enter(device));
   CUresult result = milestone.event ? device->driver->EventQuery(milestone.event)
                                     : device->driver->StreamQuery(milestone.stream);
+  /* What kernels have printed comes out at a synchronising call, but not at a query. */
+  if (result == CUDA_SUCCESS && device->may_print)
+    result = milestone.event ? device->driver->EventSynchronize(milestone.event)
+                             : device->driver->StreamSynchronize(milestone.stream);
   *reached = result == CUDA_SUCCESS;
   return device_leave(device, result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result,
                       milestone.event ? "cuEventQuery" : "cuStreamQuery");
