@@ -96,7 +96,7 @@ local ExternalMemory = {}
 ---A buffer over a part of the memory.
 ---@param shape cuda.Shape
 ---@param dtype cuda.Dtype
----@param options? {offset?: integer, strides?: integer[], read_only?: boolean} `offset` is in bytes.
+---@param options? {offset?: integer, strides?: integer[], read_only?: boolean} Offset in bytes.
 ---@return cuda.Buffer
 function ExternalMemory:buffer(shape, dtype, options) end
 

@@ -18,7 +18,8 @@ static const Buffer *check_managed(lua_State *L) {
   const Buffer *buffer = check_buffer(L, 1);
   Memory memory = buffer->allocation->placement.memory;
   if (memory != MEMORY_MANAGED)
-    raise_argument(L, 1, "managed memory expected, got %s memory; make it with {memory = \"managed\"}",
+    raise_argument(L, 1,
+                   "managed memory expected, got %s memory; make it with {memory = \"managed\"}",
                    MEMORY_NAMES[memory]);
   return buffer;
 }

@@ -8,9 +8,9 @@
 static const char *const SCHEDULES[] = {"auto", "spin", "yield", "blocking_sync", NULL};
 
 /* After the first, in the order of their bits. */
-static const char *const FLAGS[] = {"schedule",        "map_host",             "lmem_resize_to_max",
-                                    "coredump_enable", "user_coredump_enable", "sync_memops",
-                                    NULL};
+static const char *const FLAGS[] = {
+    "schedule",    "map_host", "lmem_resize_to_max", "coredump_enable", "user_coredump_enable",
+    "sync_memops", NULL};
 
 static unsigned flag_bit(int position) { return (unsigned)CU_CTX_MAP_HOST << (position - 1); }
 
@@ -28,8 +28,8 @@ const char *const CACHE_PREFERENCES[] = {"none", "shared", "l1", "equal", NULL};
 
 static unsigned read_flags(lua_State *L, Device *device) {
   unsigned flags = 0;
-  check_status(L, DRIVER_CALL(device->driver, DevicePrimaryCtxGetState, device->handle, &flags,
-                              &(int){0}));
+  check_status(
+      L, DRIVER_CALL(device->driver, DevicePrimaryCtxGetState, device->handle, &flags, &(int){0}));
   return flags;
 }
 

@@ -26,7 +26,8 @@ static int buffer_new(lua_State *L) {
   size_t offset = (size_t)option_integer(L, 4, "offset", 0, LUA_MAXINTEGER, 0);
   bool read_only = option_boolean(L, 4, "read_only", false);
   Buffer layout = check_layout(L, 2), *buffer = new_foreign_buffer(L, &layout);
-  check_status(L, external_memory_view(check_handle(L, 1, &MEMORY_TYPE), offset, read_only, buffer));
+  check_status(L,
+               external_memory_view(check_handle(L, 1, &MEMORY_TYPE), offset, read_only, buffer));
   open_foreign_buffer(L);
   return 1;
 }

@@ -27,7 +27,8 @@ static int queue(lua_State *L, Error *(*step)(Semaphore *, Stream *, uint64_t)) 
   Device *device = semaphore->resource.device;
   lua_Integer value = semaphore->timeline ? check_integer(L, 2, 0, LUA_MAXINTEGER) : 0;
   if (!semaphore->timeline && !lua_isnoneornil(L, 2))
-    raise_argument(L, 2, "a binary semaphore takes no value; import a timeline with {timeline = true}");
+    raise_argument(L, 2,
+                   "a binary semaphore takes no value; import a timeline with {timeline = true}");
   if (stream && stream->device != device)
     raise_argument(L, 3, "the stream is on device %d, and the semaphore on device %d",
                    stream->device->ordinal, device->ordinal);

@@ -111,8 +111,11 @@ static void push_raw_handle(lua_State *L, void *pool) {
 }
 
 static const luaL_Reg METHODS[] = {
-    {"attribute", get_attribute}, {"attributes", get_attributes},
-    {"set_attribute", set_attribute}, {"trim", trim}, {NULL, NULL},
+    {"attribute", get_attribute},
+    {"attributes", get_attributes},
+    {"set_attribute", set_attribute},
+    {"trim", trim},
+    {NULL, NULL},
 };
 
 static const Field FIELDS[] = {

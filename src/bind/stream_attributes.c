@@ -30,8 +30,8 @@ static CUaccessPolicyWindow check_window(lua_State *L, Device *device) {
   check_status(L,
                device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE, &limit));
   if (bytes > (size_t)limit)
-    raise_argument(L, 2, "the buffer spans %zu bytes, and a window on this device at most %d", bytes,
-                   limit);
+    raise_argument(L, 2, "the buffer spans %zu bytes, and a window on this device at most %d",
+                   bytes, limit);
   if (!allocation_is_reachable(buffer->allocation, device))
     raise_argument(L, 2, "the buffer is on device %d, and the stream on device %d",
                    buffer_device(buffer)->ordinal, device->ordinal);

@@ -32,7 +32,8 @@ static size_t used_size(const Record *record) {
 }
 
 static uint64_t checksum_of(const Record *record, size_t size) {
-  return XXH3_64bits((const char *)record + sizeof record->checksum, size - sizeof record->checksum);
+  return XXH3_64bits((const char *)record + sizeof record->checksum,
+                     size - sizeof record->checksum);
 }
 
 ShareHandle share_handle_encode(const Shared *shared) {
@@ -90,7 +91,9 @@ Error *share_handle_decode(Bytes text, Shared *shared) {
   if (!read_record(text.data + strlen(PREFIX), text.size - strlen(PREFIX), &record))
     return error_new("the sharing handle is damaged or cut short");
 
-  *shared = (Shared){record.memory, record.device, record.read_only,
+  *shared = (Shared){record.memory,
+                     record.device,
+                     record.read_only,
                      {.address = record.offset, .dtype = record.dtype, .shape.rank = record.rank}};
   for (int axis = 0; axis < record.rank; axis++) {
     shared->layout.shape.lengths[axis] = record.axes[axis].length;
