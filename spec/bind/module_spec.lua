@@ -77,6 +77,18 @@ describe("a module", function()
     assert.equal("cuda.Kernel: closed", tostring(count))
   end)
 
+  it("is loaded afresh after a reset of its device", function()
+    local output = support.run_well [=[
+      local kernel = cuda.kernel [[__device__ int n; __global__ void k(int *x) { *x = ++n; }]]
+      for _ = 1, 2 do
+        local x = cuda.zeros(1, "int32")
+        kernel:launch({ grid = 1, block = 1 }, x)
+        print(x[1])
+        cuda.device():reset()
+      end]=]
+    assert.equal("1\n1\n", output)
+  end)
+
   it("is made again from its own image or PTX", function()
     local module = cuda.module(SOURCE)
     for _, image in ipairs { module:image(), module:ptx() } do

@@ -1,4 +1,5 @@
 /* Error values: one allocation holds the record and its message. */
+#define DEFINING_ERRORS
 #include "driver/error.h"
 
 #include <stdio.h>

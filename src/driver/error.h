@@ -27,6 +27,17 @@ Error *error_from_list(int code, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0), returns_nonnull));
 Error *error_no_memory(void) __attribute__((returns_nonnull));
 
+/* Clang's analyzer ignores returns_nonnull, and would take each failure for a possible success. */
+#if defined __clang_analyzer__ && !defined DEFINING_ERRORS
+static inline Error *error_is_set(Error *error) {
+  if (!error) __builtin_unreachable();
+  return error;
+}
+#define error_new(...) error_is_set(error_new(__VA_ARGS__))
+#define error_with_code(...) error_is_set(error_with_code(__VA_ARGS__))
+#define error_no_memory() error_is_set(error_no_memory())
+#endif
+
 /* Consumes `cause` and returns "<text>: <cause>" with the same code. NULL stays NULL. */
 Error *error_prefix(Error *cause, const char *format, ...) PRINTF_LIKE(2);
 
