@@ -9,8 +9,9 @@
 typedef struct Launch {
   Work work;
   Module *module;
-  PtxLaunch grid;
-  _Alignas(16) char parameters[];
+  Binding *bindings;
+PtxLaunch grid;
+_Alignas(16) char parameters[];
 } Launch;
 
 static Error *run_launch(Work *work, const Step *step) {
@@ -23,10 +24,14 @@ static Error *run_launch(Work *work, const Step *step) {
   if (!launch->module->object.handle)
     return error_with_code(CUDA_ERROR_LAUNCH_FAILED, "kernel '%s' ran after it was unloaded",
                            grid.kernel->name);
-  return cpu_run_grid(launch->module->object.context, grid);
+  return cpu_run_grid(launch->module->object.context, grid, launch->bindings);
 }
 
-static void destroy_launch(void *record) { cpu_release(((Launch *)record)->module); }
+static void destroy_launch(void *record) {
+Launch *launch = record;
+cpu_release(launch->bindings);
+cpu_release(launch->module);
+}
 
 static CUresult check_extent(const char *what, const uint32_t size[3], CUdevice_attribute first) {
   for (unsigned axis = 0; axis < 3; axis++) {
@@ -106,7 +111,10 @@ static CUresult launch_kernel(CUfunction handle, PtxLaunch grid, CUstream stream
   launch->module = cpu_retain(function->module);
   launch->grid = grid;
   launch->grid.parameters = launch->parameters;
-  return cpu_submit(stream, &launch->work);
+  CUresult result = cpu_take_bindings(function->module, &launch->bindings);
+if (!result) return cpu_submit(stream, &launch->work);
+cpu_release(launch);
+return result;
 }
 
 CUresult cpu_LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,

@@ -6,6 +6,7 @@
 
 #include "cpu/capture.h"
 #include "cpu/link.h"
+#include "cpu/reference.h"
 
 static void close_module(void *object) {
   Module *module = object;
@@ -38,10 +39,10 @@ static CUresult open_parts(Module *module) {
   for (size_t i = 0; i < variable_count; i++) {
     const PtxVariable *variable = ptx_variable(module->program, i);
     Allocation *allocation = NULL;
-    if (is_data(variable) && variable->size)
-      CHECK(cpu_adopt(module->object.context, MEMORY_VARIABLE, variable->address, variable->size,
-                      &allocation));
-    module->parts[module->part_count++] = (Object *)allocation;
+Reference *reference = NULL;
+if (!is_data(variable)) CHECK(cpu_open_reference(module, variable, &reference));
+else if (variable->size) CHECK(cpu_adopt(module->object.context, MEMORY_VARIABLE, variable->address, variable->size, &allocation));
+module->parts[module->part_count++] = reference ? (Object *)reference : (Object *)allocation;
   }
   return CUDA_SUCCESS;
 }

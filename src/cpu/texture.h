@@ -15,10 +15,10 @@ typedef struct Texture {
 
 extern const ObjectType CPU_TEXTURE, CPU_SURFACE;
 
-/* Makes a texture that the caller owns, or one that is part of a module's reference. */
+
 CUresult cpu_open_texture(Context *context, const CUDA_RESOURCE_DESC *resource,
-                          const CUDA_TEXTURE_DESC *sampling, bool is_part, Texture **texture);
-CUresult cpu_open_surface(Context *context, CUarray array, bool is_part, Texture **surface);
+                          const CUDA_TEXTURE_DESC *sampling,  Texture **texture);
+CUresult cpu_open_surface(Context *context, CUarray array,  Texture **surface);
 
 /* Whether a fetch gives floats. */
 bool cpu_reads_floats(const Image *image, const CUDA_TEXTURE_DESC *sampling);
