@@ -11,10 +11,13 @@ enum { KNOWN_TEXTURES = 16 };
 typedef struct Grid {
   const Context *context;
   const Binding *bindings;
-void *held; /* a tree of counted records */
-/* The first textures and surfaces used, which are then found without the lock. */
-struct { uint64_t handle; const Texture *texture; } known[KNOWN_TEXTURES];
-atomic_size_t known_count;
+  void *held; /* a tree of counted records */
+  /* The first textures and surfaces used, which are then found without the lock. */
+  struct {
+    uint64_t handle;
+    const Texture *texture;
+  } known[KNOWN_TEXTURES];
+  atomic_size_t known_count;
 } Grid;
 
 static int compare_addresses(const void *a, const void *b) {
@@ -43,9 +46,11 @@ static bool locate(void *context, uint64_t address, PtxRegion *region) {
 static Error *look_up(Grid *grid, const ObjectType *type, uint64_t handle, const Texture **result) {
   Texture *texture = cpu_find(type, cpu_pointer(handle));
   for (const Binding *binding = grid->bindings; binding && !texture; binding = binding->next)
-    if (binding->reference == cpu_pointer(handle) && binding->texture->object.type == type) texture = binding->texture;
+    if (binding->reference == cpu_pointer(handle) && binding->texture->object.type == type)
+      texture = binding->texture;
   if (!texture || texture->object.context != grid->context)
-    return error_with_code(CUDA_ERROR_ILLEGAL_ADDRESS, "not a %s of this device, or one that is closed or unbound", type->name);
+    return error_with_code(CUDA_ERROR_ILLEGAL_ADDRESS,
+                           "not a %s of this device, or one that is closed or unbound", type->name);
   for (unsigned i = 0; i < texture->level_count; i++) {
     Allocation *allocation = texture->levels[i].allocation;
     if (allocation->is_retired)
@@ -63,7 +68,8 @@ static Error *look_up(Grid *grid, const ObjectType *type, uint64_t handle, const
   return NULL;
 }
 
-static Error *find_texture(Grid *grid, const ObjectType *type, uint64_t handle, const Texture **texture) {
+static Error *find_texture(Grid *grid, const ObjectType *type, uint64_t handle,
+                           const Texture **texture) {
   for (size_t i = 0, count = atomic_load(&grid->known_count); i < count; i++) {
     *texture = grid->known[i].texture;
     if (grid->known[i].handle == handle && (*texture)->object.type == type) return NULL;
@@ -86,15 +92,16 @@ static Error *access_surface(void *grid, const PtxSurfaceAccess *access, void *b
   return cpu_access_surface(surface, access, bytes);
 }
 
-static Error *query(void *grid, uint64_t handle, bool is_surface, const char *property, uint32_t *value) {
+static Error *query(void *grid, uint64_t handle, bool is_surface, const char *property,
+                    uint32_t *value) {
   const Texture *texture;
   TRY(find_texture(grid, is_surface ? &CPU_SURFACE : &CPU_TEXTURE, handle, &texture));
   return cpu_query_texture(texture, property, value);
 }
 
 Error *cpu_run_grid(const Context *context, PtxLaunch launch, const Binding *bindings) {
-Grid grid = {.context = context, .bindings = bindings};
-launch.host = &(PtxHost){&grid, locate, fetch, access_surface, query, context->heap};
+  Grid grid = {.context = context, .bindings = bindings};
+  launch.host = &(PtxHost){&grid, locate, fetch, access_surface, query, context->heap};
   pthread_mutex_unlock(&cpu_lock);
   Error *error = ptx_run(&launch);
   pthread_mutex_lock(&cpu_lock);

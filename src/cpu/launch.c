@@ -10,8 +10,8 @@ typedef struct Launch {
   Work work;
   Module *module;
   Binding *bindings;
-PtxLaunch grid;
-_Alignas(16) char parameters[];
+  PtxLaunch grid;
+  _Alignas(16) char parameters[];
 } Launch;
 
 static Error *run_launch(Work *work, const Step *step) {
@@ -28,9 +28,9 @@ static Error *run_launch(Work *work, const Step *step) {
 }
 
 static void destroy_launch(void *record) {
-Launch *launch = record;
-cpu_release(launch->bindings);
-cpu_release(launch->module);
+  Launch *launch = record;
+  cpu_release(launch->bindings);
+  cpu_release(launch->module);
 }
 
 static CUresult check_extent(const char *what, const uint32_t size[3], CUdevice_attribute first) {
@@ -112,9 +112,9 @@ static CUresult launch_kernel(CUfunction handle, PtxLaunch grid, CUstream stream
   launch->grid = grid;
   launch->grid.parameters = launch->parameters;
   CUresult result = cpu_take_bindings(function->module, &launch->bindings);
-if (!result) return cpu_submit(stream, &launch->work);
-cpu_release(launch);
-return result;
+  if (!result) return cpu_submit(stream, &launch->work);
+  cpu_release(launch);
+  return result;
 }
 
 CUresult cpu_LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,

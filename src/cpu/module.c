@@ -39,10 +39,13 @@ static CUresult open_parts(Module *module) {
   for (size_t i = 0; i < variable_count; i++) {
     const PtxVariable *variable = ptx_variable(module->program, i);
     Allocation *allocation = NULL;
-Reference *reference = NULL;
-if (!is_data(variable)) CHECK(cpu_open_reference(module, variable, &reference));
-else if (variable->size) CHECK(cpu_adopt(module->object.context, MEMORY_VARIABLE, variable->address, variable->size, &allocation));
-module->parts[module->part_count++] = reference ? (Object *)reference : (Object *)allocation;
+    Reference *reference = NULL;
+    if (!is_data(variable))
+      CHECK(cpu_open_reference(module, variable, &reference));
+    else if (variable->size)
+      CHECK(cpu_adopt(module->object.context, MEMORY_VARIABLE, variable->address, variable->size,
+                      &allocation));
+    module->parts[module->part_count++] = reference ? (Object *)reference : (Object *)allocation;
   }
   return CUDA_SUCCESS;
 }

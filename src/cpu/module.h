@@ -9,7 +9,7 @@ typedef struct Module {
   size_t part_count;
   Object **parts; /* a function for each kernel, then one object or NULL for each variable */
   size_t function_count;
-SLIST_HEAD(, Reference) references;
+  SLIST_HEAD(, Reference) references;
 } Module;
 
 typedef struct Function {

@@ -135,9 +135,9 @@ CUresult cpu_TexRefSetAddress(size_t *offset, CUtexref handle, CUdeviceptr addre
   size_t excess = (size_t)address % ATTRIBUTE(TEXTURE_ALIGNMENT);
   REQUIRE(offset || !excess, INVALID_VALUE, "a misaligned address has an offset to return");
   if (offset) *offset = excess;
-  bind(reference, (CUDA_RESOURCE_DESC){
-                      CU_RESOURCE_TYPE_LINEAR,
-                      .res.linear = {.devPtr = address - excess, .sizeInBytes = size + excess}});
+  bind(reference,
+       (CUDA_RESOURCE_DESC){CU_RESOURCE_TYPE_LINEAR, .res.linear = {.devPtr = address - excess,
+                                                                    .sizeInBytes = size + excess}});
   reference->is_bound = address != 0;
   return CUDA_SUCCESS;
 }

@@ -8,8 +8,8 @@ static PtxGeometry geometry_of(const Image *image) {
 }
 
 Error *cpu_check_geometry(const Texture *texture, PtxGeometry geometry) {
-  static const char *const NAMES[] = {"1-D",         "2-D",     "3-D",            "layered 1-D",
-                                      "layered 2-D", "cubemap", "layered cubemap"};
+  static const char *const NAMES[] = {
+      "1-D", "2-D", "3-D", "layered 1-D", "layered 2-D", "cubemap", "layered cubemap"};
   PtxGeometry actual = geometry_of(texture->levels);
   if (geometry == actual) return NULL;
   return error_with_code(CUDA_ERROR_LAUNCH_FAILED, "a %s access to a %s %s", NAMES[geometry],

@@ -73,9 +73,8 @@ static CUresult describe(const CUDA_RESOURCE_DESC *resource, Image *levels, unsi
 }
 
 static CUresult open_levels(const ObjectType *type, Context *context, const Image *levels,
-                            unsigned count,  Texture **result) {
-  Texture *texture =
-      cpu_open(type, sizeof *texture + count * sizeof *levels, context);
+                            unsigned count, Texture **result) {
+  Texture *texture = cpu_open(type, sizeof *texture + count * sizeof *levels, context);
   REQUIRE_HOST_MEMORY(texture);
   for (; texture->level_count < count; texture->level_count++) {
     texture->levels[texture->level_count] = levels[texture->level_count];
@@ -86,7 +85,7 @@ static CUresult open_levels(const ObjectType *type, Context *context, const Imag
 }
 
 CUresult cpu_open_texture(Context *context, const CUDA_RESOURCE_DESC *resource,
-                          const CUDA_TEXTURE_DESC *sampling,  Texture **texture) {
+                          const CUDA_TEXTURE_DESC *sampling, Texture **texture) {
   Image levels[MAX_LEVELS];
   unsigned count;
   CHECK(describe(resource, levels, &count));
@@ -96,18 +95,19 @@ CUresult cpu_open_texture(Context *context, const CUDA_RESOURCE_DESC *resource,
             "no such address mode");
   REQUIRE(sampling->filterMode == CU_TR_FILTER_MODE_POINT || cpu_reads_floats(levels, sampling),
           INVALID_VALUE, "a texture that is read as integers cannot be filtered");
-  CHECK(open_levels(&CPU_TEXTURE, context, levels, count,  texture));
+  CHECK(open_levels(&CPU_TEXTURE, context, levels, count, texture));
   (*texture)->resource = resource->resType;
   (*texture)->sampling = *sampling;
+  if (count > 1) (*texture)->sampling.flags |= CU_TRSF_NORMALIZED_COORDINATES;
   return CUDA_SUCCESS;
 }
 
-CUresult cpu_open_surface(Context *context, CUarray handle,  Texture **surface) {
+CUresult cpu_open_surface(Context *context, CUarray handle, Texture **surface) {
   Array *array;
   FIND(array, &CPU_ARRAY, handle);
   REQUIRE(array->flags & CUDA_ARRAY3D_SURFACE_LDST, INVALID_VALUE,
           "the array was not made for surfaces");
-  return open_levels(&CPU_SURFACE, context, &array->image, 1,  surface);
+  return open_levels(&CPU_SURFACE, context, &array->image, 1, surface);
 }
 
 CUresult cpu_TexObjectCreate(CUtexObject *handle, const CUDA_RESOURCE_DESC *resource,
@@ -116,7 +116,7 @@ CUresult cpu_TexObjectCreate(CUtexObject *handle, const CUDA_RESOURCE_DESC *reso
   ENTER_CONTEXT(context);
   if (view) return NEEDS_GPU("a resource view");
   Texture *texture;
-  CHECK(cpu_open_texture(context, resource, sampling,  &texture));
+  CHECK(cpu_open_texture(context, resource, sampling, &texture));
   *handle = (uintptr_t)texture->object.handle;
   return CUDA_SUCCESS;
 }
@@ -130,7 +130,7 @@ CUresult cpu_SurfObjectCreate(CUsurfObject *handle, const CUDA_RESOURCE_DESC *re
   ENTER_CONTEXT(context);
   REQUIRE(resource->resType == CU_RESOURCE_TYPE_ARRAY, INVALID_VALUE, "a surface needs an array");
   Texture *surface;
-  CHECK(cpu_open_surface(context, resource->res.array.hArray,  &surface));
+  CHECK(cpu_open_surface(context, resource->res.array.hArray, &surface));
   *handle = (uintptr_t)surface->object.handle;
   return CUDA_SUCCESS;
 }

@@ -362,9 +362,10 @@ static void capture_modes(void) {
 
 static void forks(void) {
   pid_t child = fork();
-  if (child == 0) _exit(cu->StreamQuery(first) != CUDA_ERROR_NOT_INITIALIZED);
+  if (child == 0) _exit((int)cu->CtxPushCurrent(context));
   int status = -1;
-  EXPECT(waitpid(child, &status, 0) == child && status == 0);
+  EXPECT(waitpid(child, &status, 0) == child && WIFEXITED(status));
+  GIVES(NOT_INITIALIZED, (CUresult)WEXITSTATUS(status));
 }
 
 const Rule ANY_DEVICE_RULES[] = {

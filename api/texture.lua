@@ -1,0 +1,105 @@
+---@meta
+
+---@class cuda
+local cuda = {}
+
+---@class cuda.TextureArrayOptions
+---@field channels? 1|2|4 With 2 or 4, the shape's last axis holds them.
+---@field layered? boolean The shape's first axis counts separate 1-D or 2-D images.
+---@field levels? integer Mipmap levels, each half the size of the one before; 1 by default.
+---@field device? cuda.Device|integer By default the buffer's, or else the current one.
+
+---An image in the device's own layout (a CUDA array), for textures and surfaces.
+---@class cuda.TextureArray
+---@field shape integer[] That of a buffer with the first level's texels: `{height, width}` in 2-D.
+---@field dtype string The type of each channel.
+---@field channels integer How many values a texel has: 1, 2 or 4.
+---@field layered boolean Whether the first axis counts layers.
+---@field levels integer How many mipmap levels it has.
+---@field device cuda.Device Where it lives.
+local TextureArray = {}
+
+---Makes a texture array of 1 to 3 dimensions: with undefined contents from a shape and a dtype, or
+---as a copy of a buffer, which fills its first level.
+---@param shape integer|integer[] `{[layers,] [depth,] [height,] width [, channels]}`.
+---@param dtype string `float32`, `float16`, or an integer type of up to 32 bits.
+---@param options? cuda.TextureArrayOptions
+---@return cuda.TextureArray
+---@overload fun(buffer: cuda.Buffer, options?: cuda.TextureArrayOptions): cuda.TextureArray
+function cuda.texture_array(shape, dtype, options) end
+
+---Queues a copy into the first level.
+---@param source cuda.Buffer|table|string Of the array's dtype and shape.
+---@param options? {stream: cuda.Stream?}
+---@return cuda.TextureArray self
+function TextureArray:copy_from(source, options) end
+
+---Queues a copy of the first level into a buffer.
+---@param buffer cuda.Buffer Of the array's dtype and shape.
+---@param options? {stream: cuda.Stream?}
+---@return cuda.Buffer buffer
+function TextureArray:copy_to(buffer, options) end
+
+---Returns a new buffer with a copy of the first level.
+---@return cuda.Buffer
+function TextureArray:to_buffer() end
+
+---Returns one mipmap level as an array of its own, which shares this one's memory and holds it.
+---@param number integer From 1, the largest, to `levels`. Kernels count levels from 0.
+---@return cuda.TextureArray
+function TextureArray:level(number) end
+
+---Ends the handle. The memory goes once no level, texture, surface or queued work uses it.
+function TextureArray:close() end
+
+---@alias cuda.AddressMode "clamp"|"border"|"wrap"|"mirror"
+
+---@class cuda.TextureOptions
+---@field filter? "point"|"linear" Between texels; `"point"` by default.
+---@field mipmap_filter? "point"|"linear" Between levels; `"point"` by default.
+---@field address? cuda.AddressMode|cuda.AddressMode[] For all axes, or for x, y, z in turn.
+---@field border? number|number[] What `"border"` gives, for all channels or for each; 0 by default.
+---@field normalized_coordinates? boolean Coordinates run from 0 to 1, in place of 0 to the size.
+---@field normalized_values? boolean 8-bit and 16-bit integers read as floats from 0 (or -1) to 1.
+---@field channels? 1|2|4 Over a buffer: with 2 or 4, its last axis holds them.
+
+---A `cudaTextureObject_t`: a kernel's way to sample an array or a buffer, which it holds.
+---@class cuda.Texture
+---@field handle integer The object's value, for a struct; then name the texture in `uses`.
+---@field device cuda.Device The only device whose kernels can use it.
+local Texture = {}
+
+---Makes a texture over an array, or over the memory of a 1-D buffer or a pitched 2-D one.
+---@param storage cuda.TextureArray|cuda.Buffer
+---@param options? cuda.TextureOptions
+---@return cuda.Texture
+function cuda.texture(storage, options) end
+
+---Ends the handle. Queued work, graphs and bound references keep the texture until they are done.
+function Texture:close() end
+
+---A `cudaSurfaceObject_t`: a kernel's way to read and write an array, which it holds.
+---@class cuda.Surface
+---@field handle integer The object's value, for a struct; then name the surface in `uses`.
+---@field device cuda.Device The only device whose kernels can use it.
+local Surface = {}
+
+---Makes a surface over the first level of an array.
+---@param array cuda.TextureArray
+---@return cuda.Surface
+function cuda.surface(array) end
+
+---Ends the handle. Queued work, graphs and bound references keep the surface until they are done.
+function Surface:close() end
+
+---@class cuda.Module
+local Module = {}
+
+---Binds one of the module's `.texref` or `.surfref` names, for the launches that follow.
+---@param name string
+---@param texture cuda.Texture|cuda.Surface Gives the storage and the sampling, on its own device.
+function Module:bind(name, texture) end
+
+---Unbinds a texture reference on the current device, and lets go of its texture.
+---@param name string
+function Module:unbind(name) end

@@ -1,0 +1,35 @@
+/* Lets specs make the CPU device's calls fail, and count what it holds. See cpu/cpu.h. */
+#include "bind/check.h"
+#include "bind/open.h"
+#include "cpu/cpu.h"
+
+/* native.fail_call(count [, name [, code]]): the code is a CUresult, by default UNKNOWN. */
+static int fail_call(lua_State *L) {
+  lua_Integer count = check_integer(L, 1, 0, LUA_MAXINTEGER);
+  const char *name = lua_isnoneornil(L, 2) ? NULL : check_text(L, 2);
+  lua_Integer code =
+      lua_isnoneornil(L, 3) ? CUDA_ERROR_UNKNOWN : check_integer(L, 3, 1, CUDA_ERROR_UNKNOWN);
+  lua_pushinteger(L, (lua_Integer)cpu_fail_call((unsigned long)count, name, (CUresult)code));
+  return 1;
+}
+
+static void set_count(lua_State *L, const char *name, size_t count) {
+  lua_pushinteger(L, (lua_Integer)count);
+  lua_setfield(L, -2, name);
+}
+
+/* native.cpu_usage() */
+static int usage(lua_State *L) {
+  CpuUsage now = cpu_usage();
+  lua_createtable(L, 0, 4);
+  set_count(L, "objects", now.objects);
+  set_count(L, "bytes", now.bytes);
+  set_count(L, "contexts", now.contexts);
+  set_count(L, "abandoned", now.abandoned);
+  return 1;
+}
+
+void open_cpu_device(lua_State *L) {
+  add_functions(L, NATIVE_INDEX,
+                (const luaL_Reg[]){{"fail_call", fail_call}, {"cpu_usage", usage}, {NULL, NULL}});
+}

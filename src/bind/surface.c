@@ -1,0 +1,23 @@
+/* cuda.Surface: unfiltered reads and writes of a texture array. */
+#include "bind/texture.h"
+
+#include "bind/buffer.h"
+#include "bind/open.h"
+
+/* cuda.surface(array) */
+static int surface_new(lua_State *L) {
+  Device *device = ((Resource *)check_handle(L, 1, &TEXTURE_ARRAY_TYPE))->device;
+  Texture **surface = new_handle(L, &SURFACE_TYPE, device);
+  RETRYING(L, device, surface_over_array(check_handle(L, 1, &TEXTURE_ARRAY_TYPE), surface));
+  return 1;
+}
+
+const HandleType SURFACE_TYPE = {.name = "surface",
+                                 .class_name = "cuda.Surface",
+                                 .release = release_resource,
+                                 .fields = TEXTURE_FIELDS};
+
+void open_surface(lua_State *L) {
+  register_type(L, &SURFACE_TYPE);
+  add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"surface", surface_new}, {NULL, NULL}});
+}
