@@ -42,6 +42,8 @@ EMBEDDED := $(sort $(shell find $(wildcard lua api) -type f \( -name '*.lua' -o 
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/cli/*.c))
 PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard spec/embed/*.c scripts/bench/*.c))
+RULES := $(BUILD)/spec/cpu/check-rules
+RULES_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard spec/cpu/rules/*.c))
 PRODUCTS := $(addprefix $(BUILD)/,luacuda libluacuda.so $(SONAME) libluacuda.a cuda.so)
 
 RUN := LUACUDA='$(abspath $(BUILD))/luacuda' LUACUDA_BUILD='$(abspath $(BUILD))'
@@ -52,7 +54,7 @@ PLACES := DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' BINDIR='$(BINDIR)' LIBDIR='$(L
 .DELETE_ON_ERROR:
 
 all: $(PRODUCTS)
-programs: $(PROGRAMS)
+programs: $(PROGRAMS) $(RULES)
 
 setup:
 	@CUDA_HOME='$(CUDA_HOME)' tools/setup
@@ -73,7 +75,8 @@ reference:
 	$(LUA) tools/reference.lua api/*.lua > docs/reference.md
 
 bundle: all programs
-	@tools/bundle $(BUILD) $(PRODUCTS:$(BUILD)/%=%) $(PROGRAMS:$(BUILD)/%=%)
+	@tools/bundle $(BUILD) $(PRODUCTS:$(BUILD)/%=%) $(PROGRAMS:$(BUILD)/%=%) \
+	  $(RULES:$(BUILD)/%=%)
 
 # What `make setup` fetched is installed too, so that nothing needs the checkout afterwards.
 ifeq ($(CUDA),$(CURDIR)/.deps/cuda)
@@ -132,6 +135,11 @@ $(PROGRAMS): %: %.o | $(BUILD)/libluacuda.so
 	@$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(BUILD) -Wl,--as-needed,-rpath,'$$ORIGIN/../..' -lluacuda \
 	  $(HOST_LIBS) -o $@
 
--include $(OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d) $(PROGRAMS:=.d)
+# It calls the driver table, which the libraries do not export.
+$(RULES): $(RULES_OBJECTS) $(filter $(BUILD)/src/cpu/% $(BUILD)/src/driver/%,$(OBJECTS))
+	@echo "link $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+-include $(RULES_OBJECTS:.o=.d) $(OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d) $(PROGRAMS:=.d)
 
 endif

@@ -27,7 +27,7 @@ function cuda.kernel(source, options) end
 ---@field stream? cuda.Stream By default the current one. The kernel runs on its device.
 ---@field cooperative? boolean Keeps all blocks resident, so that the grid can synchronise.
 ---@field cluster? cuda.Extent Blocks in a cluster, from compute capability 9.0.
----@field uses? cuda.Buffer[] Buffers reached through pointers in structs or device memory.
+---@field uses? (cuda.Buffer|cuda.Texture|cuda.Surface)[] What structs or device memory refer to.
 
 ---A function that runs on a device. `tostring` shows its signature.
 ---@class cuda.Kernel

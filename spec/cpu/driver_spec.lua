@@ -1,3 +1,4 @@
+local cuda = require "cuda"
 local support = require "spec.support"
 
 local program = support.quote(os.getenv("LUACUDA_BUILD") .. "/spec/cpu/check-rules")
@@ -57,7 +58,7 @@ describe("the CPU device", function()
   end)
 
   support.it_on_cpu("fails a call that a spec names, and counts what is live", function()
-    local cuda, native = require "cuda", require "cuda.native"
+    local native = cuda._require "cuda.native"
     local before = native.cpu_usage()
     native.fail_call(1, "Array3DCreate")
     support.raises(function()

@@ -2,6 +2,7 @@
 #include "bind/arguments.h"
 
 #include "bind/element.h"
+#include "bind/texture.h"
 
 #include <string.h>
 
@@ -101,6 +102,16 @@ static void pack_scalar(const Argument *argument, void *slot) {
     refuse_number(argument, argument->index);
 }
 
+/* To the compiler, a texture or surface object is an unsigned long long. */
+static bool pack_texture(const Argument *argument, Launch *launch, unsigned long long *slot) {
+  if (argument->parameter->dtype != DTYPE_UINT64) return false;
+  Texture *texture = to_texture(argument->L, argument->index);
+  if (!texture) return false;
+  use_texture(argument->L, launch, texture);
+  *slot = texture->handle;
+  return true;
+}
+
 /* Takes the values of the signed type of its size, and of the unsigned one. */
 static void pack_enum(const Argument *argument, void *slot) {
   Dtype dtype = argument->parameter->dtype;
@@ -181,7 +192,9 @@ static bool pack_quickly(lua_State *L, int index, const Parameter *parameter, La
 __attribute__((noinline)) static void *pack(const Argument *argument, Launch *launch, void *slot) {
   switch (argument->parameter->kind) {
   case PARAMETER_POINTER: pack_pointer(argument, launch, slot); break;
-  case PARAMETER_SCALAR: pack_scalar(argument, slot); break;
+  case PARAMETER_SCALAR:
+    if (!pack_texture(argument, launch, slot)) pack_scalar(argument, slot);
+    break;
   case PARAMETER_ENUM: pack_enum(argument, slot); break;
   case PARAMETER_VECTOR: pack_vector(argument, slot); break;
   case PARAMETER_STRUCT: return (void *)check_struct(argument);

@@ -37,6 +37,9 @@ void open_buffer_handle(lua_State *L, int index);
 /* Pushes a view that is a copy of the buffer at `index`, for the caller to narrow. */
 Buffer *push_view(lua_State *L, int index);
 
+/* Collects garbage if that is due before `coming` more bytes are charged to the pacer. */
+void pace_collector(lua_State *L, Device *device, Memory memory, size_t coming);
+
 /* After `error` in a step that allocates on `device`: if memory ran out and this is the first
  * attempt, frees what can be freed and returns true for another. Raises any other error. */
 bool should_retry(lua_State *L, Device *device, int attempt, Error *error);
@@ -50,6 +53,10 @@ BufferOptions check_buffer_options(lua_State *L, int index, Device *device, Memo
 
 /* Where a copy goes by default: stream_for_device of the end that is not pinned memory. */
 Stream *stream_for_copy(lua_State *L, const Buffer *target, const Buffer *source);
+
+/* Copies the buffer, table or string at `index` to a buffer, as copy_from does with those options.
+ */
+void copy_value(lua_State *L, int target_index, int index, int options);
 
 /* x[i], for BUFFER_TYPE. */
 int index_buffer(lua_State *L);

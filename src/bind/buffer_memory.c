@@ -13,7 +13,7 @@ static size_t available_memory(lua_State *L, Device *device, Memory memory) {
   return info.free + (info.reserved - info.used);
 }
 
-static void pace_collector(lua_State *L, Device *device, Memory memory, size_t coming) {
+void pace_collector(lua_State *L, Device *device, Memory memory, size_t coming) {
   Pacer *pacer = memory_pacer(device, memory);
   /* Inside a finalizer the collector answers -1. */
   if (!coming || !pacer_is_due(pacer, coming) || lua_gc(L, LUA_GCISRUNNING) != 1) return;

@@ -69,8 +69,7 @@ static Error *copy_bytes(lua_State *L, int target_index, const char *source, int
   return transfer_write(option_stream(L, options, target, target), target, source);
 }
 
-/* From the buffer, table or string at `index`. */
-static void copy_value(lua_State *L, int target_index, int index, int options) {
+void copy_value(lua_State *L, int target_index, int index, int options) {
   const Buffer *target = check_buffer(L, target_index);
   Device *device = buffer_device(target);
   if (to_handle(L, index, &BUFFER_TYPE)) {

@@ -4,6 +4,7 @@
 
 #include "bind/current.h"
 #include "bind/stream.h"
+#include "bind/texture.h"
 
 #include <string.h>
 
@@ -72,6 +73,12 @@ __attribute__((noinline)) static void add_uses(lua_State *L, int index, size_t c
   push_option(L, index, OPTIONS[USES]);
   for (size_t i = 1; i <= count; i++) {
     lua_rawgeti(L, -1, (lua_Integer)i);
+    Texture *texture = to_texture(L, -1);
+    if (texture) {
+      use_texture(L, launch, texture);
+      lua_pop(L, 1);
+      continue;
+    }
     const Buffer *buffer = to_buffer(L, -1);
     const Device *device = launch->stream->device;
     if (!buffer || !kernel_can_use(buffer, device, ACCESS_READ))
@@ -150,9 +157,9 @@ void check_launch(lua_State *L, int index, size_t room, Launch *launch) {
   enum { MAX_USES = 1 << 24 };
   size_t declared, capacity = LAUNCH_INLINE_USES;
   Use *uses = launch->inline_uses;
-  while ((declared = read_configuration(L, index, launch)) + room >= capacity) {
+  while ((declared = read_configuration(L, index, launch)) * TEXTURE_USES + room >= capacity) {
     if (declared > MAX_USES) raise_error(L, "option 'uses' has over %d buffers", MAX_USES);
-    capacity = declared + room + 1;
+    capacity = declared * TEXTURE_USES + room + 1;
     uses = lua_newuserdatauv(L, capacity * sizeof *uses, 0);
   }
   launch->uses = uses;

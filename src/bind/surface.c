@@ -2,6 +2,7 @@
 #include "bind/texture.h"
 
 #include "bind/buffer.h"
+#include "bind/device.h"
 #include "bind/open.h"
 
 /* cuda.surface(array) */

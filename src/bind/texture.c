@@ -9,8 +9,6 @@
 static const char *const FILTERS[] = {"point", "linear", NULL};
 static const char *const ADDRESS_MODES[] = {"wrap", "clamp", "mirror", "border", NULL};
 
-void release_resource(void *object) { resource_release(object); }
-
 void use_texture(lua_State *L, Launch *launch, Texture *texture) {
   const Device *home = texture->resource.device, *device = launch->stream->device;
   if (home != device)

@@ -11,9 +11,6 @@ extern const HandleType TEXTURE_ARRAY_TYPE, TEXTURE_TYPE, SURFACE_TYPE;
 /* The fields that textures and surfaces share. */
 extern const Field TEXTURE_FIELDS[];
 
-/* For a HandleType whose object starts with a Resource. */
-void release_resource(void *object);
-
 /* The open texture or surface at `index`, or NULL. */
 static inline Texture *to_texture(lua_State *L, int index) {
   Handle *handle = to_handle(L, index, &TEXTURE_TYPE) ?: to_handle(L, index, &SURFACE_TYPE);

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include <stdlib.h>
+
 enum { PORTABLE_CLUSTER_BLOCKS = 8 };
 
 static const char AXES[] = "xyz";
@@ -155,6 +157,15 @@ static Error *wait_for(Stream *stream) {
   return error;
 }
 
+static Error *queue(const Launch *launch, Operation *operation, CUfunction function,
+                    const Geometry *geometry, void **parameters) {
+  const unsigned *grid = geometry->grid, *block = geometry->block;
+  if (launch->cooperative || launch->cluster.rank > 0)
+    return queue_with_attributes(launch, operation, function, geometry, parameters);
+  return QUEUE(operation, LaunchKernel, function, grid[0], grid[1], grid[2], block[0], block[1],
+               block[2], (unsigned)launch->shared, operation->handle, parameters, NULL);
+}
+
 static Error *plan_and_queue(Launch *launch, const Kernel *kernel, const char *name,
                              void **parameters) {
   Device *device = launch->stream->device;
@@ -162,7 +173,7 @@ static Error *plan_and_queue(Launch *launch, const Kernel *kernel, const char *n
   Geometry geometry;
   TRY(kernel_function(kernel, device, &function));
   if (!plan_quickly(launch, function, &geometry)) TRY(plan(launch, kernel, function, &geometry));
-  const unsigned *grid = geometry.grid, *block = geometry.block;
+  const unsigned *grid = geometry.grid;
   if (!grid[0] || !grid[1] || !grid[2]) return NULL;
 
   Loaded *loaded = kernel->module->loaded[device->ordinal];
@@ -172,10 +183,14 @@ static Error *plan_and_queue(Launch *launch, const Kernel *kernel, const char *n
                          .stream = launch->stream,
                          .uses = launch->uses,
                          .use_count = launch->use_count + 1};
-  if (launch->cooperative || launch->cluster.rank > 0)
-    return queue_with_attributes(launch, &operation, function->handle, &geometry, parameters);
-  return QUEUE(&operation, LaunchKernel, function->handle, grid[0], grid[1], grid[2], block[0],
-               block[1], block[2], (unsigned)launch->shared, operation.handle, parameters, NULL);
+  if (!loaded->references.count)
+    return queue(launch, &operation, function->handle, &geometry, parameters);
+  Use *uses = references_add_uses(&loaded->references, launch->uses, &operation.use_count);
+  if (!uses) return error_no_memory();
+  operation.uses = uses;
+  Error *error = queue(launch, &operation, function->handle, &geometry, parameters);
+  free(uses);
+  return error;
 }
 
 Error *launch_kernel(Launch *launch, const Kernel *kernel, void **parameters) {

@@ -3,6 +3,7 @@
 
 #include "core/allocation.h"
 #include "core/program.h"
+#include "core/references.h"
 
 /* One kernel on one device, with the limits that its launches are checked against. */
 typedef struct Function {
@@ -20,6 +21,7 @@ typedef struct Loaded {
   Access access;       /* of a launch */
   Image *own_image;    /* when the module's does not suit this device */
   Function *functions; /* in the order of the module's kernels */
+  References references;
 } Loaded;
 
 typedef struct Module {

@@ -180,6 +180,14 @@ CUresult cpu_StreamGetCtx(CUstream handle, CUcontext *context) {
   return CUDA_SUCCESS;
 }
 
+CUresult cpu_StreamGetId(CUstream handle, unsigned long long *id) {
+  ENTER();
+  Stream *stream;
+  CHECK(cpu_stream(handle, &stream));
+  *id = (uintptr_t)stream->queue.object.handle;
+  return CUDA_SUCCESS;
+}
+
 CUresult cpu_StreamGetAttribute(CUstream handle, CUstreamAttrID id, CUstreamAttrValue *value) {
   ENTER();
   Stream *stream;
