@@ -139,6 +139,29 @@ describe("a failed check in a Lua kernel", function()
     device_is_usable()
   end)
 
+  -- Failed threads meet where the error is reported, and the CUDA compiler may have them wait there
+  -- for the rest of their warp.
+  for _, meeting in ipairs { "cuda.syncthreads()", "sum = sum + cuda.shuffle_down(sum, 1)" } do
+    it(("leaves nobody waiting when lanes fail at different checks around %s"):format(meeting),
+      function()
+        local message, x = failure([[
+          local t, sum = cuda.thread_index(), 0
+          for round = 1, #x * 5 do
+            sum = sum + x[t == 3 and round == 2 and n or 1]
+            ]] .. meeting .. [[
+
+            sum = sum + x[t == 9 and round == 4 and n + 1 or 3] + 7 // (t * 100 + round - 1107)
+            ]] .. meeting .. [[
+
+          end
+          x[4] = sum & 1
+          cuda.atomic_add(x, 2, 1)]], 5, BLOCKS)
+        assert.matches("^test:4: index 5 .*thread 3 of", message)
+        assert.are.equal(4 * 125, x[2])
+        device_is_usable()
+      end)
+  end
+
   it("ends a loop that waits for the stopped thread's atomic", function()
     local message = failure([[
       if cuda.thread_index() == 40 then

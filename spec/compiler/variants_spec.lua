@@ -96,6 +96,18 @@ describe("a Lua kernel", function()
     end
   end)
 
+  it("counts in 32 bits until the bound of a loop passes 2^30", function()
+    local out = cuda.zeros(1, "int64")
+    local kernel = cuda.kernel(function(first, last, other)
+      for i = first, last do out[1] = i + other end
+    end)
+    kernel:launch(ONE, 0, 10, 0)
+    for _, case in ipairs { { false, -5, 1000 }, { true, (1 << 31) - 5, (1 << 31) + 5 } } do
+      assert.are.equal(case[1], compiles(kernel, ONE, case[2], case[3], 1 << 40))
+      assert.are.equal(case[3] + (1 << 40), out[1])
+    end
+  end)
+
   it("compiles ahead of time", function()
     local out = cuda.zeros(1, "int8")
     local kernel = cuda.kernel(function(x, v) x[1] = v - 3 end)
@@ -138,7 +150,7 @@ end)
 describe("the generated code", function()
   local function source(fn, ...) return cuda.kernel(fn):source(...) end
   local function body(...) return source(...):match("operator%(%).*") end
-  local function checks(...) return select(2, source(...):gsub("lua::fail<", "")) end
+  local function checks(...) return select(2, source(...):gsub("goto failed", "")) end
 
   local x, m, bytes
   setup(function()

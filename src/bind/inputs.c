@@ -162,8 +162,8 @@ static bool assumptions_hold(const Inputs *inputs, const int64_t *words) {
   for (int i = 0; i < inputs->assumption_count; i++) {
     Assumption assumed = inputs->assumptions[i];
     int64_t left = assumed.left ? words[assumed.left - 1] : 0;
-    int64_t right = assumed.right ? words[assumed.right - 1] : 0;
-    if (left - right > assumed.slack) return false;
+    int64_t right = assumed.right ? words[assumed.right - 1] : 0, excess;
+    if (__builtin_sub_overflow(left, right, &excess) || excess > assumed.slack) return false;
   }
   return true;
 }
@@ -220,6 +220,8 @@ void inputs_bind(lua_State *L, InputValues *values, Launch *launch) {
   bool found = find_script_frame(L, &frame);
   check_status(L, failures_arm(device, found ? frame.short_src : NULL,
                                found ? frame.currentline : 0, &values->object.failures));
+  int rank = launch->size.rank > launch->block.rank ? launch->size.rank : launch->block.rank;
+  values->object.failures.origin.rank = (uint8_t)rank;
 }
 
 /* These read a field of the table on top of the stack. */

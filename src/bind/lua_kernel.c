@@ -163,7 +163,8 @@ int new_lua_kernel(lua_State *L) {
 
 /* native.compile_kernel(source, fma) compiles generated code, which has lines of its own. */
 static int compile_kernel(lua_State *L) {
-  char *options[] = {"-lineinfo", "-w", lua_toboolean(L, 2) ? "-fmad=true" : "-fmad=false"};
+  char *options[] = {"-minimal", "-lineinfo", "-w",
+                     lua_toboolean(L, 2) ? "-fmad=true" : "-fmad=false"};
   Source source = {.name = "generated", .line = 1};
   source.options = (Strings){.items = options, .count = sizeof options / sizeof *options};
   source.text.data = check_bytes(L, 1, &source.text.size);

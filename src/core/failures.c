@@ -13,9 +13,10 @@ enum { MAX_VALUES = 8, MAX_FORMAT = 920, LAUNCH_SLOTS = 253, MAX_FILES = 256, NU
 
 /* These two match their namesakes in runtime.cuh. */
 typedef struct Report {
+  uint32_t thread[3];
   _Atomic uint32_t is_complete;
-  uint32_t launch_line, launch_file, rank;
-  uint32_t thread[3], block[3];
+  uint32_t block[4];
+  Origin origin;
   int64_t values[MAX_VALUES];
   char format[MAX_FORMAT];
 } Report;
@@ -88,11 +89,11 @@ static Error *describe(const FailureLog *log) {
   FILE *stream = open_memstream(&text, &size);
   if (!stream) return error_no_memory();
   write_message(stream, report);
-  write_position(stream, " (thread", report->thread, report->rank);
-  write_position(stream, " of block", report->block, report->rank);
-  if (report->launch_file > 0 && report->launch_file <= log->files.count)
-    fprintf(stream, ", launched at %s:%" PRIu32, log->files.items[report->launch_file - 1],
-            report->launch_line);
+  Origin origin = report->origin;
+  write_position(stream, " (thread", report->thread, origin.rank);
+  write_position(stream, " of block", report->block, origin.rank);
+  if (origin.file > 0 && origin.file <= log->files.count)
+    fprintf(stream, ", launched at %s:%" PRIu32, log->files.items[origin.file - 1], origin.line);
   fputc(')', stream);
   Error *error = fclose(stream) == 0 && text ? error_with_code(ERROR_IN_LUA_KERNEL, "%s", text)
                                              : error_no_memory();
@@ -163,8 +164,11 @@ Error *failures_arm(Device *device, const char *file, int line, Failures *failur
   if (!device->failures) TRY(open_log(device));
   FailureLog *log = device->failures;
   if (file) TRY(find_file(log, file));
-  *failures = (Failures){log->flags, (uint32_t)line, file ? (uint16_t)log->last_file : 0,
-                         (uint16_t)(log->launch_count++ % LAUNCH_SLOTS)};
+  failures->flags = log->flags;
+  failures->origin = (Origin){.slot = (uint8_t)(log->launch_count++ % LAUNCH_SLOTS),
+                              .rank = 1,
+                              .file = file ? (uint16_t)log->last_file : 0,
+                              .line = (uint32_t)line};
   return NULL;
 }
 

@@ -8,11 +8,18 @@
 /* The code of its error, whose message starts with the line in the kernel. */
 enum { ERROR_IN_LUA_KERNEL = -3 };
 
+/* What a kernel copies into its report, for the message. */
+typedef struct Origin {
+  uint8_t slot; /* tells it from the launches near it */
+  uint8_t rank; /* the axes to show of a thread's position */
+  uint16_t file;
+  uint32_t line;
+} Origin;
+
 /* What a launch passes to its kernel: lua::Failures. */
 typedef struct Failures {
   CUdeviceptr flags;
-  uint32_t launch_line;
-  uint16_t launch_file, launch;
+  Origin origin;
 } Failures;
 
 /* Readies a launch that the script makes at `file` and `line`; `file` may be NULL. */

@@ -11,7 +11,14 @@ function cpp.string(text)
   end) .. '"'
 end
 
----Text that stays as it is in a format for printf or lua::fail, where a zero byte would end it.
+---A name for `#line`. The CUDA compiler writes it into PTX, which has no escapes for these.
+---@param name string
+---@return string
+function cpp.file_name(name)
+  return cpp.string((name:gsub('[\0-\31"\\\127]', "'")))
+end
+
+---Text that stays as it is in a format for printf or a report, where a zero byte would end it.
 ---@param text string
 ---@return string
 function cpp.format_text(text)

@@ -10,11 +10,11 @@ local LONGEST_INLINED = 60 -- characters; a longer expression gets a variable
 local c_type, operand = expressions.c_type, expressions.operand
 
 ---@class cuda.compiler.Writer
----@field graph cuda.compiler.Graph
 ---@field lines string[] the body
 ---@field place? cuda.compiler.Place of the last line
 ---@field variables table<string, string[]> names by C++ type, with the types in order as a list
 ---@field name_count integer
+---@field value_count integer the most numbers in one message
 local Writer = {}
 Writer.__index = Writer
 
@@ -43,28 +43,30 @@ function Writer:write(place, code)
     return
   end
   if place.line > 0 and not (same_file and last.line + 1 == place.line) then
-    local file = same_file and "" or " " .. cpp.string(place.file)
+    local file = same_file and "" or " " .. cpp.file_name(place.file)
     lines[#lines + 1] = "#line " .. place.line .. file
   end
   lines[#lines + 1], self.place = "    " .. code, place
 end
 
 local FORMATS = { integer = "%d", float = "%f", boolean = "%b" }
-local PASSED_AS = { integer = "long long", float = "double", boolean = "long long" }
+local LONGEST_FORMAT = 900 -- lua::Report has room for it
 
-local function check_statement(node)
-  local format, arguments = {}, { "failures", "" }
+---A check that fails notes its message, and goes to the one place that reports it.
+function Writer:check_statement(node)
+  local format, statements = {}, { "" }
   for index, part in ipairs(node.message) do
     local value = node[part]
-    if type(part) == "string" then
-      format[index] = cpp.format_text(part)
-    else
-      format[index] = FORMATS[value.type.kind]
-      table.insert(arguments, operand(value, PASSED_AS[value.type.kind]))
+    format[index] = value and FORMATS[value.type.kind] or cpp.format_text(part)
+    if value then
+      local bits = value.type.kind == "float"
+        and ("__double_as_longlong(%s)"):format(operand(value, "double")) or operand(value)
+      table.insert(statements, ("value%d = %s;"):format(#statements, bits))
     end
   end
-  arguments[2] = cpp.string(table.concat(format))
-  local failure = ("return lua::fail<Result>(%s);"):format(table.concat(arguments, ", "))
+  self.value_count = math.max(self.value_count, #statements - 1)
+  statements[1] = ("message = %s;"):format(cpp.string(table.concat(format):sub(1, LONGEST_FORMAT)))
+  local failure = ("{ %s goto failed; }"):format(table.concat(statements, " "))
   if node[1].value == false then return failure end
   return ("if (lua::unlikely(!(%s))) %s"):format(operand(node[1]), failure)
 end
@@ -84,7 +86,7 @@ local function find_inlined(block)
 end
 
 function Writer:write_node(node, may_inline)
-  if node.op == "check" then return self:write(node.place, check_statement(node)) end
+  if node.op == "check" then return self:write(node.place, self:check_statement(node)) end
   local code = expressions.write(node)
   if may_inline and #code <= LONGEST_INLINED then
     node.spelling = code
@@ -172,7 +174,7 @@ end
 ---@param graph cuda.compiler.Graph
 ---@return string
 return function(graph)
-  local writer = setmetatable({ graph = graph, lines = {}, variables = {}, name_count = 0 }, Writer)
+  local writer = setmetatable({ lines = {}, variables = {}, name_count = 0, value_count = 0 }, Writer)
   local lines, parameters = {}, {}
   local function add(format, ...) lines[#lines + 1] = format:format(...) end
 
@@ -203,7 +205,17 @@ return function(graph)
   for _, type in ipairs(writer.variables) do
     add("    %s %s;", type:gsub(" %*$", ""), table.concat(writer.variables[type], ", "))
   end
+  local reported = { "message" }
+  if graph.can_fail then add("    const char *message;") end
+  for index = 1, writer.value_count do
+    reported[index + 1] = "value" .. index
+    add("    long long value%d = 0;", index)
+  end
   table.move(writer.lines, 1, #writer.lines, #lines + 1, lines)
-  add('  }\n};\n#line 1 "generated"\n')
+  add('#line 1 "generated"')
+  if graph.can_fail then
+    add("    failed: failures.report(%s); return Result();", table.concat(reported, ", "))
+  end
+  add("  }\n};\n")
   return table.concat(lines, "\n")
 end

@@ -137,11 +137,8 @@ function WRITE.within(node)
   return at_width(node, "lua::within($1, $2, $3)")
 end
 
-function WRITE.continues(node)
-  local step = node.operand_ranges[3]
-  if not node[4].may_wrap and step[1] > 0 then return at_width(node, "$4 <= $2") end
-  if not node[4].may_wrap and step[2] < 0 then return at_width(node, "$4 >= $2") end
-  return at_width(node, "lua::for_continues($1, $2, $3)", LONG)
+function WRITE.for_count(node)
+  return at_width(node, ("lua::for_count<unsigned %s>($1, $2, $3)"):format(width(node)))
 end
 
 function WRITE.counter(node) return operand(node[1]), c_type(node[1]) end

@@ -29,7 +29,7 @@ local CALL_DEPTH_LIMIT = 100
 ---@field memory table outlives the pass: lessons by block position, callees' memories by statement
 ---@field caller? cuda.compiler.Frame
 ---@field depth integer
----@field registers table<integer, cuda.compiler.Value> those below 0 hold where `for` loops began
+---@field registers table<integer, cuda.compiler.Value> those below 0 serve `for` loops
 ---@field top integer the register after the last result of a call or of `...`
 ---@field extra cuda.compiler.Value[] the values of `...`
 ---@field waiting table<number, table[]> by position: the edges into blocks not yet compiled
@@ -211,28 +211,36 @@ function RUN.branch(frame, statement)
   frame:branch(statement, operators.of[statement.operator](frame.graph, frame:operands(statement)))
 end
 
--- A numeric `for` keeps its counter, limit, step and variable in four registers in a row.
+-- A numeric `for` keeps its counter, limit, step and variable in four registers in a row. Its
+-- first value and its count of rounds go in two more, numbered below zero.
+
+local function extra_registers(base) return -1 - base, -2 - base end
 
 function RUN.for_start(frame, statement)
-  local base = statement.target
-  local runs, first, limit, step = loops.start(frame.graph, table.unpack(frame:read(base, 3)))
+  local base, registers = statement.target, frame.registers
+  local runs, first, limit, step, count =
+    loops.start(frame.graph, table.unpack(frame:read(base, 3)))
+  local first_at, count_at = extra_registers(base)
   frame:write(base, 3, { first, limit, step })
-  frame.registers[-1 - base] = first
-  frame.lowest = math.min(frame.lowest, -1 - base)
+  registers[first_at], registers[count_at] = first, count or Graph.NIL
+  frame.lowest = math.min(frame.lowest, count_at)
   frame:branch(statement, runs)
 end
 
 function RUN.for_round(frame, statement)
-  local base = statement.target
-  local first = frame.registers[-1 - base]
+  local base, registers = statement.target, frame.registers
+  local first = registers[extra_registers(base)]
   local counter = loops.counter(frame.graph, first, table.unpack(frame:read(base, 3)))
-  frame.registers[base], frame.registers[base + 3] = counter, counter
+  registers[base], registers[base + 3] = counter, counter
 end
 
 function RUN.for_next(frame, statement)
-  local counter, limit, step = table.unpack(frame:read(statement.target, 3))
-  local continues, following = loops.advance(frame.graph, counter, limit, step)
-  frame.registers[statement.target] = following
+  local base, registers = statement.target, frame.registers
+  local counter, limit, step = table.unpack(frame:read(base, 3))
+  local _, count_at = extra_registers(base)
+  local continues, following, count =
+    loops.advance(frame.graph, counter, limit, step, registers[count_at])
+  registers[base], registers[count_at] = following, count or Graph.NIL
   frame:branch(statement, continues).limit = counter.type == types.integer and limit or nil
 end
 

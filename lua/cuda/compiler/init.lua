@@ -29,8 +29,8 @@ local compiler = {}
 ---@field result? string a dtype: only the first result is kept, converted and checked as in a store
 ---@field arguments? any[] in place of `parameters`, for a whole kernel: the values of a launch
 ---@field small_grid? boolean no dimension of the launch has 2^30 threads
----@field assume_sizes? boolean checks may be dropped because of how the buffers' present sizes
----compare; each launch then tests those comparisons
+---@field assume_sizes? boolean the code may rely on how the buffers' present sizes compare, and on
+---the bounds of its loops being small; each launch then tests that
 ---@field checks? boolean false leaves out the checks
 
 ---`source` defines a function object, to be passed to a kernel by value:

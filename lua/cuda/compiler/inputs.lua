@@ -96,7 +96,9 @@ local function classify(self, input, path, value, is_constant)
   local scalar, kind = types.of(value), type(value)
   if scalar and not is_constant and not self.pinned[path] then
     input.expect = scalar.name
-    return add_word(self, scalar, input.name, path)
+    local node = add_word(self, scalar, input.name, path)
+    node.is_small_now = scalar == types.integer and -Graph.SMALL < value and value < Graph.SMALL
+    return node
   end
   if kind == "table" or kind == "function" then
     local is_lua = kind == "function" and not rules.of[value]
@@ -160,6 +162,15 @@ function Inputs:field(parent, key)
   local name = type(key) ~= "string" and ("%s[%s]"):format(parent.name, key)
     or parent.name == "_ENV" and key or parent.name .. "." .. key
   return fetch(self, parent, "field", key, name, value, value == math[key])
+end
+
+---Takes an integer input that is small now to be so at every launch of this translation.
+---@param node cuda.compiler.Node
+function Inputs:assume_small(node)
+  if not node.is_small_now or node.bounds then return end
+  node.bounds = { 1 - Graph.SMALL, Graph.SMALL - 1 }
+  table.insert(self.assumptions, { left = node.word, right = 0, slack = Graph.SMALL - 1 })
+  table.insert(self.assumptions, { left = 0, right = node.word, slack = Graph.SMALL - 1 })
 end
 
 ---Thrown to begin a new pass of inference.

@@ -110,6 +110,11 @@ intervals.of = {
     if b[1] > 0 then return { 0, -1 >> b[1] } end
   end,
 
+  for_count = function(first, limit)
+    local distances = intervals.of.subtract(limit, first)
+    return distances and spanning(0, magnitude(distances))
+  end,
+
   counter = function(_, first, limit, step)
     if step[1] > 0 then return { first[1], max(first[1], limit[2]) } end
     if step[2] < 0 then return { min(limit[1], first[2]), first[2] } end

@@ -28,6 +28,7 @@ end
 ---@return cuda.compiler.Node first
 ---@return cuda.compiler.Node limit
 ---@return cuda.compiler.Node step
+---@return cuda.compiler.Node? count of the rounds after the first, unless the limit serves instead
 function loops.start(graph, first, limit, step)
   first, limit = number(graph, first, "initial value"), number(graph, limit, "limit")
   step = number(graph, step, "step")
@@ -44,7 +45,10 @@ function loops.start(graph, first, limit, step)
   if limit.type ~= first.type then
     limit = graph:expression(types.integer, "lua::for_limit($1, $2)", limit, step)
   end
-  return runs, first, limit, step
+  -- As in Lua's own loop, counting rules out overflow. It also lets the CUDA compiler unroll.
+  local is_counted = first.type == types.integer and step.value ~= 1 and step.value ~= -1
+  local count = is_counted and graph:add("for_count", types.integer, first, limit, step) or nil
+  return runs, first, limit, step, count
 end
 
 ---The loop's variable in one round: the counter, with what bounds it.
@@ -63,9 +67,11 @@ end
 ---@param counter cuda.compiler.Node
 ---@param limit cuda.compiler.Node
 ---@param step cuda.compiler.Node
+---@param count? cuda.compiler.Node
 ---@return cuda.compiler.Node continues
----@return cuda.compiler.Node following the counter's next value
-function loops.advance(graph, counter, limit, step)
+---@return cuda.compiler.Node counter for the next round
+---@return cuda.compiler.Node? count for the next round
+function loops.advance(graph, counter, limit, step, count)
   local following = operators.of["+"](graph, counter, step)
   if counter.type ~= types.integer then
     local upward = less_equal(graph, following, limit)
@@ -73,7 +79,8 @@ function loops.advance(graph, counter, limit, step)
   end
   if step.value == 1 then return less(graph, counter, limit), following end
   if step.value == -1 then return less(graph, limit, counter), following end
-  return graph:add("continues", types.bool, counter, limit, step, following), following
+  local is_last = operators.of["=="](graph, count, graph:constant(0))
+  return negation(graph, is_last), following, operators.of["-"](graph, count, graph:constant(1))
 end
 
 return loops

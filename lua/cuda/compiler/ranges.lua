@@ -15,6 +15,7 @@ local Graph = require "cuda.compiler.graph"
 local intervals = require "cuda.compiler.intervals"
 
 local PATIENCE = 2 -- how often a phi's range grows exactly, before it grows in large steps
+local BOUND_DEPTH = 2 -- operations between an input and the loop bound that it gives
 
 local function is_integer(node) return node.type ~= nil and node.type.kind == "integer" end
 
@@ -139,9 +140,37 @@ local function visit_block(walk, block)
   walk.facts:undo(length)
 end
 
+local function is_counter(node)
+  if node.op == "add" or node.op == "subtract" then node = node[1] end
+  for _, edge in ipairs(node.op == "phi" and node.block.entries or {}) do
+    if edge.from.index >= edge.to.index then return true end
+  end
+  return false
+end
+
+local function assume_small(graph, node, depth)
+  if node.op == "input" then return graph.inputs:assume_small(node) end
+  if depth == 0 or not intervals.of[node.op] then return end
+  for _, operand in ipairs(node) do assume_small(graph, operand, depth - 1) end
+end
+
+---A 64-bit counter costs a tight loop a sixth of its speed, and a loop is seldom given a bound past
+---2^30. So the inputs that bound loops, and no others, are assumed to stay small.
+local function assume_small_loops(graph)
+  for _, block in ipairs(graph.blocks) do
+    for _, node in ipairs(block.nodes) do
+      local compares = node.op == "less" or node.op == "less_equal"
+      if node.op == "counter" or compares and (is_counter(node[1]) or is_counter(node[2])) then
+        for _, operand in ipairs(node) do assume_small(graph, operand, BOUND_DEPTH) end
+      end
+    end
+  end
+end
+
 ---@param graph cuda.compiler.Graph
 ---@return cuda.compiler.Assumption[] assumptions what each launch must test
 return function(graph)
+  if graph.request.assume_sizes then assume_small_loops(graph) end
   while true do
     local walk = { graph = graph, facts = Facts.new(), visited = {}, is_settled = true,
       assumptions = { table.unpack(graph.inputs.assumptions) } }

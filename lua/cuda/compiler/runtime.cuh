@@ -8,12 +8,12 @@ namespace lua {
 typedef long long integer;
 typedef unsigned long long bits64;
 
-// Errors. The layouts here match those in src/core/failures.c.
+// Errors. src/core/failures.c has the host's side, and the same layouts.
 
 // In pinned host memory, where the host sees it with no call to the driver.
 struct Report {
-  unsigned is_complete, launch_line, launch_file, rank;
-  unsigned thread[3], block[3];
+  unsigned thread[3], is_complete, block[4];
+  bits64 launch;
   integer values[8];
   char format[920];
 };
@@ -27,47 +27,40 @@ struct Flags {
 
 struct Failures {
   Flags *flags;
-  unsigned launch_line;
-  unsigned short launch_file, launch;
+  bits64 launch; // its lowest byte is the launch's place in has_failed
+
+  LUA_INLINE volatile unsigned &has_failed() const { return flags->has_failed[launch & 255]; }
 
   // Asked in each round of a loop that could wait for a thread that has failed.
-  LUA_INLINE bool must_stop(unsigned &rounds) const {
-    return ++rounds % 256 == 0 && *(volatile unsigned *)&flags->has_failed[launch];
+  LUA_INLINE bool must_stop(unsigned &rounds) const { return ++rounds % 256 == 0 && has_failed(); }
+
+  // The first thread to fail writes the report. It carries its own text, in which %d, %f and %b
+  // stand for the values, so the host needs nothing of a kernel that may be gone by then.
+  template <class... Values> LUA_INLINE void report(const char *format, Values... values) const {
+    const bool is_first = !atomicExch(&flags->is_claimed, 1);
+    has_failed() = 1;
+    if (!is_first) return;
+    Report *report = flags->report;
+    integer *value = report->values;
+    report->launch = launch, ((*value++ = values), ...);
+    // Written in C++, the rest adds a fifth to the time that a small kernel takes to compile.
+    asm volatile(R"({
+      .reg .b32 x, y, z, byte; .reg .b64 from, to; .reg .pred more;
+      mov.b32 x, %%tid.x; mov.b32 y, %%tid.y; mov.b32 z, %%tid.z;
+      st.v4.b32 [%0], {x, y, z, 0};
+      mov.b32 x, %%ctaid.x; mov.b32 y, %%ctaid.y; mov.b32 z, %%ctaid.z;
+      st.v4.b32 [%0 + 16], {x, y, z, 0};
+      mov.b64 from, %1; mov.b64 to, %2;
+    copy: .pragma "nounroll";
+      ld.u8 byte, [from]; st.u8 [to], byte;
+      add.s64 from, from, 1; add.s64 to, to, 1;
+      setp.ne.b32 more, byte, 0; @more bra copy;
+      membar.sys;
+      st.volatile.b32 [%0 + 12], 1; })" ::"l"(report), "l"(format), "l"(report->format) : "memory");
   }
 };
 
 LUA_INLINE bool unlikely(bool condition) { return __builtin_expect(condition, false); }
-LUA_INLINE integer report_bits(integer value) { return value; }
-LUA_INLINE integer report_bits(double value) { return __double_as_longlong(value); }
-
-// The first thread to fail writes the report. It carries its own text, so the host needs to know
-// nothing of the kernel, which may be gone by the time the report is read.
-template <class... Values>
-__device__ __noinline__ void report(Failures failures, const char *format, Values... values) {
-  const bool is_first = !atomicExch(&failures.flags->is_claimed, 1);
-  *(volatile unsigned *)&failures.flags->has_failed[failures.launch] = 1;
-  if (!is_first) return;
-  Report *report = failures.flags->report;
-  report->launch_file = failures.launch_file, report->launch_line = failures.launch_line;
-  report->rank = blockDim.z * gridDim.z > 1 ? 3 : blockDim.y * gridDim.y > 1 ? 2 : 1;
-  report->thread[0] = threadIdx.x, report->thread[1] = threadIdx.y, report->thread[2] = threadIdx.z;
-  report->block[0] = blockIdx.x, report->block[1] = blockIdx.y, report->block[2] = blockIdx.z;
-  integer *value = report->values;
-  ((*value++ = values), ...);
-  char *text = report->format;
-#pragma unroll 1
-  while (*format && text < report->format + sizeof report->format - 1) *text++ = *format++;
-  *text = 0;
-  __threadfence_system();
-  *(volatile unsigned *)&report->is_complete = 1;
-}
-
-// In `format`, %d, %f and %b stand for an integer, a float and a boolean.
-template <class Result, class... Values>
-LUA_INLINE Result fail(const Failures &failures, const char *format, Values... values) {
-  report(failures, format, report_bits(values)...);
-  return Result();
-}
 
 // Integers wrap around, which C++ promises only of unsigned ones.
 
@@ -153,9 +146,9 @@ LUA_INLINE integer for_limit(double limit, integer step) {
   return limit > 0 ? ~0ULL >> 1 : 1ULL << 63;
 }
 
-LUA_INLINE bool for_continues(integer counter, integer limit, integer step) {
-  return step > 0 ? (bits64)limit - counter >= (bits64)step
-                  : (bits64)counter - limit >= -(bits64)step;
+// The rounds of a `for` after its first, which as an unsigned number cannot overflow.
+template <class Unsigned, class T> LUA_INLINE T for_count(T first, T limit, T step) {
+  return step > 0 ? ((Unsigned)limit - first) / step : ((Unsigned)first - limit) / -(Unsigned)step;
 }
 
 // Conversions between all dtypes. A float becomes an integer by dropping its fraction and

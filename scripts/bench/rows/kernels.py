@@ -1,12 +1,15 @@
 """The Numba versions of kernels.lua. Every float is a float32, as it is there."""
 
 import random
+import warnings
 from collections.abc import Callable
 
 from peer import Sampler, device, row, wall
 
 COUNT, SIDE, IMAGE, BODIES, MATRIX, LIMIT = 1 << 28, 16384, 4096, 1 << 16, 4096, 1000
 TILE, BLOCK, CALLS = 16, 256, 3
+
+warnings.filterwarnings("ignore", ".*Grid size")
 
 
 def full(shape: int | tuple[int, int], value: float, dtype: str = "float32") -> object:
