@@ -27,7 +27,8 @@ end
 
 local function check_fit(dtype, ...)
   for _, value in ipairs { ... } do
-    if promotion.kind(dtype) == "integer" and cuda[dtype](value) ~= value then
+    if promotion.kind(dtype) == "integer"
+      and (cuda[dtype](value) ~= value or value < 0 and dtype == "uint64") then
       native.raise(("%s does not fit %s"):format(native.describe(value), dtype))
     end
   end
@@ -49,11 +50,13 @@ local function make_progression(count, dtype, ...)
   return out
 end
 
----The steps that fit between two integers, whose distance may need all 64 bits.
+---The whole steps that fit before `last`. The distance may need all 64 bits, as an unsigned number.
 local function integer_steps(first, last, step)
+  if step > 0 and first > last or step < 0 and first < last then return -1 end
+  last = math.tointeger((step > 0 and math.floor or math.ceil)(last))
+    or step > 0 and math.maxinteger or math.mininteger
   if step < 0 then first, last, step = last, first, -step end
   local distance = last - first
-  if first > last then return -1 end
   if math.ult(distance, step) then return 0 end
   if step < 0 then return 1 end
   local steps = (distance >> 1) // step << 1
@@ -83,8 +86,7 @@ function M.range(first, last, step, dtype)
   if dtype == nil then dtype = is_whole and "int64" or "float64" end
   check_dtype("range", 4, dtype)
 
-  local limit = is_whole and math.tointeger((step > 0 and math.floor or math.ceil)(last))
-  local steps = limit and integer_steps(first, limit, step) or float_steps(first, last, step)
+  local steps = (is_whole and integer_steps or float_steps)(first, last, step)
   if steps >= 1 << 60 then native.raise("the range has more elements than any memory holds") end
   if steps < 0 then return cuda.empty(0, dtype) end
   if not is_whole then first, step = first + 0.0, step + 0.0 end
