@@ -44,6 +44,8 @@ describe("a device's attributes", function()
 
   support.it_on_gpu("match the driver's own names and answers, as Python reads them", function()
     local output, status = support.shell(os.getenv("PYTHON") .. [[ -c '
+import sys
+del sys.path[0]  # a bundle has a cuda.so of its own
 from cuda.bindings import driver
 driver.cuInit(0)
 for name, number in driver.CUdevice_attribute.__members__.items():
@@ -144,6 +146,21 @@ describe("a pool", function()
     assert.is_true(spare_after_a_free() >= 256 * MIB)
   end)
 
+  it("gives back what was freed on any stream, open or closed", function()
+    for _, ending in ipairs { "query", "synchronize", "close" } do
+      for _, is_idle in ipairs { false, true } do
+        local stream = cuda.stream()
+        local guard = cuda.use(stream)
+        cuda.zeros(256 * MIB, "uint8"):close()
+        guard:close()
+        if is_idle then device:synchronize() end
+        stream[ending](stream)
+        device:trim()
+        assert.is_true(device:memory_info().reserved <= 64 * MIB, ending)
+      end
+    end
+  end)
+
   it("of luacuda's leaves CUDA's own alone", function()
     local _ <close> = cuda.zeros(1000)
     assert.are_not.equal(device.default_pool.handle, device.pool.handle)
@@ -235,7 +252,6 @@ describe("errors", function()
       else
         raises(function() here:reset() end, "ends CUDA for the whole process")
       end
-      os.exit(0)
     end)
   end)
 end)

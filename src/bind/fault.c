@@ -34,8 +34,12 @@ static Error *look_for_fault(Device *device) {
 /* device:fault() */
 static int fault(lua_State *L) {
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
-  /* Asking is no way of handling it: the next wait still raises. */
-  runtime_defer(device->runtime, look_for_fault(device));
+  /* Asking is no way of handling it: the next wait raises, as all do after a fatal fault. */
+  Error *found = look_for_fault(device);
+  if (device->fault.fatal)
+    error_free(found);
+  else
+    runtime_defer(device->runtime, found);
   const Error *last = device->fault.last;
   if (!last) {
     lua_pushnil(L);
