@@ -87,6 +87,35 @@ describe("The CPU device reports", function()
 end)
 
 describe("On the CPU device", function()
+  it_on_cpu("memory does not grow with the grid", function()
+    local output = support.run_well [=[
+      local kernel = cuda.kernel [[
+        __global__ void fill(int *x) {
+          __shared__ volatile int cells[1024];
+          cells[threadIdx.x] = 1;
+          __syncthreads();
+          x[0] = cells[0];
+        }]]
+      local x = cuda.zeros(1, "int32")
+      for _, blocks in ipairs {1000, 200000} do
+        kernel:launch({grid = blocks, block = 33}, x)
+        cuda.synchronize()
+        print(io.open("/proc/self/status"):read("a"):match("VmHWM:%s*(%d+)"))
+      end]=]
+    local small, large = output:match "^(%d+)\n(%d+)\n$"
+    assert.is_true(large - small < 32 * 1024, output)
+  end)
+
+  it_on_cpu("malloc gives null once the heap that was asked for is full", function()
+    assert.are.equal("5\n", support.run_well [=[
+      cuda.device():set_limit("malloc_heap_size", 16 << 20)
+      local count = cuda.zeros(1, "int32")
+      cuda.kernel [[__global__ void hoard(int *count) {
+        while (volatile char *block = (char *)malloc(3 << 20)) *block = ++*count;
+      }]]:launch({grid = 1, block = 1}, count)
+      print(count[1])]=])
+  end)
+
   for name, body in pairs {
     loop = "for (unsigned i = 0; i != x[0] + 1; i += 2) x[1] = i;",
     wait = "while (*(volatile unsigned *)x == 0) __syncthreads();",

@@ -46,7 +46,8 @@ static void run(const PtxKernel *kernel) {
   static pthread_t canceller;
   if (!canceller && pthread_create(&canceller, NULL, keep_cancelling, NULL) != 0) abort();
   static _Alignas(16) void *parameters[PTX_MAX_PARAMETER_BYTES / sizeof(void *) + 1];
-  PtxHost host = {calloc(1, MEMORY_BYTES), locate, fetch, surface, query, ptx_heap_new()};
+  PtxHost host = {calloc(1, MEMORY_BYTES), locate,      fetch, surface, query,
+                  ptx_heap_new(),          MEMORY_BYTES};
   if (!host.context) abort();
   for (size_t i = 0; i * sizeof(void *) < kernel->parameter_bytes; i++)
     parameters[i] = host.context;

@@ -101,7 +101,13 @@ static Error *query(void *grid, uint64_t handle, bool is_surface, const char *pr
 
 Error *cpu_run_grid(const Context *context, PtxLaunch launch, const Binding *bindings) {
   Grid grid = {.context = context, .bindings = bindings};
-  launch.host = &(PtxHost){&grid, locate, fetch, access_surface, query, context->heap};
+  launch.host = &(PtxHost){&grid,
+                           locate,
+                           fetch,
+                           access_surface,
+                           query,
+                           context->heap,
+                           context->limits[CU_LIMIT_MALLOC_HEAP_SIZE]};
   pthread_mutex_unlock(&cpu_lock);
   Error *error = ptx_run(&launch);
   pthread_mutex_lock(&cpu_lock);

@@ -17,7 +17,7 @@ enum {
   PTX_MAX_LOCAL_BYTES = 512 * 1024,
   PTX_MAX_CONSTANT_BYTES = 64 * 1024,
   PTX_MAX_PARAMETER_BYTES = 32764,
-  PTX_HEAP_BYTES = 8 << 20,
+
   PTX_MULTIPROCESSORS = 4,
   PTX_POISON_BYTE = 0xcd, /* what fresh memory holds */
 };
@@ -142,7 +142,8 @@ typedef struct PtxHost {
   /* txq and suq. `property` is PTX's word, such as "width" or "array_size". */
   Error *(*query)(void *context, uint64_t handle, bool is_surface, const char *property,
                   uint32_t *value);
-  PtxHeap *heap; /* one for each context; with none, malloc gives NULL */
+  PtxHeap *heap;     /* one for each context; with none, malloc gives NULL */
+  size_t heap_bytes; /* its size, which the first malloc settles; at most 2 GiB count */
 } PtxHost;
 
 /* ---- Running ---- */

@@ -28,12 +28,20 @@ static Value add_halves(Type type, Value a, Value b) {
                      TO_NEAREST);
 }
 
-/* Global memory's adder flushes single-precision denormals; shared memory's keeps them. */
+static Value add_doubles(Value a, Value b, bool is_global) {
+  if (is_global && isnan(as_f64(b))) return b;
+  if (isnan(as_f64(a))) return is_global ? a : a | F64_QUIET;
+  if (isnan(as_f64(b))) return b | F64_QUIET;
+  return isnan(as_f64(a) + as_f64(b)) ? F64_NAN : f64_bits(as_f64(a) + as_f64(b));
+}
+
+/* Global memory has an adder of its own, which flushes single-precision denormals and passes a
+ * double's NaN through untouched. */
 static Value add(Shape shape, Value a, Value b, bool is_global) {
   if (shape.type == F32)
     return f32_result(
         flushed(flushed(as_f32(a), is_global) + flushed(as_f32(b), is_global), is_global));
-  if (shape.type == F64) return f64_bits(as_f64(a) + as_f64(b));
+  if (shape.type == F64) return add_doubles(a, b, is_global);
   if (!(ONLY(shape.type) & HALF_TYPES)) return a + b;
   return add_halves(shape.type, a >> 16, b >> 16) << 16 | add_halves(shape.type, a, b);
 }

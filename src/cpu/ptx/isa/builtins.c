@@ -46,7 +46,7 @@ static Flow execute_assert(Warp *warp, const Instruction *instruction) {
 static Flow execute_malloc(Warp *warp, const Instruction *instruction) {
   EACH_LANE (lane, warp->active) {
     uint64_t address =
-        heap_allocate(warp->grid->launch->host->heap, list_row(warp, instruction, 0)[lane]);
+        heap_allocate(warp->grid->launch->host, list_row(warp, instruction, 0)[lane]);
     if (instruction->outputs) list_row(warp, instruction, 1)[lane] = address;
   }
   return FLOW_NEXT;

@@ -34,19 +34,28 @@ OPERATION(integer_to_odd_f64) {
 
 VECTOR_OPERATION(f32_to_f64) { return f64_bits(as_f32(a)); }
 VECTOR_OPERATION(f64_to_f32) { return f32_bits((float)as_f64(a)); }
+OPERATION(plain_nan) { return f32_result(as_f32(a)); }
 OPERATION(f64_to_plain_f32) { return f32_result((float)as_f64(a)); }
 OPERATION(narrow_to_f64) { return f64_bits(narrow_value(shape.type, a & 0xffff)); }
 OPERATION(bf16_to_f32) { return a << 16; }
 
-enum { ROUNDING = 7, RECTIFIES = 8, STAYS_FINITE = 16 };
+enum { TF32_STEP = 1 << 13 };
+enum { ROUNDING = 7, RECTIFIES = 8, STAYS_FINITE = 16, KEEPS_PAYLOAD = 32 };
 
 OPERATION(f64_to_narrow) {
   double value = (shape.variant & RECTIFIES) && as_f64(a) <= 0 ? 0 : as_f64(a);
   Value bits = narrow_bits(shape.type, value, shape.variant & ROUNDING);
-  if ((shape.variant & STAYS_FINITE) &&
-      bits == narrow_bits(shape.type, value * INFINITY, TO_NEAREST) && !isnan(value * INFINITY))
-    bits -= shape.type == TF32 ? 1 << 13 : 1;
-  return bits;
+  if (!(shape.variant & (isnan(value) ? KEEPS_PAYLOAD : STAYS_FINITE))) return bits;
+  Value infinity = narrow_bits(shape.type, copysign(INFINITY, value), TO_NEAREST);
+  if (isnan(value))
+    return infinity | ((a | F64_QUIET) & low_bits(52)) >> (shape.type == F16 ? 42 : 45);
+  return bits == infinity ? bits - (shape.type == TF32 ? TF32_STEP : 1) : bits;
+}
+
+/* A GPU does this on the bits, with no thought for a NaN. */
+OPERATION(f32_to_tf32_away) {
+  a = (isfinite(as_f32(a)) ? a + TF32_STEP / 2 : a) & ~(Value)(TF32_STEP - 1);
+  return (shape.variant & STAYS_FINITE) && !isfinite(as_f32(a)) ? a - TF32_STEP : a;
 }
 
 static double integral(uint32_t rounding, double value) {
@@ -90,8 +99,9 @@ static Operand emit_widened(Loader *loader, const Conversion *conversion) {
   Operand a = conversion->a;
   if (conversion->from == F64) return a;
   if (conversion->from != F32) return emit_step(loader, narrow_to_f64, conversion->from, 0, a);
-  return emit_step(loader, f32_to_f64, F32, 0,
-                   conversion->flushes ? emit_flush(loader, F32, a) : a);
+  if (conversion->flushes && !(ONLY(conversion->to) & NARROW_TYPES))
+    a = emit_step(loader, plain_nan, F32, 0, emit_flush(loader, F32, a));
+  return emit_step(loader, f32_to_f64, F32, 0, a);
 }
 
 static void integer_to_integer(Loader *loader, const Conversion *conversion,
@@ -137,18 +147,27 @@ static uint32_t narrowing_variant(Loader *loader, int rounding) {
 
 static Operand float_to_float(Loader *loader, const Conversion *conversion) {
   Type to = conversion->to, from = conversion->from;
+  if (to == TF32 && word_take(loader, "rna"))
+    return emit_step(loader, f32_to_tf32_away, TF32, narrowing_variant(loader, 0), conversion->a);
   int integer_rounding = to == from ? word_choice(loader, INTEGER_ROUNDINGS) : -1;
   bool loses = type_bits(to) < type_bits(from) || to == TF32;
-  int rounding = to == from ? -1 : (loses ? word_require : word_choice)(loader, ROUNDINGS " rna");
-  if (rounding == TO_NEAREST_AWAY && to != TF32) decode_refuse(loader, "cannot round that way");
+  int rounding = to == from ? -1 : (loses ? word_require : word_choice)(loader, ROUNDINGS);
   if (from == BF16 && to == F32) return emit_step(loader, bf16_to_f32, BF16, 0, conversion->a);
+  if (from == F32 && to == F32 && integer_rounding < 0 && !conversion->flushes)
+    return conversion->a;
   Operand wide = emit_widened(loader, conversion);
   if (integer_rounding >= 0)
     wide = emit_step(loader, round_to_integral, F64, (uint32_t)integer_rounding, wide);
   if (to == F64) return wide;
   if (to != F32)
-    return emit_narrowed(loader, conversion, narrowing_variant(loader, rounding), wide);
-  return emit_rounded(loader, from == F64 ? f64_to_f32 : f64_to_plain_f32, F64, rounding, wide);
+    return emit_narrowed(loader, conversion,
+                         narrowing_variant(loader, rounding) | (from == F64 ? KEEPS_PAYLOAD : 0),
+                         wide);
+  if (from != F64) return emit_step(loader, f64_to_plain_f32, F64, 0, wide);
+  Operand result = emit_rounded(loader, f64_to_f32, F64, rounding, wide);
+  if (!conversion->flushes) return result;
+  wide = emit_double(loader, F64, wide);
+  return emit_flush_result(loader, result, emit_rounded(loader, f64_to_f32, F64, rounding, wide));
 }
 
 static void decode_convert(Loader *loader, const Form *form) {
@@ -171,7 +190,7 @@ static void decode_convert(Loader *loader, const Form *form) {
   if (conversion.to == TF32 && conversion.from != F32)
     decode_refuse(loader, "needs an .f32 source");
   Operand result = (from_integer ? integer_to_float : float_to_float)(loader, &conversion);
-  if (conversion.to == F32 && conversion.flushes) result = emit_flush(loader, F32, result);
+  if (conversion.from == BF16 && conversion.flushes) result = emit_flush(loader, F32, result);
   if ((ONLY(conversion.to) & FLOAT_TYPES) && conversion.saturates)
     result = emit_saturate(loader, conversion.to, result);
   emit_delivery(loader, conversion.d, result, first);

@@ -100,6 +100,8 @@ Operand emit_offset(Loader *loader, Operand a, uint64_t offset); /* integer.c */
 Operand emit_not(Loader *loader, Operand a);                     /* bits.c */
 Operand emit_equals(Loader *loader, Operand a, uint32_t value);  /* compare.c */
 Operand emit_flush(Loader *loader, Type type, Operand a);        /* float.c; denormals to zero */
+Operand emit_flush_result(Loader *loader, Operand result, Operand doubled);
+Operand emit_double(Loader *loader, Type type, Operand a);
 Operand emit_saturate(Loader *loader, Type type, Operand a);
 void emit_rounding(Loader *loader, int rounding);        /* until set back, within the statement */
 Operand emit_special(Loader *loader, const Token *name); /* special.c; 0 if there is none */

@@ -1,6 +1,7 @@
 /* Single- and double-precision arithmetic. The operations are the host's plain ones; a rounding
  * mode, .ftz and .sat each become further Instructions around them. */
 #include <fenv.h>
+#include <float.h>
 
 #include "cpu/ptx/isa/decoder.h"
 #include "cpu/ptx/isa/floats.h"
@@ -21,7 +22,7 @@ VECTOR_OPERATION(divide32) { return f32_result(as_f32(a) / as_f32(b)); }
 VECTOR_OPERATION(fuse32) { return f32_result(fmaf(as_f32(a), as_f32(b), as_f32(c))); }
 VECTOR_OPERATION(negate32) { return f32_result(-as_f32(a)); }
 VECTOR_OPERATION(absolute32) { return f32_result(fabsf(as_f32(a))); }
-OPERATION(reciprocal32) { return f32_result(1 / as_f32(a)); }
+
 OPERATION(root32) { return f32_result(sqrtf(as_f32(a))); }
 OPERATION(reciprocal_root32) { return f32_result((float)(1 / sqrt(as_f32(a)))); }
 OPERATION(sine32) { return f32_result(sinf(as_f32(a))); }
@@ -42,8 +43,8 @@ VECTOR_OPERATION(subtract64) { return f64_result(as_f64(a) - as_f64(b), b, a, a)
 VECTOR_OPERATION(multiply64) { return f64_result(as_f64(a) * as_f64(b), b, a, a); }
 VECTOR_OPERATION(divide64) { return f64_result(as_f64(a) / as_f64(b), a, b, b); }
 VECTOR_OPERATION(fuse64) { return f64_result(fma(as_f64(a), as_f64(b), as_f64(c)), b, c, a); }
-OPERATION(negate64) { return f64_result(-as_f64(a), a, a, a); }
-OPERATION(absolute64) { return f64_result(fabs(as_f64(a)), a, a, a); }
+VECTOR_OPERATION(negate64) { return f64_result(-as_f64(a), a, a, a); }
+VECTOR_OPERATION(absolute64) { return f64_result(fabs(as_f64(a)), a, a, a); }
 OPERATION(reciprocal64) { return f64_result(1 / as_f64(a), a, a, a); }
 OPERATION(root64) { return f64_result(sqrt(as_f64(a)), a, a, a); }
 OPERATION(reciprocal_root64) { return f64_result(1 / sqrt(as_f64(a)), a, a, a); }
@@ -55,6 +56,12 @@ static inline Value exponent_field(Shape shape) {
 static double value_of(Shape shape, Value a) { return shape.type == F32 ? as_f32(a) : as_f64(a); }
 
 VECTOR_OPERATION(flush) { return a & exponent_field(shape) ? a : a & sign_bit(shape); }
+
+/* A GPU flushes what is too small after rounding as if exponents had no limit, so also a few
+ * results that the host rounds up to the least normal number. Their doubles tell them apart. */
+VECTOR_OPERATION(flush_by_double) {
+  return (b & INT32_MAX) < f32_bits(2 * FLT_MIN) ? a & sign_bit(shape) : a;
+}
 
 /* These two see and give only the upper word of a double. */
 static Value upper_word(Shape shape, Value a) { return flush_lane(shape, a, 0, 0) & ~low_bits(32); }
@@ -114,12 +121,24 @@ Operand emit_flush(Loader *loader, Type type, Operand a) {
   return emit_value(loader, flush, type_shape(type, 0), a, 0, 0);
 }
 
+Operand emit_flush_result(Loader *loader, Operand result, Operand doubled) {
+  return emit_value(loader, flush_by_double, type_shape(F32, 0), result, doubled, 0);
+}
+
+Operand emit_double(Loader *loader, Type type, Operand a) {
+  return emit_value(loader, type == F32 ? add32 : add64, type_shape(type, 0), a, a, 0);
+}
+
 Operand emit_saturate(Loader *loader, Type type, Operand a) {
   return emit_value(loader, saturate, type_shape(type, 0), a, 0, 0);
 }
 
 /* Which modifiers a form takes. Every single-precision form takes .ftz. */
-enum { MAY_ROUND = 8, MUST_ROUND = 16, MAY_SATURATE = 32 };
+enum { MAY_ROUND = 8, MUST_ROUND = 16, MAY_SATURATE = 32, MAY_KEEP_NAN = 64 };
+/* Doubling a, and c if there is one, doubles the result, which may round at the denormals' edge. */
+enum { SCALES = 128 };
+/* The one source is the divisor. */
+enum { DIVIDES_ONE = 256 };
 
 static void decode_float(Loader *loader, const Form *form) {
   Type type = word_type(loader, form->types);
@@ -129,17 +148,26 @@ static void decode_float(Loader *loader, const Form *form) {
   bool flushes = type == F32 && word_take(loader, "ftz");
   bool saturates = (form->variant & MAY_SATURATE) && word_take(loader, "sat");
   Shape shape = type_shape(type, form->variant);
-  if (form->compute == extreme && type == F32 && word_take(loader, "NaN"))
+  if ((form->variant & MAY_KEEP_NAN) && type == F32 && word_take(loader, "NaN"))
     shape.variant |= KEEPS_NAN;
   Operand operands[4];
   operand_all(loader, form->operands, type, operands);
   Operand d = operands[0];
-  for (size_t i = 1; flushes && form->operands[i]; i++)
+  if (form->variant & DIVIDES_ONE) {
+    operands[2] = operands[1];
+    operands[1] = constant_operand(loader, f32_bits(1));
+  }
+  for (size_t i = 1; flushes && i < 4 && operands[i]; i++)
     operands[i] = emit_flush(loader, type, operands[i]);
   if (rounding > TO_NEAREST) emit_rounding(loader, rounding);
   emit_compute(loader, form->compute, shape, d, operands[1], operands[2], operands[3]);
+  Operand doubled =
+      flushes && (form->variant & SCALES)
+          ? emit_value(loader, form->compute, shape, emit_double(loader, F32, operands[1]),
+                       operands[2], operands[3] ? emit_double(loader, F32, operands[3]) : 0)
+          : 0;
   if (rounding > TO_NEAREST) emit_rounding(loader, TO_NEAREST);
-  if (flushes) emit_compute(loader, flush, shape, d, d, 0, 0);
+  if (flushes) emit_compute(loader, doubled ? flush_by_double : flush, shape, d, d, doubled, 0);
   if (saturates) emit_compute(loader, saturate, shape, d, d, 0, 0);
 }
 
@@ -154,16 +182,16 @@ static void decode_classify(Loader *loader, const Form *form) {
 const Form FLOAT_FORMS[] = {
     {"add", ONLY(F32), "ttt", add32, MAY_ROUND | MAY_SATURATE, decode_float},
     {"sub", ONLY(F32), "ttt", subtract32, MAY_ROUND | MAY_SATURATE, decode_float},
-    {"mul", ONLY(F32), "ttt", multiply32, MAY_ROUND | MAY_SATURATE, decode_float},
-    {"fma", ONLY(F32), "tttt", fuse32, MUST_ROUND | MAY_SATURATE, decode_float},
-    {"mad", ONLY(F32), "tttt", fuse32, MUST_ROUND | MAY_SATURATE, decode_float},
+    {"mul", ONLY(F32), "ttt", multiply32, MAY_ROUND | MAY_SATURATE | SCALES, decode_float},
+    {"fma", ONLY(F32), "tttt", fuse32, MUST_ROUND | MAY_SATURATE | SCALES, decode_float},
+    {"mad", ONLY(F32), "tttt", fuse32, MUST_ROUND | MAY_SATURATE | SCALES, decode_float},
     {"div.approx", ONLY(F32), "ttt", divide_roughly32, 0, decode_float},
     {"div.full", ONLY(F32), "ttt", divide32, 0, decode_float},
-    {"div", ONLY(F32), "ttt", divide32, MUST_ROUND, decode_float},
+    {"div", ONLY(F32), "ttt", divide32, MUST_ROUND | SCALES, decode_float},
     {"neg", ONLY(F32), "tt", negate32, 0, decode_float},
     {"abs", ONLY(F32), "tt", absolute32, 0, decode_float},
-    {"rcp.approx", ONLY(F32), "tt", reciprocal32, 0, decode_float},
-    {"rcp", ONLY(F32), "tt", reciprocal32, MUST_ROUND, decode_float},
+    {"rcp.approx", ONLY(F32), "tt", divide32, DIVIDES_ONE, decode_float},
+    {"rcp", ONLY(F32), "tt", divide32, DIVIDES_ONE | MUST_ROUND | SCALES, decode_float},
     {"sqrt.approx", ONLY(F32), "tt", root32, 0, decode_float},
     {"sqrt", ONLY(F32), "tt", root32, MUST_ROUND, decode_float},
     {"rsqrt.approx", ONLY(F32), "tt", reciprocal_root32, 0, decode_float},
@@ -185,10 +213,10 @@ const Form FLOAT_FORMS[] = {
     {"sqrt", ONLY(F64), "tt", root64, MUST_ROUND, decode_float},
     {"rsqrt.approx.ftz", ONLY(F64), "tt", rough_reciprocal_root64},
     {"rsqrt.approx", ONLY(F64), "tt", reciprocal_root64},
-    {"min.xorsign.abs", ONLY(F32), "ttt", extreme, XOR_SIGN, decode_float},
-    {"max.xorsign.abs", ONLY(F32), "ttt", extreme, XOR_SIGN | LARGER, decode_float},
-    {"min", FLOAT_TYPES, "ttt", extreme, 0, decode_float},
-    {"max", FLOAT_TYPES, "ttt", extreme, LARGER, decode_float},
+    {"min.xorsign.abs", ONLY(F32), "ttt", extreme, MAY_KEEP_NAN | XOR_SIGN, decode_float},
+    {"max.xorsign.abs", ONLY(F32), "ttt", extreme, MAY_KEEP_NAN | XOR_SIGN | LARGER, decode_float},
+    {"min", FLOAT_TYPES, "ttt", extreme, MAY_KEEP_NAN, decode_float},
+    {"max", FLOAT_TYPES, "ttt", extreme, MAY_KEEP_NAN | LARGER, decode_float},
     {"copysign", FLOAT_TYPES, "ttt", copy_sign},
     {"testp", FLOAT_TYPES, .decode = decode_classify},
     {0},

@@ -11,7 +11,7 @@
 #define F64_QUIET ((Value)1 << 51)
 
 /* In the order of ROUNDINGS and INTEGER_ROUNDINGS. */
-typedef enum Rounding { TO_NEAREST, TO_ZERO, DOWNWARD, UPWARD, TO_NEAREST_AWAY } Rounding;
+typedef enum Rounding { TO_NEAREST, TO_ZERO, DOWNWARD, UPWARD } Rounding;
 #define ROUNDINGS "rn rz rm rp"
 #define INTEGER_ROUNDINGS "rni rzi rmi rpi"
 

@@ -54,8 +54,10 @@ static double calculate(uint32_t variant, double a, double b, double c) {
   }
 }
 
+static bool is_f16(Shape shape) { return shape.type == F16 || shape.type == F16X2; }
+
 static Value flushed(Shape shape, Value bits) {
-  Value exponent = shape.type == F16 || shape.type == F16X2 ? 0x7c00 : 0x7f80;
+  Value exponent = is_f16(shape) ? 0x7c00 : 0x7f80;
   return (shape.variant & FLUSHES) && !(bits & exponent) ? bits & 0x8000 : bits & 0xffff;
 }
 
@@ -65,7 +67,10 @@ static Value one_half(Shape shape, Value a, Value b, Value c) {
                             narrow_value(shape.type, flushed(shape, c)));
   if (shape.variant & SATURATES) result = result >= 1 ? 1 : result > 0 ? result : 0;
   if ((shape.variant & RECTIFIES) && result <= 0) result = 0;
-  return flushed(shape, narrow_bits(shape.type, result, TO_NEAREST));
+  /* As in single precision, what is too small is judged as if exponents had no limit. */
+  if ((shape.variant & FLUSHES) && fabs(result) < (is_f16(shape) ? 0x1p-14 - 0x1p-26 : 0x1p-126))
+    result = copysign(0, result);
+  return narrow_bits(shape.type, result, TO_NEAREST);
 }
 
 OPERATION(halves) {

@@ -76,20 +76,12 @@ static bool access_run(Warp *warp, const Instruction *instruction, bool writes) 
   return run;
 }
 
-static Flow load_cells(Warp *warp, const Instruction *instruction) {
-  return access_memory(warp, instruction, false);
-}
-
-static Flow store_cells(Warp *warp, const Instruction *instruction) {
-  return access_memory(warp, instruction, true);
-}
-
 static Flow execute_load(Warp *warp, const Instruction *instruction) {
-  return access_run(warp, instruction, false) ? FLOW_NEXT : load_cells(warp, instruction);
+  return access_run(warp, instruction, false) ? FLOW_NEXT : access_memory(warp, instruction, false);
 }
 
 static Flow execute_store(Warp *warp, const Instruction *instruction) {
-  return access_run(warp, instruction, true) ? FLOW_NEXT : store_cells(warp, instruction);
+  return access_run(warp, instruction, true) ? FLOW_NEXT : access_memory(warp, instruction, true);
 }
 
 static Flow execute_fence(UNUSED Warp *warp, UNUSED const Instruction *instruction) {
@@ -98,16 +90,25 @@ static Flow execute_fence(UNUSED Warp *warp, UNUSED const Instruction *instructi
 }
 
 /* A volatile or acquiring load is how a loop waits for another thread. */
-static Flow execute_ordered_load(Warp *warp, const Instruction *instruction) {
-  warp->polled = true;
-  Flow flow = load_cells(warp, instruction);
-  __atomic_thread_fence(__ATOMIC_ACQUIRE);
-  return flow;
-}
-
-static Flow execute_ordered_store(Warp *warp, const Instruction *instruction) {
-  __atomic_thread_fence(__ATOMIC_RELEASE);
-  return store_cells(warp, instruction);
+static Flow execute_ordered(Warp *warp, const Instruction *instruction) {
+  uint32_t size = instruction->shape.bits / 8, count = instruction->inputs + instruction->outputs;
+  bool writes = instruction->inputs;
+  char *pointers[PTX_WARP_SIZE];
+  if (!warp_locate(warp, access_of(instruction->space, size * count, writes),
+                   warp_row(warp, instruction->a), instruction->offset, pointers))
+    return FLOW_FAULT;
+  warp->polled |= !writes;
+  for (uint32_t i = 0; i < count; i++) {
+    Value *row = list_row(warp, instruction, i);
+    EACH_LANE (lane, warp->active) {
+      char *cell = pointers[lane] + (size_t)i * size;
+      if (writes)
+        cell_store(cell, size, row[lane], __ATOMIC_RELEASE);
+      else
+        row[lane] = extend(instruction->shape, cell_load(cell, size, __ATOMIC_ACQUIRE));
+    }
+  }
+  return FLOW_NEXT;
 }
 
 /* Each read of a kernel's parameter gets a uniform row, which is filled once for a launch. */
@@ -208,11 +209,11 @@ static void decode_access(Loader *loader, const Form *form) {
   if (address.parameter)
     access_parameter(loader, address, type, writes, operands, count);
   else if (writes)
-    emit_access(loader, ordered ? execute_ordered_store : execute_store, space, address, type,
-                operands, count, 0);
+    emit_access(loader, ordered ? execute_ordered : execute_store, space, address, type, operands,
+                count, 0);
   else
-    emit_access(loader, ordered ? execute_ordered_load : execute_load, space, address, type,
-                operands, 0, count);
+    emit_access(loader, ordered ? execute_ordered : execute_load, space, address, type, operands, 0,
+                count);
 }
 
 static void decode_fence(Loader *loader, UNUSED const Form *form) {

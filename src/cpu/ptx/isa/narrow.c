@@ -14,14 +14,16 @@ double narrow_value(Type type, Value bits) {
   if (type == BF16 || type == BF16X2) return as_f32(bits << 16);
   /* Laid over a double's top fields, a half is off by a power of two, denormal or not. */
   Value magnitude = bits & 0x7fff, sign = (bits & 0x8000) << 48;
-  if (magnitude >= 0x7c00) return as_f64(sign | magnitude << 42 | f64_bits(INFINITY));
+  if (magnitude >= 0x7c00)
+    return as_f64(sign | magnitude << 42 | f64_bits(INFINITY) |
+                  (magnitude > 0x7c00 ? F64_QUIET : 0));
   if (magnitude < 0x400) return as_f64(sign | f64_bits((double)magnitude * 0x1p-24));
   return as_f64(sign | ((magnitude << 42) + ((Value)(1023 - 15) << 52)));
 }
 
 static bool rounds_up(Rounding rounding, bool negative, Value kept, Value lost, Value half) {
   if (rounding == TO_NEAREST) return lost > half || (lost == half && (kept & 1));
-  if (rounding == TO_NEAREST_AWAY) return lost >= half;
+
   return lost && rounding == (negative ? DOWNWARD : UPWARD);
 }
 

@@ -6,12 +6,13 @@
 
 #include "cpu/ptx/run/machine.h"
 
-enum { GRANULE = 16, GRANULES = PTX_HEAP_BYTES / GRANULE };
+enum { GRANULE = 16 };
 
 typedef struct Arena {
-  _Alignas(GRANULE) char bytes[PTX_HEAP_BYTES];
+  uint32_t granules;
   /* Bytes from each granule to the end of its block. A free granule parts any two blocks. */
-  _Atomic uint32_t room[GRANULES];
+  _Atomic uint32_t *room;
+  _Alignas(GRANULE) char bytes[];
 } Arena;
 
 struct PtxHeap {
@@ -32,6 +33,15 @@ void ptx_heap_free(PtxHeap *heap) {
   free(heap);
 }
 
+static Arena *arena_new(size_t bytes) {
+  size_t granules = (bytes < INT32_MAX ? bytes : INT32_MAX) / GRANULE + 2;
+  Arena *arena = calloc(1, sizeof *arena + granules * (GRANULE + sizeof *arena->room));
+  if (!arena) return NULL;
+  arena->granules = (uint32_t)granules;
+  arena->room = (_Atomic uint32_t *)(arena->bytes + granules * GRANULE);
+  return arena;
+}
+
 static uint32_t room_at(const Arena *arena, uint64_t granule) {
   return atomic_load_explicit(&arena->room[granule], memory_order_relaxed);
 }
@@ -39,19 +49,20 @@ static uint32_t room_at(const Arena *arena, uint64_t granule) {
 /* Finds `count` free granules with a free one on each side; 0 if there are none. */
 static uint32_t find_gap(const PtxHeap *heap, const Arena *arena, uint32_t count) {
   uint32_t run = 0;
-  for (uint32_t step = 0; step < GRANULES + count + 2; step++) {
-    uint32_t granule = (heap->cursor + step) % GRANULES;
+  for (uint32_t step = 0; step < arena->granules + count + 2; step++) {
+    uint32_t granule = (heap->cursor + step) % arena->granules;
     run = room_at(arena, granule) ? 0 : granule ? run + 1 : 1;
     if (run == count + 2) return granule - count;
   }
   return 0;
 }
 
-uint64_t heap_allocate(PtxHeap *heap, uint64_t size) {
-  if (!heap || size == 0 || size > PTX_HEAP_BYTES) return 0;
+uint64_t heap_allocate(const PtxHost *host, uint64_t size) {
+  PtxHeap *heap = host->heap;
+  if (!heap || size == 0 || size > host->heap_bytes || size > INT32_MAX) return 0;
   uint32_t count = (uint32_t)(size + GRANULE - 1) / GRANULE, first = 0;
   pthread_mutex_lock(&heap->lock);
-  if (!heap->arena) heap->arena = calloc(1, sizeof(Arena));
+  if (!heap->arena) heap->arena = arena_new(host->heap_bytes);
   Arena *arena = heap->arena;
   if (arena && count < heap->refused && !(first = find_gap(heap, arena, count)))
     heap->refused = count;
@@ -66,7 +77,7 @@ uint64_t heap_allocate(PtxHeap *heap, uint64_t size) {
 
 bool heap_holds(PtxHeap *heap, uint64_t address) {
   const Arena *arena = heap ? heap->arena : NULL;
-  return arena && address - (uintptr_t)arena->bytes < PTX_HEAP_BYTES;
+  return arena && address - (uintptr_t)arena->bytes < (uint64_t)arena->granules * GRANULE;
 }
 
 uint64_t heap_room(PtxHeap *heap, uint64_t address) {
