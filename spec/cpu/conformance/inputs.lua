@@ -10,8 +10,10 @@ local function floats(exponent_bits, fraction_bits)
     { bias, 0 }, { bias, 1 }, { bias - 1, full }, { bias - 1, 0 }, { bias, half },
     { bias + 1, half >> 1 }, { bias - fraction_bits - 1, 0 }, { bias + 7, full },
     { bias + 15, full }, { bias + 31, 0 }, { bias + 32, 0 }, { bias + 63, 0 }, { bias + 64, 0 },
+    { 1, 1 }, { bias - 1, full - 1 }, { top - 2, 1 }, -- their products round at the denormals' edge
+    { bias - 127, full }, { bias - 127, full - (full >> 23) }, { bias - 15, full },
   } do
-    if pair[1] <= top then
+    if pair[1] >= 0 and pair[1] <= top then
       local bits = pair[1] << fraction_bits | pair[2]
       edges[#edges + 1] = bits
       edges[#edges + 1] = bits | 1 << exponent_bits + fraction_bits

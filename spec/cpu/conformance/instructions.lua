@@ -20,9 +20,10 @@ local BOTH_PREDICATES = " selp.b32 x, 1, 0, p; selp.b32 y, 2, 0, q; or.b32 d, x,
 local WITH_CARRY = "add.cc.u32 x, e, e; "
 local PLUS_CARRY = " addc.u32 x, 0, 0; "
 
+-- Gives what is left in memory, plus the error in the old value.
 local function atomic(space, operands)
-  return ("st.%s.b# [%s], a; $ d, [%s], %s; ld.%s.b# a, [%s]; add.u# d, d, a; add.u# d, d, a;")
-    :format(space, space, space, operands, space, space)
+  return ("st.@.b# [@], a; $ d, [@], %s; sub.u# d, d, a; ld.@.b# a, [@]; add.u# d, d, a;")
+    :gsub("@", space):format(operands)
 end
 
 local rows = {
@@ -149,16 +150,19 @@ local rows = {
   { "cvt.pack.sat.<u|s>16.s32", "u32 s32 s32" },
   { "cvt.pack.sat.<u|s><2|4|8>.s32.b32", "u32 s32 s32 b32" },
 
-  -- Video
-  { "<vadd|vsub|vabsdiff|vmin|vmax>.<u32.u32.u32|s32.s32.s32|u32.s32.u32>" .. SAT, "1 2 3" },
+  -- Video. The GPU's compiler emulates the scalar ones, and departs from the manual when a sum
+  -- saturates to u32, a result saturates into a field or goes to .h1, or vmad scales or saturates
+  -- an unsigned sum. The CPU device follows the manual there, so those forms are left out.
+  { "<vadd|vsub|vabsdiff|vmin|vmax>.<u32.u32.u32|s32.s32.s32|u32.s32.u32|s32.s32.s32.sat>", "1 2 3" },
+  { "<vsub|vmin|vmax>.u32.<u32|s32>.u32.sat", "1 2 3" },
   { "<vadd|vabsdiff>.s32.s32.u32.<add|min|max>", "1 2 3 1", text = "$ d, a.b1, b.h1, c;" },
-  { "<vadd|vsub>.<u32|s32>.s32.u32" .. SAT, "1 2 3 1", text = "$ d.<b0|h0|b2|h1>, a.h0, b.b3, c;" },
+  { "<vadd|vsub>.<u32|s32>.s32.u32", "1 2 3 1", text = "$ d.<b0|h0|b2>, a.h0, b.b3, c;" },
   { "<vshl|vshr>.<u32.u32|s32.s32>.u32.<clamp|wrap>", "1 2 count" },
   { "vset" .. WORD .. WORD .. ".<eq|lt|ge>", "u32 1 2" },
-  { "vmad.<u32.u32.u32|s32.s32.s32>" .. SAT .. "<|.shr7|.shr15>", "1 2 3 1",
+  { "vmad.s32.s32.s32" .. SAT .. "<|.shr7|.shr15>", "1 2 3 1",
     text = "$ d, a.h0, b.h1, c;" },
   { "vmad.s32.s32.s32", "1 2 3 1", text = "$ d, <-a, b, c|a, b, -c>;" },
-  { "vmad.u32.u32.u32.po", "1 2 3 1" },
+  { "vmad.u32.u32.u32<|.po>", "1 2 3 1" },
   { "<vadd|vsub|vavrg|vabsdiff|vmin|vmax><2|4>.<u32.u32.u32|s32.s32.s32><|.sat|.add>", "1 2 3 1" },
   { "vset<2|4>.<u32.u32|s32.s32>.<eq|ne|lt|le|gt|ge>", "u32 1 2 u32" },
   { "vadd2.s32.u32.s32<.sat|.add>", "1 2 3 1", text = "$ d.h1, a.h02, b.h13, c;" },
@@ -194,7 +198,7 @@ for _, space in ipairs { "global", "shared" } do
   end
   rows[#rows + 1] = { "atom." .. space .. ".cas" .. BITS, "1 1 1 1", text = atomic(space, "b, c") }
   rows[#rows + 1] = { "red." .. space .. ".<add.f32|min.s64|inc.u32>", "1 1 1",
-    text = ("st.%s.b# [%s], a; $ [%s], b; ld.%s.b# d, [%s];"):gsub("%%s", space) }
+    text = ("st.@.b# [@], a; $ [@], b; ld.@.b# d, [@];"):gsub("@", space) }
 end
 
 return rows

@@ -29,6 +29,7 @@ local function make_case(row, opcode, text)
   local case = { result = table.remove(kinds, 1), kinds = kinds, bound = row.bound }
   local plain = "$ d, " .. table.concat(SOURCES, ", ", 1, #kinds) .. ";"
   case.text = (text or plain):gsub("%$", opcode):gsub("#", width(kinds[1]))
+  case.opcode = opcode:match "^%w+"
   case.name = text and case.text or opcode
   if case.text:find "^cvt" and row[2] == "u64 2" then case.name = opcode .. " into 64 bits" end
   case.count = row.bound and 64 * #kinds or ({ 256, 4096 })[#kinds] or 8192
@@ -97,20 +98,21 @@ local function load(cases)
   return assert(ok and module, module)
 end
 
+local known = {} -- inputs, by their kinds and count
+
 -- Runs the cases on the current device, and calls `visit(case, results, inputs)` for each.
 function suite.run(cases, visit)
   local module <close> = load(cases)
-  local known = {}
   for index, case in ipairs(cases) do
     local key = table.concat(case.kinds, " ") .. " " .. case.count
     if not known[key] then
-      local columns = make_inputs(case.kinds, case.count)
-      known[key] = { columns = columns, buffer = cuda.array(columns, "int64") }
+      known[key] = make_inputs(case.kinds, case.count)
     end
+    local inputs <close> = cuda.array(known[key], "int64")
     local results <close> = cuda.zeros(case.count, "int64")
     local kernel = module:kernel("k" .. index, { params = { "const int64*", "int64*" } })
-    kernel:launch({ grid = case.count // 32, block = 32 }, known[key].buffer, results)
-    visit(case, results:totable(), known[key].columns)
+    kernel:launch({ grid = case.count // 32, block = 32 }, inputs, results)
+    visit(case, results:totable(), known[key])
   end
 end
 
