@@ -32,6 +32,19 @@ bool libcuda_is_installed(void) {
          access("/dev/nvidiactl", F_OK) == 0;
 }
 
+static CUresult refuse(void) { return CUDA_ERROR_NOT_INITIALIZED; }
+
+/* In a forked child the driver refuses most calls, but not all: those on an inherited stream can
+ * touch what the parent is using. */
+static void refuse_everything(void) {
+  Driver old = table;
+  CUresult (*function)(void) = refuse;
+  for (size_t i = 0; i < sizeof ENTRIES / sizeof *ENTRIES; i++)
+    memcpy((char *)&table + ENTRIES[i].offset, (void *)&function, sizeof function);
+  table.GetErrorName = old.GetErrorName;
+  table.GetErrorString = old.GetErrorString;
+}
+
 static Error *fill_table(void) {
   void *library = dlopen(LIBRARY, RTLD_NOW);
   if (!library)
@@ -57,6 +70,7 @@ static Error *fill_table(void) {
       return error_new("the NVIDIA driver lacks %s; install a newer one", ENTRIES[i].name);
     memcpy((char *)&table + ENTRIES[i].offset, &function, sizeof function);
   }
+  if (pthread_atfork(NULL, NULL, refuse_everything)) return error_no_memory();
   table.runs_machine_code = true;
   loaded = true;
   return NULL;
