@@ -17,8 +17,7 @@ static Error *queue_free(Resource *resource) {
   else if (spares_keep(stream, resource->range.begin, resource->range.end - resource->range.begin))
     return NULL;
   Use use = resource_use(resource, ACCESS_WRITE);
-  Operation release = {.kind = OPERATION_MEMORY, .stream = stream, .uses = &use, .use_count = 1};
-  return QUEUE(&release, MemFreeAsync, resource->range.begin, release.handle);
+  return queue_pool_free(stream, resource->range.begin, &use);
 }
 
 static void dispose_pooled(Resource *resource) {

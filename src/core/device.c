@@ -84,13 +84,6 @@ Error *device_pool(Device *device, CUmemoryPool *pool) {
   return NULL;
 }
 
-/* A pool gives up only the frees that a synchronising call has seen, and our waits are queries. */
-static Error *show_frees_to_pool(Device *device) {
-  Stream *stream = NULL;
-  TRY(device_stream(device, STREAM_FREES, &stream));
-  return DEVICE_CALL(device, StreamSynchronize, stream->handle);
-}
-
 Error *device_synchronize(Device *device) {
   TRY(runtime_refuse_in_recording(device->runtime, "wait"));
   if (device->pool_has_threshold) spares_free(device, NULL);
@@ -99,7 +92,7 @@ Error *device_synchronize(Device *device) {
       TRY(stream_wait(stream, stream->queued));
     resources_sweep(device); /* which can queue frees */
   } while (first_busy_stream(device));
-  return device->pool_has_threshold ? show_frees_to_pool(device) : NULL;
+  return NULL;
 }
 
 Error *device_query(Device *device, bool *idle) {
@@ -126,7 +119,6 @@ Error *device_trim(Device *device) {
 Error *device_trim_pool(Device *device, CUmemoryPool pool, size_t keep) {
   spares_free(device, NULL);
   TRY(device_synchronize(device));
-  TRY(show_frees_to_pool(device));
   return DEVICE_CALL(device, MemPoolTrimTo, pool, keep);
 }
 

@@ -13,11 +13,17 @@ static SpareBin *bin_for(const Stream *stream, size_t size) {
   return &stream->device->spares.bins[(hash >> 32) % SPARE_BIN_COUNT];
 }
 
+Error *queue_pool_free(Stream *stream, CUdeviceptr block, const Use *use) {
+  Operation release = {
+      .kind = OPERATION_MEMORY, .stream = stream, .uses = use, .use_count = use != NULL};
+  TRY(QUEUE(&release, MemFreeAsync, block, release.handle));
+  stream->last_free = stream->queued;
+  return NULL;
+}
+
 static void empty_bin(Device *device, SpareBin *bin) {
-  for (size_t i = 0; i < bin->count; i++) {
-    Operation release = {.kind = OPERATION_MEMORY, .stream = bin->stream};
-    runtime_defer(device->runtime, QUEUE(&release, MemFreeAsync, bin->blocks[i], release.handle));
-  }
+  for (size_t i = 0; i < bin->count; i++)
+    runtime_defer(device->runtime, queue_pool_free(bin->stream, bin->blocks[i], NULL));
   device->spares.bytes -= bin->count * bin->size;
   free(bin->blocks);
   *bin = (SpareBin){0};

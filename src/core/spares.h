@@ -4,11 +4,13 @@
 #pragma once
 
 #include "driver/driver.h"
+#include "driver/error.h"
 
 #include <stddef.h>
 
 typedef struct Device Device;
 typedef struct Stream Stream;
+typedef struct Use Use;
 
 enum { SPARE_BIN_COUNT = 64 };
 
@@ -23,6 +25,10 @@ typedef struct Spares {
   size_t bytes;
   SpareBin bins[SPARE_BIN_COUNT]; /* by a hash of stream and size; a newcomer evicts */
 } Spares;
+
+/* Gives a block back to the pool, after the stream's work and all that conflicts with `use`, which
+ * may be NULL. */
+MUST_CHECK Error *queue_pool_free(Stream *stream, CUdeviceptr block, const Use *use);
 
 /* False when the block is not wanted. All unfinished work on it is on `stream`. */
 bool spares_keep(Stream *stream, CUdeviceptr block, size_t size);

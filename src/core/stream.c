@@ -135,14 +135,22 @@ static Error *find_goal(Stream *stream, Ticket ticket, Mark *goal) {
   return NULL;
 }
 
+/* A pool can trim only the frees that a synchronising call has seen, and a query is none. */
+static Error *reach_goal(Stream *stream, Mark goal) {
+  if (stream->last_free > stream->finished)
+    TRY(goal.event ? DEVICE_CALL(stream->device, EventSynchronize, goal.event)
+                   : DEVICE_CALL(stream->device, StreamSynchronize, stream->handle));
+  stream_note_finished(stream, goal.ticket);
+  return NULL;
+}
+
 Error *stream_query(Stream *stream, Ticket ticket, bool *finished) {
   *finished = ticket <= stream->finished;
   if (*finished) return NULL;
   Mark goal;
   TRY(find_goal(stream, ticket, &goal));
   TRY(milestone_query(stream->device, (Milestone){goal.event, stream->handle}, finished));
-  if (*finished) stream_note_finished(stream, goal.ticket);
-  return NULL;
+  return *finished ? reach_goal(stream, goal) : NULL;
 }
 
 Error *stream_wait(Stream *stream, Ticket ticket) {
@@ -150,8 +158,7 @@ Error *stream_wait(Stream *stream, Ticket ticket) {
   Mark goal;
   TRY(find_goal(stream, ticket, &goal));
   TRY(milestone_wait(stream->device, (Milestone){goal.event, stream->handle}));
-  stream_note_finished(stream, goal.ticket);
-  return NULL;
+  return reach_goal(stream, goal);
 }
 
 void stream_note_finished(Stream *stream, Ticket ticket) {

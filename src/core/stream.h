@@ -28,10 +28,11 @@ typedef struct StreamOptions {
 struct Stream {
   Device *device;
   CUstream handle;
-  Ticket queued;   /* the last operation */
-  Ticket marked;   /* the last one with a mark */
-  Ticket finished; /* the last one known to be complete */
-  Link busy;       /* in device->busy_streams, with a reference, while finished < queued */
+  Ticket queued;    /* the last operation */
+  Ticket marked;    /* the last one with a mark */
+  Ticket finished;  /* the last one known to be complete */
+  Link busy;        /* in device->busy_streams, with a reference, while finished < queued */
+  Ticket last_free; /* of pool memory */
   size_t references;
   uint64_t serial;
   StreamOptions options;
