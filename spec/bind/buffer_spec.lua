@@ -223,6 +223,9 @@ describe("the elements of a buffer", function()
     local bytes = table.concat(pieces)
     local x = cuda.from_bytes(bytes, "int32")
     assert(x:bytes() == bytes)
+    for i, row in ipairs(x:reshape({ -1, 251 }):slice(1, 2000):totable()) do
+      assert(row[1] == i and row[251] == i, i)
+    end
     local rows = x:reshape({ -1, 251 }):slice(1, 2000):slice(2, 200, 2)
     local expected = {}
     for i = 1, 2000 do

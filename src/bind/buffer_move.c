@@ -14,31 +14,57 @@ Stream *stream_for_copy(lua_State *L, const Buffer *target, const Buffer *source
   return stream_for_device(L, buffer_device(to_host ? source : target));
 }
 
-/* Reads the buffer at index 1 into `storage`. */
-static void read_all(lua_State *L, luaL_Buffer *storage, Packed *packed) {
-  const Buffer *buffer = check_buffer(L, 1);
-  Device *device = buffer_device(buffer);
-  char *bytes = luaL_buffinitsize(L, storage, buffer_bytes(buffer));
-  RETRYING(L, device, transfer_read(check_buffer(L, 1), bytes));
+/* A contiguous buffer is read in pieces that stay in the processor's cache. */
+enum { PIECE_BYTES = 512 << 10 };
+
+typedef struct Reading {
+  Supply supply;
+  char *storage;
+  int64_t done, piece; /* in elements */
+} Reading;
+
+static Error *read_piece(lua_State *L, const Reading *reading, Buffer *piece) {
+  *piece = *check_buffer(L, 1);
+  if (reading->piece < piece->size) {
+    int64_t left = piece->size - reading->done;
+    buffers_simplify(piece, 1);
+    buffer_slice(piece, 0, reading->done, left < reading->piece ? left : reading->piece);
+  }
+  return transfer_read(piece, reading->storage);
+}
+
+static void refill(lua_State *L, Supply *supply) {
+  Reading *reading = (Reading *)supply;
+  Device *device = buffer_device(check_buffer(L, 1));
+  Buffer piece;
+  RETRYING(L, device, read_piece(L, reading, &piece));
   check_deferred(L);
-  *packed = (Packed){buffer->dtype, buffer->shape, bytes};
+  reading->done += piece.size;
+  supply->cursor = reading->storage;
+  supply->end = reading->storage + buffer_bytes(&piece);
 }
 
 /* x:totable() */
 static int totable(lua_State *L) {
+  const Buffer *buffer = check_buffer(L, 1);
+  size_t size = buffer_bytes(buffer);
+  if (buffer->contiguous && size > PIECE_BYTES) size = PIECE_BYTES;
   luaL_Buffer storage;
-  Packed packed;
-  read_all(L, &storage, &packed);
-  push_nested(L, &packed);
+  Reading reading = {.supply.refill = refill,
+                     .storage = luaL_buffinitsize(L, &storage, size),
+                     .piece = (int64_t)(size / DTYPES[buffer->dtype].size)};
+  refill(L, &reading.supply);
+  push_nested(L, buffer->dtype, &buffer->shape, &reading.supply);
   return 1;
 }
 
 /* x:bytes() */
 static int bytes(lua_State *L) {
+  const Buffer *buffer = check_buffer(L, 1);
+  size_t size = buffer_bytes(buffer);
   luaL_Buffer storage;
-  Packed packed;
-  size_t size = buffer_bytes(check_buffer(L, 1));
-  read_all(L, &storage, &packed);
+  Reading reading = {.storage = luaL_buffinitsize(L, &storage, size), .piece = buffer->size};
+  refill(L, &reading.supply);
   luaL_pushresultsize(&storage, size);
   return 1;
 }

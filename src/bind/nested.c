@@ -159,24 +159,30 @@ static inline void push_value(lua_State *L, Dtype dtype, const char *bytes) {
     push_element(L, dtype, bytes);
 }
 
-static const char *push_rows(lua_State *L, const Packed *packed, int depth, const char *bytes) {
-  int64_t length = packed->shape.lengths[depth];
-  if (length > INT_MAX) raise_error(L, "a Lua table cannot hold %lld entries", (long long)length);
-  Dtype dtype = packed->dtype;
-  bool last = depth + 1 == packed->shape.rank;
-  lua_createtable(L, (int)length, 0);
-  for (lua_Integer i = 1; i <= length; i++) {
-    if (last) push_value(L, dtype, bytes);
-    bytes = last ? bytes + DTYPES[dtype].size : push_rows(L, packed, depth + 1, bytes);
-    lua_rawseti(L, -2, i);
-  }
-  return bytes;
+static inline void push_next(lua_State *L, Dtype dtype, Supply *supply) {
+  if (supply->cursor == supply->end) supply->refill(L, supply);
+  push_value(L, dtype, supply->cursor);
+  supply->cursor += DTYPES[dtype].size;
 }
 
-void push_nested(lua_State *L, const Packed *packed) {
+static void push_rows(lua_State *L, Dtype dtype, const int64_t *lengths, int rank, Supply *supply) {
+  if (*lengths > INT_MAX)
+    raise_error(L, "a Lua table cannot hold %lld entries", (long long)*lengths);
+  int length = (int)*lengths;
+  lua_createtable(L, length, 0);
+  for (lua_Integer i = 1; i <= length; i++) {
+    if (rank == 1)
+      push_next(L, dtype, supply);
+    else
+      push_rows(L, dtype, lengths + 1, rank - 1, supply);
+    lua_rawseti(L, -2, i);
+  }
+}
+
+void push_nested(lua_State *L, Dtype dtype, const Shape *shape, Supply *supply) {
   luaL_checkstack(L, MAX_DIMENSIONS + LUA_MINSTACK, NULL);
-  if (packed->shape.rank == 0)
-    push_element(L, packed->dtype, packed->bytes);
+  if (shape->rank == 0)
+    push_next(L, dtype, supply);
   else
-    push_rows(L, packed, 0, packed->bytes);
+    push_rows(L, dtype, shape->lengths, shape->rank, supply);
 }

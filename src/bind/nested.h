@@ -14,5 +14,11 @@ typedef struct Packed {
  * the table's metamethods. */
 void pack_nested(lua_State *L, int index, Dtype dtype, luaL_Buffer *storage, Packed *packed);
 
+/* Packed elements that arrive a piece at a time. */
+typedef struct Supply {
+  const char *cursor, *end;
+  void (*refill)(lua_State *L, struct Supply *supply);
+} Supply;
+
 /* With no dimensions this pushes the single value. */
-void push_nested(lua_State *L, const Packed *packed);
+void push_nested(lua_State *L, Dtype dtype, const Shape *shape, Supply *supply);
