@@ -9,7 +9,9 @@ output:write('#include "core/embedded.h"\n\nconst EmbeddedFile EMBEDDED_FILES[] 
 for _, path in ipairs(table.move(arg, 2, #arg, 1, {})) do
   local file <close> = assert(io.open(path, "rb"))
   local text, name = file:read("a"), path:gsub("^lua/", "")
-  if path:find("^lua/.*%.lua$") then text = string.dump(assert(load(text, CHUNK_PREFIX .. name))) end
+  if path:find("^lua/.*%.lua$") then
+    text = string.dump(assert(load(text, CHUNK_PREFIX .. name)))
+  end
   local literal = text:gsub('[%c"\\?\128-\255]', function(byte)
     return ("\\%03o"):format(byte:byte()) .. (byte == "\n" and '"\n"' or "")
   end)

@@ -14,6 +14,7 @@
 ---@field class? string for a function or a field
 ---@field member? string likewise
 ---@field type? string for a field or an alias; a class's parent
+---@field position? integer for a class or an alias, where it stands among the entries
 ---@field signature? string for a function
 ---@field parameters repl.Item[]
 ---@field results repl.Item[]

@@ -88,11 +88,14 @@ end
 local function split_return(code)
   if load(code .. "\n;do end") then return code, "" end
   local body, ending = "", code
-  for position in code:gmatch("()%f[%w_]return%f[^%w_]") do
+  local keyword = "%f[%w_]return%f[^%w_]"
+  local position = code:find(keyword)
+  while position do
     local before, after = code:sub(1, position - 1), code:sub(position)
     if load(before .. ";do end " .. after) and load(before .. "\n;do end") then
       body, ending = before, after
     end
+    position = code:find(keyword, position + 1)
   end
   return body, ending
 end
