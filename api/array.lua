@@ -110,8 +110,8 @@ function cuda.concat(buffers, options) end
 ---@operator bnot: cuda.Buffer
 local Buffer = {}
 
----Writes in place what `source` gives for each element of the broadcast arguments, which may overlap
----this buffer; or, with no function, a broadcast buffer or value. A value that does not fit raises.
+---Writes in place what `source` gives for each element of the broadcast arguments, which may
+---overlap this buffer; with no function, a broadcast buffer or value. What does not fit raises.
 ---@param source function|cuda.Operand
 ---@param ... cuda.Operand
 ---@return cuda.Buffer self

@@ -18,7 +18,7 @@ local requests, replies
 
 local function receive()
   local size = replies:read(8)
-  if not size then error("Python has ended; the specs need NumPy 2, which `make setup` installs") end
+  if not size then error("Python has ended; `make setup` installs the NumPy 2 that it needs") end
   size = string.unpack("<I8", size)
   return size > 0 and replies:read(size) or ""
 end
@@ -60,8 +60,8 @@ local function decode(description, bytes)
   return name == "tuple" and shape or cuda.from_bytes(bytes, name):reshape(shape)
 end
 
--- Runs Python statements, with `np` imported, and returns the value of the last one: a buffer for an
--- array, a Lua value for a scalar. Returns nil and "TypeError: ..." for an exception.
+-- Runs Python statements, with `np` imported, and returns the value of the last one: a buffer for
+-- an array, a Lua value for a scalar. Returns nil and "TypeError: ..." for an exception.
 function numpy.try(code, variables)
   if not replies then start() end
   local parts = { code }
@@ -101,7 +101,8 @@ end
 -- last place of the expected value, or of the expression in `scale` where that is larger.
 function numpy.assert_same(actual, expression, variables, tolerance)
   tolerance = tolerance or {}
-  local all = { actual = actual, is_bfloat16 = type(actual) == "userdata" and actual.dtype == "bfloat16" }
+  local is_bfloat16 = type(actual) == "userdata" and actual.dtype == "bfloat16"
+  local all = { actual = actual, is_bfloat16 = is_bfloat16 }
   for name, value in pairs(variables or {}) do all[name] = value end
   local difference = numpy.eval(("difference(actual, is_bfloat16, (%s), %s, (%s))")
     :format(expression, tolerance.ulps or "None", tolerance.scale or 0), all)
@@ -109,9 +110,9 @@ function numpy.assert_same(actual, expression, variables, tolerance)
     :format(difference, expression, describe(variables or {})))
 end
 
--- A contiguous buffer drawn with math.random, so a spec's seed decides it. `flavour` is "edges" (the
--- default: all sizes, with the dtype's limits, zeros, infinities and NaN mixed in), "finite" (floats
--- of ordinary size), or "few" (small whole numbers, with many ties).
+-- A contiguous buffer drawn with math.random, so a spec's seed decides it. `flavour` is "edges"
+-- (the default: all sizes, with the dtype's limits, zeros, infinities and NaN mixed in), "finite"
+-- (floats of ordinary size), or "few" (small whole numbers, with many ties).
 function numpy.sample(dtype, shape, flavour)
   local drawn = numpy.eval("sample(dtype, shape, flavour, seed)",
     { dtype = dtype, shape = shape, flavour = flavour or "edges", seed = math.random(1 << 31) })

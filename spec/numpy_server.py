@@ -4,7 +4,6 @@ import ast
 import struct
 import sys
 import warnings
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ SCALARS = {
 }
 
 
-def decode(description: str, data: bytes) -> Any:
+def decode(description: str, data: bytes) -> object:
     name, *lengths = description.split()
     shape = tuple(map(int, lengths))
     if name in SCALARS:
@@ -28,7 +27,7 @@ def decode(description: str, data: bytes) -> Any:
     return np.frombuffer(data, name).reshape(shape).copy()
 
 
-def encode(value: Any) -> tuple[str, bytes]:
+def encode(value: object) -> tuple[str, bytes]:
     if isinstance(value, np.ndarray):
         native = value.astype(value.dtype.newbyteorder("="))
         return " ".join([value.dtype.name, *map(str, value.shape)]), native.tobytes()
@@ -81,7 +80,7 @@ def sample(dtype: str, shape: int | tuple[int, ...], flavour: str, seed: int) ->
     return np.where(is_edge, random.choice(np.array(edges, dtype), shape), values)
 
 
-def matches(actual: np.ndarray, expected: np.ndarray, ulps: float | None, scale: Any) -> np.ndarray:
+def matches(actual: np.ndarray, expected: np.ndarray, ulps: float | None, scale: object) -> np.ndarray:
     if expected.dtype.kind != "f":
         return actual == expected
     both_nan = np.isnan(actual) & np.isnan(expected)
@@ -94,7 +93,7 @@ def matches(actual: np.ndarray, expected: np.ndarray, ulps: float | None, scale:
 
 
 def difference(
-    actual: Any, is_bfloat16: bool, expected: Any, ulps: float | None, scale: Any
+    actual: object, is_bfloat16: bool, expected: object, ulps: float | None, scale: object
 ) -> str | None:
     expected = np.asarray(expected)
     if is_bfloat16 and expected.dtype.kind == "f":
@@ -115,7 +114,7 @@ def difference(
     return f"{len(wrong)} of {actual.size} differ; at {at} {expected[at]!r}, got {actual[at]!r}"
 
 
-def run(code: str, variables: dict[str, Any]) -> Any:
+def run(code: str, variables: dict[str, object]) -> object:
     *statements, last = ast.parse(code).body
     scope = {**globals(), **variables}
     if not isinstance(last, ast.Expr):

@@ -38,7 +38,8 @@ describe("an operator", function()
   it("broadcasts large views of every layout and element size", function()
     local dtypes = { { "float32", "float32" }, { "uint8", "uint8" }, { "float16", "int8" },
       { "float64", "int16" }, { "bool", "float32" } }
-    local always = sweep.product({ dtypes[1], dtypes[2] }, LARGE, { "contiguous" }, { "contiguous" })
+    local always =
+      sweep.product({ dtypes[1], dtypes[2] }, LARGE, { "contiguous" }, { "contiguous" })
     sweep.run("large", always, 25, sweep.product(dtypes, LARGE, LAYOUTS, LAYOUTS), check)
   end)
 

@@ -16,7 +16,8 @@ describe("cuda.range", function()
       for value = case[1], case[2], case[3] do expected[#expected + 1] = value end
       local range = cuda.range(table.unpack(case))
       assert.are.same(expected, range:totable())
-      assert.are.equal(math.type(case[1] + case[3]) == "float" and "float64" or "int64", range.dtype)
+      local is_whole = math.type(case[1] + case[3]) == "integer"
+      assert.are.equal(is_whole and "int64" or "float64", range.dtype)
     end
   end)
 
@@ -27,7 +28,7 @@ describe("cuda.range", function()
 
   it("gives NumPy's values in other dtypes", function()
     for _, dtype in ipairs { "uint8", "float16", "float32" } do
-      numpy.assert_same(cuda.range(3, 255, 4, dtype), "np.arange(3, 256, 4, dtype)", { dtype = dtype })
+      numpy.assert_same(cuda.range(3, 255, 4, dtype), "np.arange(3, 256, 4, t)", { t = dtype })
     end
   end)
 
@@ -48,10 +49,12 @@ end)
 describe("cuda.linspace", function()
   it("gives NumPy's values to the bit", function()
     for _, dtype in ipairs { "float64", "float32", "int32" } do
-      for _, case in ipairs { { 0, 1, 0 }, { 2, 9, 1 }, { 0, 1, 2 }, { -7.3, 11.1, 1000 }, { 5, -5, 7 } } do
+      for _, case in ipairs {
+        { 0, 1, 0 }, { 2, 9, 1 }, { 0, 1, 2 }, { -7.3, 11.1, 1000 }, { 5, -5, 7 },
+      } do
         local first, last, count = table.unpack(case)
-        numpy.assert_same(cuda.linspace(first, last, count, dtype), "np.linspace(a, b, n, dtype=dtype)",
-          { a = first, b = last, n = count, dtype = dtype })
+        numpy.assert_same(cuda.linspace(first, last, count, dtype), "np.linspace(a, b, n, dtype=t)",
+          { a = first, b = last, n = count, t = dtype })
       end
     end
   end)
@@ -78,7 +81,8 @@ describe("cuda.concat", function()
   it("joins views and empty buffers along each axis, in NumPy's dtype", function()
     math.randomseed(1)
     for axis, dtypes in ipairs {
-      { "float32", "float32", "float32" }, { "int8", "uint8", "float16" }, { "bool", "int64", "uint64" },
+      { "float32", "float32", "float32" }, { "int8", "uint8", "float16" },
+      { "bool", "int64", "uint64" },
     } do
       local parts = {}
       for index, length in ipairs { 2, 0, 5 } do

@@ -35,7 +35,8 @@ describe("cuda.map", function()
   it("gives a buffer for each result", function()
     local n = cuda.range(1, 40003, 1, "int32")
     local quotients, is_odd = cuda.map(function(x) return x // 2, x % 2 == 1 end, n)
-    assert.are.same({ 0, 20001, true, false }, { quotients[1], quotients[40003], is_odd[1], is_odd[2] })
+    assert.are.same({ 0, 20001 }, { quotients[1], quotients[40003] })
+    assert.are.same({ true, false }, { is_odd[1], is_odd[2] })
     assert.are.equal(20002, is_odd:sum())
   end)
 
@@ -136,7 +137,8 @@ describe("an operator", function()
     local output = support.run_well([[
       local far = cuda.array({ 1, 2 }, "int64", { device = cuda.device(1) })
       print((far + 1).device.ordinal, (far + 1):sum(), cuda.concat({ far, cuda.array { 3 } }):sum())
-      print(pcall(function() return cuda.array { 1, 2 } + far end))]], { LUACUDA_CPU_DEVICES = "2" })
+      print(pcall(function() return cuda.array { 1, 2 } + far end))
+    ]], { LUACUDA_CPU_DEVICES = "2" })
     assert.matches("^1\t5\t6\nfalse\t.*device 1", output)
   end)
 
@@ -169,7 +171,8 @@ describe("assign", function()
 
   it("raises for a value that does not fit, as a kernel's store does", function()
     local bytes = cuda.array({ 1, 200 }, "uint8")
-    raises(function() bytes:assign(function(v) return 2 * v end, bytes):totable() end, "400 does not fit")
+    raises(function() bytes:assign(function(v) return 2 * v end, bytes):totable() end,
+      "400 does not fit")
     raises(function() bytes:assign(300) end, "300 does not fit uint8")
     assert.has_error(function() bytes:assign(cuda.array { 1.5, 2 }):totable() end)
     assert.are.same({ 3, 4 }, bytes:assign(cuda.array { 3.0, 4.0 }):totable())
@@ -191,10 +194,12 @@ describe("cuda.mapreduce", function()
   local function product(a, b) return a * b end
 
   it("reduces a function of broadcast arguments", function()
-    local m, v = cuda.array({ { 1, 2, 3 }, { 4, 5, 6 } }, "float32"), cuda.array({ 1, 0, -1 }, "float32")
+    local m = cuda.array({ { 1, 2, 3 }, { 4, 5, 6 } }, "float32")
+    local v = cuda.array({ 1, 0, -1 }, "float32")
     assert.are.equal(-4, cuda.mapreduce(product, "sum", m, v))
     assert.are.same({ -2, -2 }, cuda.mapreduce(product, { "sum", axis = 2 }, m, v):totable())
-    assert.are.same({ { 6 } }, cuda.mapreduce(product, { "argmin", keepdims = true }, m, v):totable())
+    local position = cuda.mapreduce(product, { "argmin", keepdims = true }, m, v)
+    assert.are.same({ { 6 } }, position:totable())
     assert.are.equal(6, cuda.mapreduce(product, "max", 2, 3))
   end)
 
@@ -243,8 +248,10 @@ describe("cuda.mapreduce", function()
     raises(function() cuda.mapreduce(same, { "sum", init = 0.5 }, x) end, "bad option 'init'")
     raises(function() cuda.mapreduce(same, { "mean", init = 0 }, x) end, "'mean' takes no 'init'")
     raises(function() cuda.mapreduce(same, product, cuda.zeros(0)) end, "give an 'init'")
-    raises(function() cuda.mapreduce(same, function(a, b) return a < b end, x) end, "must return one value")
-    raises(function() cuda.mapreduce(function(v) return v, v end, "sum", x) end, "one value to reduce")
+    raises(function() cuda.mapreduce(same, function(a, b) return a < b end, x) end,
+      "must return one value")
+    raises(function() cuda.mapreduce(function(v) return v, v end, "sum", x) end,
+      "one value to reduce")
   end)
 end)
 

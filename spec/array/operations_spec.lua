@@ -98,7 +98,9 @@ describe("beside NumPy,", function()
         { "bool", "bool" }, { "int8", "int8" }, { "uint16", "uint16" }, { "int64", "uint64" },
         { "int64", "int64" }, { "float16", "float16" }, { "float32", "float32" }, { "int32", 3 },
       }
-      sweep.run(operation[1], always, 4, all, function(a, b) check_binary(operation, a, b, COUNT) end)
+      sweep.run(operation[1], always, 4, all, function(a, b)
+        check_binary(operation, a, b, COUNT)
+      end)
     end)
   end
 
@@ -151,7 +153,8 @@ describe("where NumPy has no say,", function()
     for other, expected in pairs {
       bool = "bfloat16", int8 = "bfloat16", uint8 = "bfloat16", bfloat16 = "bfloat16",
       int16 = "float32", uint16 = "float32", float16 = "float32", float32 = "float32",
-      int32 = "float64", uint64 = "float64", float64 = "float64", [2] = "bfloat16", [2.5] = "bfloat16",
+      int32 = "float64", uint64 = "float64", float64 = "float64",
+      [2] = "bfloat16", [2.5] = "bfloat16",
     } do
       assert.are.equal(expected, (cuda.empty(0, "bfloat16") + operand(other, 0)).dtype)
       assert.are.equal(expected, (operand(other, 0) * cuda.empty(0, "bfloat16")).dtype)

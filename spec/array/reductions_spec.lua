@@ -53,7 +53,7 @@ describe("beside NumPy,", function()
       local always = { { "float32" }, { "int8" } }
       sweep.run(name, always, 2, sweep.product(support.dtypes), function(dtype)
         -- Whether a float overflows on the way depends on the order.
-        local is_ordered = dtype:find("float") and (name == "sum" or name == "prod" or name == "mean")
+        local is_ordered = dtype:find("float") and ("sum prod mean"):find(name)
         for _, flavour in ipairs { "few", is_ordered and "finite" or "edges" } do
           for _, shape in ipairs { { 40, 3 }, { 3, 20 } } do
             local a = numpy.sample(dtype, shape, flavour)
@@ -74,12 +74,13 @@ describe("beside NumPy,", function()
   end)
 
   it("large views are reduced along every axis, in packs and in several passes", function()
-    local shapes = { { 100003 }, { 70000, 3 }, { 3, 70001 }, { 256, 512 }, { 2500, 36 }, { 12, 9000 },
-      { 30, 40, 48 } }
+    local shapes = { { 100003 }, { 70000, 3 }, { 3, 70001 }, { 256, 512 }, { 2500, 36 },
+      { 12, 9000 }, { 30, 40, 48 } }
     local kinds = { { "sum", "float32" }, { "sum", "uint8" }, { "argmin", "float32" },
       { "argmax", "int16" }, { "max", "float64" }, { "mean", "float16" }, { "all", "bool" } }
     local always = sweep.product({ kinds[1], kinds[3] }, shapes, { "contiguous" })
-    sweep.run("large", always, 8, sweep.product(kinds, shapes, numpy.layouts), function(kind, shape, layout)
+    local all = sweep.product(kinds, shapes, numpy.layouts)
+    sweep.run("large", always, 8, all, function(kind, shape, layout)
       check_axes(kind[1], kind[2], shape, layout, kind[1]:find("^arg") and "few" or "finite")
     end)
   end)
@@ -89,7 +90,8 @@ describe("beside NumPy,", function()
       for _, case in ipairs { { { 0 }, ALL }, { { 3, 0 }, 2 }, { { 0, 0 }, 1 } } do
         local a = cuda.empty(case[1], "float32")
         if name:find("m[ia][nx]") then
-          assert.matches("ValueError", select(2, numpy.try(("np.%s(a, axis=-1)"):format(name), { a = a })))
+          local _, exception = numpy.try(("np.%s(a, axis=-1)"):format(name), { a = a })
+          assert.matches("ValueError", exception)
           support.raises(function() check(name, a, case[2]) end, name .. " of no elements")
         else
           check(name, a, case[2])
@@ -124,7 +126,9 @@ describe("a reduction", function()
   it("gives the same bits on every run", function()
     math.randomseed(5)
     local x = numpy.sample("float32", { 512, 512 }, "finite")
-    local function sums() return { x:sum(), x:sum { axis = 1 }:bytes(), x:sum { axis = 2 }:bytes() } end
+    local function sums()
+      return { x:sum(), x:sum { axis = 1 }:bytes(), x:sum { axis = 2 }:bytes() }
+    end
     local first = sums()
     for _ = 1, 10 do assert.are.same(first, sums()) end
   end)

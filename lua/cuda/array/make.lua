@@ -138,7 +138,9 @@ local function joined_shape(parts, axis)
   for index = 2, #parts do
     local other = parts[index].shape
     local agrees = #other == #shape
-    for each, length in ipairs(other) do agrees = agrees and (each == axis or length == shape[each]) end
+    for each, length in ipairs(other) do
+      agrees = agrees and (each == axis or length == shape[each])
+    end
     if not agrees then
       native.raise(("cannot join shapes %s and %s (item %d) along axis %d")
         :format(shape_text(parts[1].shape), shape_text(other), index, axis))

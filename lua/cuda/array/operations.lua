@@ -140,7 +140,8 @@ function operations.power(base, exponent)
   local is_special = kind(dtype) == "float" and promotion.is_weak(exponent)
   local power = typed(dtype, promotion.working(dtype),
     is_special and "numpy::scalar_power($1, $2)" or "numpy::power($1, $2)")
-  if not promotion.is_signed(dtype) or not promotion.is_signed(exponent) then return power, dtype end
+  local can_be_negative = promotion.is_signed(dtype) and promotion.is_signed(exponent)
+  if not can_be_negative then return power, dtype end
   return function(a, b)
     if b < 0 then
       error("an integer cannot be raised to the power " .. b .. "; convert it to a float", 0)

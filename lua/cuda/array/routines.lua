@@ -53,7 +53,9 @@ local function translate(subject, fn, request)
   request.exact = type(subject) == "string"
   local is_translated, translation = pcall(compiler.translate, fn, request)
   if not is_translated then raise_translation_error(translation) end
-  if #translation.results == 0 then native.raise("the function must return a number or a boolean") end
+  if #translation.results == 0 then
+    native.raise("the function must return a number or a boolean")
+  end
   local inputs = native.inputs(translation)
   return fn == subject and { inputs } or { inputs, subject, fn }, translation
 end
@@ -91,7 +93,9 @@ local function begin(subject, codes, stored_as)
   local part, translation =
     translate(subject, fn, { name = "Function", parameters = parameters, result = stored_as })
   add_part(routine, 1, part, translation)
-  for index, name in ipairs(translation.results) do routine.results[index] = promotion.dtype(name) end
+  for index, name in ipairs(translation.results) do
+    routine.results[index] = promotion.dtype(name)
+  end
   return routine
 end
 
@@ -119,19 +123,19 @@ function routines.map(subject, outcome, codes)
   return routine
 end
 
+local function combine_request(dtype) return { name = "Combine", parameters = { dtype, dtype } } end
+
 ---A script's function may widen its arguments, as `a + b` does a uint8. The total then has the
 ---wider dtype.
 local function translate_combine(combine, dtype)
   for _ = 1, 3 do
-    local part, translation =
-      translate(combine, combine, { name = "Combine", parameters = { dtype, dtype } })
+    local part, translation = translate(combine, combine, combine_request(dtype))
     local result = promotion.dtype(translation.results[1])
     if #translation.results > 1 or (result == "bool") ~= (dtype == "bool") then break end
     if result == dtype then return { total = dtype, result = dtype }, part, translation end
     dtype = result
   end
-  native.raise(("the reducing function must return one value of the kind that it takes, which is %s")
-    :format(dtype))
+  native.raise("the reducing function must return one value of the kind that it takes: " .. dtype)
 end
 
 ---@param subject function|string
@@ -146,8 +150,7 @@ function routines.reduce(subject, combine, codes)
   local fold, part, translation
   if type(combine) == "string" then
     fold = folds[combine](routine.results[1])
-    part, translation =
-      translate(combine, fold.combine, { name = "Combine", parameters = { fold.total, fold.total } })
+    part, translation = translate(combine, fold.combine, combine_request(fold.total))
   else
     fold, part, translation = translate_combine(combine, routine.results[1])
   end

@@ -1,5 +1,5 @@
--- Operators and reductions, beside CuPy and PyTorch (array.py). Each result is a new buffer, left to
--- the collector, as a script would write it.
+-- Operators and reductions, beside CuPy and PyTorch (array.py). Each result is a new buffer, left
+-- to the collector, as a script would write it.
 
 local cuda = require "cuda"
 local measure = require "measure"

@@ -3,7 +3,6 @@
 import importlib
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
 
 from peer import LIBRARIES, Sampler, device, row, wall
 
@@ -11,7 +10,7 @@ SIDE, SMALL, CALLS, SMALL_CALLS = 16384, 256, 20, 20000
 COUNT = SIDE * SIDE
 
 # By name: the inputs, the work given the library, and the last element of its result.
-LARGE: dict[str, tuple[int, Callable[..., Any], float]] = {
+LARGE: dict[str, tuple[int, Callable[..., object], float]] = {
     "add": (2, lambda _, x, y: x + y, 12),
     "chain": (3, lambda library, x, y, z: 2 * x + y * z - library.sqrt(x) * 0.5, 103),
     "sum": (1, lambda _, x: x.sum(), 2.5 * COUNT),
@@ -21,7 +20,7 @@ LARGE: dict[str, tuple[int, Callable[..., Any], float]] = {
 }
 
 
-def pattern(library: ModuleType, count: int, scale: int) -> Any:
+def pattern(library: ModuleType, count: int, scale: int) -> object:
     where = {"device": "cuda"} if library.__name__ == "torch" else {}
     return library.tile(library.arange(1, 5, dtype=library.float32, **where) * scale, (count // 4,))
 
@@ -31,7 +30,7 @@ def large(peer: str, name: str) -> Sampler:
     input_count, formula, expected = LARGE[name]
     inputs = [pattern(library, COUNT, scale + 1) for scale in range(input_count)]
 
-    def work(*arguments: Any) -> Any:
+    def work(*arguments: object) -> object:
         return formula(library, *arguments)
 
     if peer == "torch.compile":
