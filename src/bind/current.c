@@ -50,8 +50,9 @@ Device *current_device(lua_State *L) {
   return chosen_device(L, state, current_choice(L, state));
 }
 
-Stream *current_stream(lua_State *L) {
-  const State *state = get_state(L);
+Stream *current_stream(lua_State *L) { return current_stream_in(L, get_state(L)); }
+
+Stream *current_stream_in(lua_State *L, const State *state) {
   const Choice *choice = current_choice(L, state);
   return chosen_stream(L, choice, chosen_device(L, state, choice));
 }

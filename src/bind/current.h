@@ -8,6 +8,8 @@
 
 Device *current_device(lua_State *L);
 Stream *current_stream(lua_State *L);
+/* For a hot path that already has the state. */
+Stream *current_stream_in(lua_State *L, const State *state);
 
 /* Where work on a device's buffers goes: the current stream if it is that device's, or else the
  * device's main one. */

@@ -4,7 +4,7 @@
  *
  *   InputValues values;
  *   if (inputs_read(L, inputs, function, 0, &values) != INPUTS_FIT) ...translate again...
- *   check_launch(L, configuration, values.buffer_count, &launch);
+ *   check_launch(L, state, configuration, values.buffer_count, &launch);
  *   inputs_bind(L, &values, &launch);
  *   run_launch(L, &launch, kernel, (void *[]){&values.object}); */
 #pragma once

@@ -75,8 +75,9 @@ static int kernel_launch(lua_State *L) {
   Launch launch;
   Arguments arguments;
   const Handle *handle = to_handle(L, 1, &KERNEL_TYPE);
-  if (!handle) raise_bad_handle(L, 1, &KERNEL_TYPE);
-  check_launch(L, 2, USES_PER_ARGUMENT * (size_t)(count > 0 ? count : 0), &launch);
+  if (!handle || !handle->object) raise_bad_handle(L, 1, &KERNEL_TYPE);
+  const State *state = ((const Kernel *)handle->object)->module->runtime->owner;
+  check_launch(L, state, 2, USES_PER_ARGUMENT * (size_t)(count > 0 ? count : 0), &launch);
   const Kernel *kernel = handle->object;
   if (!kernel) raise_bad_handle(L, 1, &KERNEL_TYPE);
   check_arguments(L, 3, count, &kernel->signature, &launch, &arguments);

@@ -123,7 +123,8 @@ static void read_option(lua_State *L, Option option, Launch *launch, size_t *use
 }
 
 /* Returns the length of the `uses` option. */
-__attribute__((noinline)) static size_t read_table(lua_State *L, int index, Launch *launch) {
+__attribute__((noinline)) static size_t read_table(lua_State *L, const State *state, int index,
+                                                   Launch *launch) {
   if (lua_getmetatable(L, index)) {
     lua_pop(L, 1);
     check_options(L, index, OPTIONS);
@@ -139,25 +140,26 @@ __attribute__((noinline)) static size_t read_table(lua_State *L, int index, Laun
   if (size_count != 1) raise_error(L, "a launch takes one of the options 'threads' and 'grid'");
   if (launch->counts_blocks && launch->block.rank == 0)
     raise_error(L, "a launch with the option 'grid' needs 'block' too");
-  if (!launch->stream) launch->stream = current_stream(L);
+  if (!launch->stream) launch->stream = current_stream_in(L, state);
   return use_count;
 }
 
-static size_t read_configuration(lua_State *L, int index, Launch *launch) {
+static size_t read_configuration(lua_State *L, const State *state, int index, Launch *launch) {
   lua_Integer threads = 0;
   if (to_integer(L, index, &threads) && threads >= 0) {
-    launch_init(launch, current_stream(L), threads);
+    launch_init(launch, current_stream_in(L, state), threads);
     return 0;
   }
   if (!lua_istable(L, index)) raise_expected(L, index, "number of threads or table of options");
-  return read_table(L, index, launch);
+  return read_table(L, state, index, launch);
 }
 
-void check_launch(lua_State *L, int index, size_t room, Launch *launch) {
+void check_launch(lua_State *L, const State *state, int index, size_t room, Launch *launch) {
   enum { MAX_USES = 1 << 24 };
   size_t declared, capacity = LAUNCH_INLINE_USES;
   Use *uses = launch->inline_uses;
-  while ((declared = read_configuration(L, index, launch)) * TEXTURE_USES + room >= capacity) {
+  while ((declared = read_configuration(L, state, index, launch)) * TEXTURE_USES + room >=
+         capacity) {
     if (declared > MAX_USES) raise_error(L, "option 'uses' has over %d buffers", MAX_USES);
     capacity = declared * TEXTURE_USES + room + 1;
     uses = lua_newuserdatauv(L, capacity * sizeof *uses, 0);

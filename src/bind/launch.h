@@ -7,7 +7,7 @@
 /* Reads the number or table at `index`, and leaves room for `room` more uses. When the uses
  * outgrow the Launch it pushes their array, which can run a finalizer: take lua_gettop before this
  * call, and fetch other handles' objects after it. Otherwise it allocates nothing. */
-void check_launch(lua_State *L, int index, size_t room, Launch *launch);
+void check_launch(lua_State *L, const State *state, int index, size_t room, Launch *launch);
 
 /* Launches and raises any error, also the kernel's own when LUACUDA_SYNC is set. */
 void run_launch(lua_State *L, Launch *launch, const Kernel *kernel, void **parameters);

@@ -104,7 +104,7 @@ static int kernel_launch_method(lua_State *L) {
   Launch launch;
   for (int attempt = 0;; attempt++) {
     bool found = find_variant(L, &call, &values);
-    check_launch(L, 2, found ? values.buffer_count : 0, &launch);
+    check_launch(L, get_state(L), 2, found ? values.buffer_count : 0, &launch);
     if (has_small_grid(&launch) != call.small_grid)
       call.small_grid = !call.small_grid;
     else if (found)

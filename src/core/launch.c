@@ -131,9 +131,9 @@ __attribute__((noinline)) static Error *plan(const Launch *launch, const Kernel 
   return launch->cooperative ? check_residency(launch, kernel, geometry) : NULL;
 }
 
-__attribute__((noinline)) static Error *
-queue_with_attributes(const Launch *launch, Operation *operation, CUfunction function,
-                      const Geometry *geometry, void **parameters) {
+/* cuLaunchKernelEx is a little quicker than cuLaunchKernel, even with no attributes. */
+static Error *queue(const Launch *launch, Operation *operation, CUfunction function,
+                    const Geometry *geometry, void **parameters) {
   const unsigned *grid = geometry->grid, *block = geometry->block, *cluster = geometry->cluster;
   CUlaunchAttribute attributes[2];
   unsigned count = 0;
@@ -155,15 +155,6 @@ static Error *wait_for(Stream *stream) {
   Error *error = stream_wait(stream, stream->queued);
   stream_release(stream);
   return error;
-}
-
-static Error *queue(const Launch *launch, Operation *operation, CUfunction function,
-                    const Geometry *geometry, void **parameters) {
-  const unsigned *grid = geometry->grid, *block = geometry->block;
-  if (launch->cooperative || launch->cluster.rank > 0)
-    return queue_with_attributes(launch, operation, function, geometry, parameters);
-  return QUEUE(operation, LaunchKernel, function, grid[0], grid[1], grid[2], block[0], block[1],
-               block[2], (unsigned)launch->shared, operation->handle, parameters, NULL);
 }
 
 static Error *plan_and_queue(Launch *launch, const Kernel *kernel, const char *name,

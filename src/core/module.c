@@ -82,9 +82,12 @@ static Error *fill_loaded(Module *module, Loaded *loaded) {
   Target target;
   TRY(device_target(device, &target));
   bool is_first = !module->image;
-  if (is_first) module->target = target;
-  if (is_first || target.capability != module->target.capability)
-    TRY(program_build(&module->program, device, is_first ? &module->image : &loaded->own_image));
+  if (is_first) {
+    module->target = target;
+    TRY(program_build(&module->program, device, &module->image));
+  } else if (target.capability != module->target.capability) {
+    TRY(program_build(&module->program, device, &loaded->own_image));
+  }
   Image *image = loaded->own_image ? loaded->own_image : module->image;
   TRY(load_image(module, image, loaded));
   if (image->is_opaque && (is_first || loaded->own_image))
@@ -122,8 +125,8 @@ Error *module_create(Device *device, const Program *program, Module **result) {
   if (!module) return error_no_memory();
   const char *sync = getenv("LUACUDA_SYNC");
   module->references = 1;
+  module->runtime = device->runtime;
   module->waits = sync && *sync && strcmp(sync, "0") != 0;
-  module->device_count = device_count;
   Loaded *loaded;
   Error *error = program_copy(program, &module->program) ?: module_load(module, device, &loaded);
   if (error)
@@ -135,7 +138,7 @@ Error *module_create(Device *device, const Program *program, Module **result) {
 
 void module_release(Module *module) {
   if (--module->references > 0) return;
-  for (int i = 0; i < module->device_count; i++)
+  for (int i = 0; i < module->runtime->device_count; i++)
     if (module->loaded[i]) resource_release(&module->loaded[i]->resource);
   program_free(&module->program);
   image_free(module->image);

@@ -26,12 +26,12 @@ typedef struct Loaded {
 
 typedef struct Module {
   size_t references;
+  Runtime *runtime;
   Program program;
   Target target;
-  Image *image; /* for the first device; it lists the kernels */
-  Bytes log;    /* the driver's, from loading it there */
-  bool waits;   /* after each launch: LUACUDA_SYNC */
-  int device_count;
+  Image *image;     /* for the first device; it lists the kernels */
+  Bytes log;        /* the driver's, from loading it there */
+  bool waits;       /* after each launch: LUACUDA_SYNC */
   Loaded *loaded[]; /* by ordinal */
 } Module;
 

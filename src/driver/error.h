@@ -29,13 +29,10 @@ Error *error_no_memory(void) __attribute__((returns_nonnull));
 
 /* Clang's analyzer ignores returns_nonnull, and would take each failure for a possible success. */
 #if defined __clang_analyzer__ && !defined DEFINING_ERRORS
-static inline Error *error_is_set(Error *error) {
-  if (!error) __builtin_unreachable();
-  return error;
-}
-#define error_new(...) error_is_set(error_new(__VA_ARGS__))
-#define error_with_code(...) error_is_set(error_with_code(__VA_ARGS__))
-#define error_no_memory() error_is_set(error_no_memory())
+#define ERROR_IS_SET(call) ((call) ?: (__builtin_unreachable(), (Error *)0))
+#define error_new(...) ERROR_IS_SET(error_new(__VA_ARGS__))
+#define error_with_code(...) ERROR_IS_SET(error_with_code(__VA_ARGS__))
+#define error_no_memory() ERROR_IS_SET(error_no_memory())
 #endif
 
 /* Consumes `cause` and returns "<text>: <cause>" with the same code. NULL stays NULL. */
