@@ -34,7 +34,8 @@ describe("a texture array", function()
   end)
 
   it("describes itself", function()
-    local array = cuda.texture_array({ 3, 8, 2 }, "uint8", { channels = 2, layered = true, levels = 4 })
+    local options = { channels = 2, layered = true, levels = 4 }
+    local array = cuda.texture_array({ 3, 8, 2 }, "uint8", options)
     assert.are.same(
       { { 3, 8, 2 }, "uint8", 2, true, 4 },
       { array.shape, array.dtype, array.channels, array.layered, array.levels }

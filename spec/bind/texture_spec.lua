@@ -116,7 +116,8 @@ describe("a texture", function()
     for corner = 1, 8 do
       local impulse = cuda.zeros(8, "float32")
       impulse[corner] = 256
-      local texture = cuda.texture(cuda.texture_array(impulse:reshape { 2, 2, 2 }), { filter = "linear" })
+      local array = cuda.texture_array(impulse:reshape { 2, 2, 2 })
+      local texture = cuda.texture(array, { filter = "linear" })
       for at, weights in pairs(recorded) do
         local point = { 0.5 + at[1] / 256, 0.5 + at[2] / 256, 0.5 + at[3] / 256 }
         assert.are.same({ weights[corner] }, first_channel("sample3", texture, { point }))
@@ -174,7 +175,8 @@ describe("a texture", function()
     for i, level in ipairs { -1, 0.25, 0.75, 1.5, 9 } do
       points[i] = { 0.5, 0.5, 0, level }
     end
-    for filter, expected in pairs { point = { 8, 8, 16, 24, 24 }, linear = { 8, 10, 14, 20, 24 } } do
+    local results = { point = { 8, 8, 16, 24, 24 }, linear = { 8, 10, 14, 20, 24 } }
+    for filter, expected in pairs(results) do
       local texture = cuda.texture(array, { normalized_coordinates = true, mipmap_filter = filter })
       assert.are.same(expected, first_channel("level2", texture, points))
     end
@@ -185,7 +187,8 @@ describe("a texture", function()
     local texture = cuda.texture(buffer, { channels = 2 })
     buffer[2][2] = 9
     local zeros = { 0, 0, 0, 0 }
-    assert.are.same({ zeros, { 3, 9, 0, 0 }, zeros }, sample("fetch", texture, { { -1 }, { 1 }, { 2 } }))
+    local result = sample("fetch", texture, { { -1 }, { 1 }, { 2 } })
+    assert.are.same({ zeros, { 3, 9, 0, 0 }, zeros }, result)
   end)
 
   it("filters a pitched buffer in place", function()
@@ -238,7 +241,8 @@ describe("a texture", function()
       uses[i] = texture
     end
     buffer:copy_from({ 3 }, { stream = cuda.stream() })
-    module:kernel("nested"):launch({ threads = 1, uses = uses }, string.pack("j", texture.handle), out)
+    local scene = string.pack("j", texture.handle)
+    module:kernel("nested"):launch({ threads = 1, uses = uses }, scene, out)
     assert.are.equal(3, out[1])
     assert.are.equal(cuda.device(), texture.device)
   end)

@@ -36,8 +36,7 @@ CUresult cpu_allocate(Context *context, MemoryKind kind, size_t size, Allocation
 CUresult cpu_allocate_part(Context *context, size_t size, Allocation **allocation);
 
 /* Enters storage that someone else owns. */
-CUresult cpu_adopt(Context *context, MemoryKind kind, void *base, size_t size,
-                   Allocation **allocation);
+CUresult cpu_adopt(Context *context, MemoryKind kind, void *base, size_t size, Allocation **result);
 
 /* From now on any access is a use after free. Closing does this, unless `retires_later` is set. */
 void cpu_retire(Allocation *allocation);
@@ -51,7 +50,7 @@ Allocation *cpu_allocation_at(const void *address);
 Allocation *cpu_allocation_near(const void *address);
 
 /* The allocation that holds all of a range, and has not been given back. */
-CUresult cpu_find_range(const void *address, size_t size, Allocation **allocation);
+CUresult cpu_find_range(const void *address, size_t size, Allocation **result);
 
 /* What a kernel of `context` may do with it. */
 PtxRegionState cpu_reach(const Allocation *allocation, const Context *context);

@@ -46,8 +46,8 @@ static bool is_machine_code(const char *image) {
 }
 
 /* Cuts a linker's `image` into its inputs, in place. */
-static void split_inputs(char *image, PtxSource *sources, size_t count) {
-  for (size_t i = 0; i < count; i++) {
+static void split_inputs(char *image, PtxSource *sources) {
+  for (size_t i = 0; image; i++) {
     char *name = image + strlen(INPUT_MARK), *text = strchrnul(name, '\n');
     image = strstr(text, INPUT_MARK);
     char *end = image ? image : text + strlen(text);
@@ -67,7 +67,7 @@ static Error *load(const char *image, PtxProgram **program) {
   PtxSource *sources = calloc(count, sizeof *sources);
   Error *error = error_no_memory();
   if (inputs && sources) {
-    split_inputs(inputs, sources, count);
+    split_inputs(inputs, sources);
     error = ptx_load(sources, count, program);
   }
   free(sources);

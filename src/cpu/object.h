@@ -41,7 +41,7 @@ void *cpu_open(const ObjectType *type, size_t size, Context *context);
 void *cpu_open_part(const ObjectType *type, size_t size, Context *context);
 
 /* Ends the handle and drops its reference. Accepts NULL and closed objects. */
-void cpu_close(void *object);
+void cpu_close(void *closing);
 
 /* NULL unless `handle` is an open object of the type. */
 void *cpu_find(const ObjectType *type, const void *handle);

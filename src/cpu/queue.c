@@ -176,6 +176,7 @@ static void add_worker(void) {
     free(worker);
     return;
   }
+  pthread_setname_np(worker->thread, "luacuda-cpu");
   worker->next = workers;
   workers = worker;
   idle_workers++;

@@ -97,7 +97,7 @@ CUresult cpu_ModuleGetSurfRef(CUsurfref *handle, CUmodule module, const char *na
   FIND(reference, &TEXTURE_REFERENCE, handle)
 
 /* The next launch checks the resource, together with the other settings. */
-static CUresult bind(Reference *reference, CUDA_RESOURCE_DESC resource) {
+static CUresult set_resource(Reference *reference, CUDA_RESOURCE_DESC resource) {
   reference->resource = resource;
   reference->is_bound = true;
   return CUDA_SUCCESS;
@@ -108,7 +108,8 @@ CUresult cpu_SurfRefSetArray(CUsurfref handle, CUarray array, unsigned flags) {
   Reference *reference;
   FIND(reference, &SURFACE_REFERENCE, handle);
   REQUIRE(flags == 0, INVALID_VALUE, "binding a surface takes no flags");
-  return bind(reference, (CUDA_RESOURCE_DESC){CU_RESOURCE_TYPE_ARRAY, .res.array = {array}});
+  return set_resource(reference,
+                      (CUDA_RESOURCE_DESC){CU_RESOURCE_TYPE_ARRAY, .res.array = {array}});
 }
 
 static CUresult check_override(unsigned flags) {
@@ -119,14 +120,15 @@ static CUresult check_override(unsigned flags) {
 CUresult cpu_TexRefSetArray(CUtexref handle, CUarray array, unsigned flags) {
   ENTER_REFERENCE(reference, handle);
   CHECK(check_override(flags));
-  return bind(reference, (CUDA_RESOURCE_DESC){CU_RESOURCE_TYPE_ARRAY, .res.array = {array}});
+  return set_resource(reference,
+                      (CUDA_RESOURCE_DESC){CU_RESOURCE_TYPE_ARRAY, .res.array = {array}});
 }
 
 CUresult cpu_TexRefSetMipmappedArray(CUtexref handle, CUmipmappedArray array, unsigned flags) {
   ENTER_REFERENCE(reference, handle);
   CHECK(check_override(flags));
-  return bind(reference,
-              (CUDA_RESOURCE_DESC){CU_RESOURCE_TYPE_MIPMAPPED_ARRAY, .res.mipmap = {array}});
+  return set_resource(
+      reference, (CUDA_RESOURCE_DESC){CU_RESOURCE_TYPE_MIPMAPPED_ARRAY, .res.mipmap = {array}});
 }
 
 /* A null address unbinds. */
@@ -135,9 +137,9 @@ CUresult cpu_TexRefSetAddress(size_t *offset, CUtexref handle, CUdeviceptr addre
   size_t excess = (size_t)address % ATTRIBUTE(TEXTURE_ALIGNMENT);
   REQUIRE(offset || !excess, INVALID_VALUE, "a misaligned address has an offset to return");
   if (offset) *offset = excess;
-  bind(reference,
-       (CUDA_RESOURCE_DESC){CU_RESOURCE_TYPE_LINEAR, .res.linear = {.devPtr = address - excess,
-                                                                    .sizeInBytes = size + excess}});
+  set_resource(reference, (CUDA_RESOURCE_DESC){CU_RESOURCE_TYPE_LINEAR,
+                                               .res.linear = {.devPtr = address - excess,
+                                                              .sizeInBytes = size + excess}});
   reference->is_bound = address != 0;
   return CUDA_SUCCESS;
 }
@@ -145,10 +147,10 @@ CUresult cpu_TexRefSetAddress(size_t *offset, CUtexref handle, CUdeviceptr addre
 CUresult cpu_TexRefSetAddress2D(CUtexref handle, const CUDA_ARRAY_DESCRIPTOR *layout,
                                 CUdeviceptr address, size_t pitch) {
   ENTER_REFERENCE(reference, handle);
-  return bind(reference,
-              (CUDA_RESOURCE_DESC){CU_RESOURCE_TYPE_PITCH2D,
-                                   .res.pitch2D = {address, layout->Format, layout->NumChannels,
-                                                   layout->Width, layout->Height, pitch}});
+  return set_resource(
+      reference, (CUDA_RESOURCE_DESC){CU_RESOURCE_TYPE_PITCH2D,
+                                      .res.pitch2D = {address, layout->Format, layout->NumChannels,
+                                                      layout->Width, layout->Height, pitch}});
 }
 
 CUresult cpu_TexRefSetFormat(CUtexref handle, CUarray_format format, int channels) {

@@ -15,7 +15,7 @@ typedef struct Binding {
   Texture *texture;
 } Binding;
 
-CUresult cpu_open_reference(Module *module, const PtxVariable *variable, Reference **reference);
+CUresult cpu_open_reference(Module *module, const PtxVariable *variable, Reference **result);
 
 /* Adds to `*bindings`, which the caller releases whatever the result. */
 CUresult cpu_take_bindings(const Module *module, Binding **bindings);

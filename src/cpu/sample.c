@@ -20,7 +20,7 @@ static double full_scale(const Image *image, unsigned bits) {
 }
 
 static double from_half(uint32_t bits) {
-  int exponent = bits >> 10 & 31, fraction = bits & 1023;
+  int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
   double size = exponent == 31 ? (fraction ? NAN : INFINITY)
                                : ldexp(fraction + (exponent ? 1024 : 0), MAX(exponent, 1) - 25);
   return bits >> 15 ? -size : size;
@@ -74,7 +74,7 @@ static CUaddress_mode address_mode(const Texture *texture, unsigned axis) {
 static int64_t resolve(CUaddress_mode mode, int64_t index, int64_t size) {
   if (index >= 0 && index < size) return index;
   if (mode == CU_TR_ADDRESS_MODE_BORDER) return -1;
-  if (mode == CU_TR_ADDRESS_MODE_CLAMP) return index < 0 ? 0 : size - 1;
+  if (mode == CU_TR_ADDRESS_MODE_CLAMP || size <= 1) return index < 0 ? 0 : size - 1;
   int64_t period = mode == CU_TR_ADDRESS_MODE_WRAP ? size : 2 * size;
   index = (index % period + period) % period;
   return index < size ? index : period - 1 - index;
@@ -85,7 +85,7 @@ static void read_texel(const Texture *texture, const Image *image, const int64_t
   const size_t pitches[3] = {image->texel_size, image->row_pitch, image->slice_pitch};
   size_t offset = image->is_layered ? MIN(layer, image->size[2] - 1) * image->slice_pitch : 0;
   bool is_border = false;
-  for (unsigned axis = 0; axis < image->dimensions; axis++) {
+  for (unsigned axis = 0; axis < 3 && axis < image->dimensions; axis++) {
     int64_t position =
         resolve(address_mode(texture, axis), index[axis], (int64_t)image->size[axis]);
     is_border |= position < 0;

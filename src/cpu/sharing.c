@@ -9,6 +9,7 @@
     return NEEDS_GPU(what);                                                                        \
   }
 
+// NOLINTBEGIN(misc-unused-parameters)
 #define PROCESS "sharing memory with another process"
 REFUSED(IpcGetMemHandle, PROCESS, CUipcMemHandle *handle, CUdeviceptr address)
 REFUSED(IpcOpenMemHandle, PROCESS, CUdeviceptr *address, CUipcMemHandle handle, unsigned flags)
@@ -29,3 +30,4 @@ REFUSED(SignalExternalSemaphoresAsync, SEMAPHORE, const CUexternalSemaphore *sem
 REFUSED(WaitExternalSemaphoresAsync, SEMAPHORE, const CUexternalSemaphore *semaphores,
         const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *parameters, unsigned count, CUstream stream)
 REFUSED(DestroyExternalSemaphore, SEMAPHORE, CUexternalSemaphore semaphore)
+// NOLINTEND(misc-unused-parameters)

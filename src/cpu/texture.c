@@ -13,7 +13,7 @@ const ObjectType CPU_SURFACE = {"surface", NULL, destroy_texture};
 
 bool cpu_reads_floats(const Image *image, const CUDA_TEXTURE_DESC *sampling) {
   if (image->format == CU_AD_FORMAT_FLOAT || image->format == CU_AD_FORMAT_HALF) return true;
-  return !(sampling->flags & CU_TRSF_READ_AS_INTEGER) && image->texel_size / image->channels < 4;
+  return !(sampling->flags & CU_TRSF_READ_AS_INTEGER) && image->texel_size < 4 * image->channels;
 }
 
 static CUresult place_in_memory(Image *image, uintptr_t address) {
@@ -86,7 +86,7 @@ static CUresult open_levels(const ObjectType *type, Context *context, const Imag
 
 CUresult cpu_open_texture(Context *context, const CUDA_RESOURCE_DESC *resource,
                           const CUDA_TEXTURE_DESC *sampling, Texture **texture) {
-  Image levels[MAX_LEVELS];
+  Image levels[MAX_LEVELS] = {0};
   unsigned count;
   CHECK(describe(resource, levels, &count));
   if (sampling->flags & CU_TRSF_SRGB) return NEEDS_GPU("an sRGB texture");

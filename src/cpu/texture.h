@@ -17,7 +17,7 @@ extern const ObjectType CPU_TEXTURE, CPU_SURFACE;
 
 CUresult cpu_open_texture(Context *context, const CUDA_RESOURCE_DESC *resource,
                           const CUDA_TEXTURE_DESC *sampling, Texture **texture);
-CUresult cpu_open_surface(Context *context, CUarray array, Texture **surface);
+CUresult cpu_open_surface(Context *context, CUarray handle, Texture **surface);
 
 /* Whether a fetch gives floats. */
 bool cpu_reads_floats(const Image *image, const CUDA_TEXTURE_DESC *sampling);

@@ -1,6 +1,7 @@
 /* What the CPU device promises beyond a GPU. It has two devices of 64 MiB. */
-#include <dirent.h>
+#include <glob.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cpu/cpu.h"
@@ -212,21 +213,30 @@ static void *use_second_device(void *unused) {
   return unused;
 }
 
-static size_t count_threads(void) {
-  size_t count = 0;
-  DIR *tasks = opendir("/proc/self/task");
-  for (struct dirent *task; tasks && (task = readdir(tasks));) count += *task->d_name != '.';
-  if (tasks) closedir(tasks);
-  return count;
+static bool has_worker_thread(void) {
+  glob_t paths;
+  bool found = false;
+  EXPECT(glob("/proc/self/task/*/comm", 0, NULL, &paths) == 0);
+  for (size_t i = 0; i < paths.gl_pathc; i++) {
+    char name[32];
+    FILE *file = fopen(paths.gl_pathv[i], "r");
+    found |= file && fgets(name, sizeof name, file) && strstr(name, "luacuda-cpu");
+    if (file) fclose(file);
+  }
+  globfree(&paths);
+  return found;
 }
 
 static void threads(void) {
   pthread_t users[4];
+  OK(launch(set, first, AT(new_pinned(1)), 1));
+  OK(finish(first));
+  EXPECT(has_worker_thread());
   OK(cu->DevicePrimaryCtxRelease(0));
   for (size_t i = 0; i < 4; i++) EXPECT(!pthread_create(&users[i], NULL, use_second_device, NULL));
   for (size_t i = 0; i < 4; i++) pthread_join(users[i], NULL);
-  /* A joined thread is listed for a moment more, and a sanitizer may keep one of its own. */
-  while (count_threads() > 2) sched_yield();
+  /* A joined thread is listed for a moment more. */
+  while (has_worker_thread()) sched_yield();
   OK(cu->DevicePrimaryCtxRetain(&context, 0));
 }
 
