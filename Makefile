@@ -25,7 +25,7 @@ MAKEFLAGS += --no-builtin-rules
 CUDA := $(shell CUDA_HOME='$(CUDA_HOME)' tools/find-cuda)
 # Where the library looks for NVRTC when it runs.
 CUDA_ROOT := $(CUDA)
-LUA_CFLAGS ?= $(shell pkg-config --silence-errors --cflags lua5.4)
+LUA_CFLAGS ?= $(shell pkg-config --cflags lua5.4 2>/dev/null)
 LUA_LIBS ?= -l:liblua5.4.a
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion
