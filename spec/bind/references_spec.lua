@@ -53,18 +53,21 @@ describe("a module's references", function()
     module:bind("samples", texture)
   end
 
-  it("give each launch and graph what was bound when it was queued", function()
+  it("give each launch what was bound when it was queued", function()
     bind_values { 1, 2 }
     local first = read("fetch", cuda.stream())
-    local graph, replayed = cuda.graph(function()
-      return read("fetch")
-    end)
     bind_values { 3, 4 }
     local second = read("fetch")
     module:unbind("samples")
-    cuda.device():trim()
-    graph:launch()
-    assert.are.same({ 2, 4, 2 }, { first[1], second[1], replayed[1] })
+    assert.are.same({ 2, 4 }, { first[1], second[1] })
+  end)
+
+  it("cannot be recorded in a graph", function()
+    bind_values { 1, 2 }
+    raises(function()
+      cuda.graph(function() read("fetch") end)
+    end, "cannot use a module's texture or surface references")
+    assert.are.equal(2, read("fetch")[1])
   end)
 
   it("take a texture's sampling with its pitched buffer, array or mipmap", function()

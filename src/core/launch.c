@@ -176,6 +176,7 @@ static Error *plan_and_queue(Launch *launch, const Kernel *kernel, const char *n
                          .use_count = launch->use_count + 1};
   if (!loaded->references.count)
     return queue(launch, &operation, function->handle, &geometry, parameters);
+  TRY(runtime_refuse_in_recording(device->runtime, "use a module's texture or surface references"));
   Use *uses = references_add_uses(&loaded->references, launch->uses, &operation.use_count);
   if (!uses) return error_no_memory();
   operation.uses = uses;

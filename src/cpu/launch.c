@@ -92,6 +92,8 @@ static CUresult launch_kernel(CUfunction handle, PtxLaunch grid, CUstream stream
   REQUIRE(function->object.context == context && stream->queue.object.context == context,
           INVALID_HANDLE, "the kernel and the stream must belong to the current context");
   CHECK(check_shape(function, &grid));
+  if (cpu_has_bindings(function->module))
+    CHECK(cpu_forbid_in_stream_capture(stream, "using a texture or surface reference"));
   const PtxKernel *kernel = grid.kernel = function->kernel;
   const void *packed = NULL;
   if (kernel->parameter_count) {

@@ -49,6 +49,14 @@ static void destroy_binding(void *record) {
   cpu_release(binding->next);
 }
 
+bool cpu_has_bindings(const Module *module) {
+  const Reference *reference;
+  SLIST_FOREACH(reference, &module->references, in_module) {
+    if (reference->is_bound) return true;
+  }
+  return false;
+}
+
 CUresult cpu_take_bindings(const Module *module, Binding **bindings) {
   const Reference *reference;
   SLIST_FOREACH(reference, &module->references, in_module) {

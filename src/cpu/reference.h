@@ -17,5 +17,7 @@ typedef struct Binding {
 
 CUresult cpu_open_reference(Module *module, const PtxVariable *variable, Reference **result);
 
+bool cpu_has_bindings(const Module *module);
+
 /* Adds to `*bindings`, which the caller releases whatever the result. */
 CUresult cpu_take_bindings(const Module *module, Binding **bindings);
