@@ -126,6 +126,20 @@ describe("cuda.register", function()
     assert.are.equal(7, y:clone({ memory = "device" })[200])
   end)
 
+  support.it_on_cpu("leaves nothing pinned, whichever driver call fails", function()
+    local native, address, _ = cuda._require "cuda.native", host_memory()
+    local failures = 0
+    repeat
+      cuda.synchronize()
+      native.fail_call(failures + 1)
+      local ok, x = pcall(cuda.register, address, 100, "uint8", { read_only = true })
+      native.fail_call(0)
+      if ok then x:close() else failures = failures + 1 end
+      assert.are.equal("unregistered", cuda.pointer_attributes(address).memory)
+    until ok
+    assert.is_true(failures >= 3)
+  end)
+
   it("refuses a null address, and device memory", function()
     raises(function() cuda.register(0, 16, "uint8") end, "cannot pin 16 bytes", "CUDA_ERROR_")
     local x = cuda.zeros(16)

@@ -98,11 +98,15 @@ static int set_limit(lua_State *L) {
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   CUlimit limit = (CUlimit)check_choice(L, 2, "limit", LIMITS);
   lua_Integer value = check_integer(L, 3, 0, greatest_limit(L, device, limit));
+  const char *reason = limit != CU_LIMIT_STACK_SIZE
+                           ? ""
+                           : " (it must stay under 512 KiB, and fit in memory once for every "
+                             "thread that the device can hold)";
   /* The driver would wait too, but could not be interrupted. */
   check_status(L, runtime_refuse_in_recording(device->runtime, "set a limit")
                       ?: device_synchronize(device));
   check_status(L, error_prefix(DEVICE_CALL(device, CtxSetLimit, limit, (size_t)value),
-                               "cannot set %s to %lld", LIMITS[limit], value));
+                               "cannot set %s to %lld%s", LIMITS[limit], value, reason));
   check_deferred(L);
   return 0;
 }

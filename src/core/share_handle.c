@@ -32,6 +32,7 @@ static size_t used_size(const Record *record) {
 }
 
 static uint64_t checksum_of(const Record *record, size_t size) {
+  if (size < offsetof(Record, axes)) __builtin_unreachable();
   return XXH3_64bits((const char *)record + sizeof record->checksum,
                      size - sizeof record->checksum);
 }
