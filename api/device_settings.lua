@@ -188,6 +188,6 @@ function Stream:synchronization_policy() end
 ---@param policy cuda.WaitPolicy
 function Stream:set_synchronization_policy(policy) end
 
----Takes the window and the policy of another stream of the same device.
+---Takes the window and the policy of another stream of the same device, but not its priority.
 ---@param source cuda.Stream
 function Stream:copy_attributes(source) end

@@ -198,6 +198,8 @@ describe("a stream's window on the L2 cache", function()
       { ptr = x.ptr + 4096, nbytes = 4096, hit_ratio = 0.5, hit = "persisting", miss = "normal" },
       other:l2_window())
     assert.are.equal("yield", other:synchronization_policy())
+    other:copy_attributes(cuda.stream())
+    assert.are.same({ nil, "auto" }, { other:l2_window(), other:synchronization_policy() })
   end)
 
   it("leaves results as they are, in a graph too", function()

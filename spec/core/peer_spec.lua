@@ -88,6 +88,17 @@ describe("a copy between devices", function()
     end)
   end
 
+  it_on_devices("is recorded in a graph only with peer access", function(a, b)
+    local x, y = on(a, { 1 }), on(b, { 2 })
+    local function record() return cuda.graph(function() x:copy_from(y) end) end
+    raises(function() record() end, "cuda.device(0):enable_peer_access(1)")
+    a:enable_peer_access(b)
+    local graph = record()
+    y:fill(3)
+    graph:launch()
+    assert.are.equal(3, x[1])
+  end)
+
   it_on_devices("takes a clone to the other device, and its memory with it", function(a, b)
     local y = on(a, { { 1, 2 }, { 3, 4 } }):transpose():clone { device = b }
     assert.are.equal(b, y.device)

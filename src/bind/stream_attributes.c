@@ -9,8 +9,8 @@ static const char *const PROPERTIES[] = {"normal", "streaming", "persisting", NU
 /* In the order of CUsynchronizationPolicy, which starts at 1. */
 static const char *const POLICIES[] = {"auto", "spin", "yield", "blocking_sync", NULL};
 
-static CUstreamAttrValue get_attribute(lua_State *L, CUstreamAttrID id) {
-  Stream *stream = check_handle(L, 1, &STREAM_TYPE);
+static CUstreamAttrValue get_attribute(lua_State *L, int index, CUstreamAttrID id) {
+  Stream *stream = check_handle(L, index, &STREAM_TYPE);
   CUstreamAttrValue value = {0};
   check_status(L, DEVICE_CALL(stream->device, StreamGetAttribute, stream->handle, id, &value));
   return value;
@@ -53,7 +53,7 @@ static int set_l2_window(lua_State *L) {
 /* stream:l2_window() */
 static int get_l2_window(lua_State *L) {
   CUaccessPolicyWindow window =
-      get_attribute(L, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW).accessPolicyWindow;
+      get_attribute(L, 1, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW).accessPolicyWindow;
   if (!window.num_bytes) {
     lua_pushnil(L);
     return 1;
@@ -83,23 +83,29 @@ static int set_synchronization_policy(lua_State *L) {
   return 0;
 }
 
+static CUsynchronizationPolicy get_policy(lua_State *L, int index) {
+  CUsynchronizationPolicy policy =
+      get_attribute(L, index, CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY).syncPolicy;
+  bool is_set = policy >= CU_SYNC_POLICY_AUTO && policy <= CU_SYNC_POLICY_BLOCKING_SYNC;
+  return is_set ? policy : CU_SYNC_POLICY_AUTO;
+}
+
 /* stream:synchronization_policy() */
 static int get_synchronization_policy(lua_State *L) {
-  unsigned policy = get_attribute(L, CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY).syncPolicy;
-  bool is_set = policy >= CU_SYNC_POLICY_AUTO && policy <= CU_SYNC_POLICY_BLOCKING_SYNC;
-  lua_pushstring(L, POLICIES[is_set ? policy - 1 : 0]);
+  lua_pushstring(L, POLICIES[get_policy(L, 1) - 1]);
   return 1;
 }
 
-/* stream:copy_attributes(source) */
+/* stream:copy_attributes(source). cuStreamCopyAttributes would change the priority too. */
 static int copy_attributes(lua_State *L) {
   Stream *stream = check_handle(L, 1, &STREAM_TYPE), *source = check_handle(L, 2, &STREAM_TYPE);
   Device *device = stream->device;
   if (source->device != device)
     raise_argument(L, 2, "that stream is on device %d, and this one on device %d",
                    source->device->ordinal, device->ordinal);
-  check_status(L, DEVICE_CALL(device, StreamCopyAttributes, stream->handle, source->handle)
-                      ?: stream_set_window(stream, source->window));
+  CUstreamAttrValue value = get_attribute(L, 2, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW);
+  check_status(L, stream_set_window(stream, value.accessPolicyWindow));
+  set_policy(L, stream, get_policy(L, 2));
   return 0;
 }
 

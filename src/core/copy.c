@@ -58,9 +58,16 @@ static Error *copy_box(Stream *stream, const Buffer *target, Box to, const Buffe
                     .stream = stream,
                     .uses = uses,
                     .use_count = 2};
-  if (!is_reachable(target, stream) || !is_reachable(source, stream))
+  const Buffer *far = is_reachable(target, stream) ? source : target;
+  if (!is_reachable(far, stream)) {
+    /* The driver cannot capture this call. */
+    if (stream->device->runtime->recording)
+      return error_new("a graph can copy between devices only with peer access; first call "
+                       "cuda.device(%d):enable_peer_access(%d)",
+                       stream->device->ordinal, buffer_device(far)->ordinal);
     return QUEUE(&copy, MemcpyPeerAsync, target->address, buffer_device(target)->context,
                  source->address, buffer_device(source)->context, to.width, copy.handle);
+  }
   if (to.height * to.depth == 1)
     return QUEUE(&copy, MemcpyAsync, target->address, source->address, to.width, copy.handle);
   CUDA_MEMCPY3D box = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,

@@ -178,6 +178,9 @@ CUresult cpu_MemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr f
   Context *context;
   CHECK(cpu_context(to_context, &context));
   CHECK(cpu_context(from_context, &context));
+  Stream *queue;
+  CHECK(cpu_stream(stream, &queue));
+  CHECK(cpu_forbid_in_stream_capture(queue, "a peer copy"));
   return copy((Place){.type = CU_MEMORYTYPE_DEVICE, .device = to},
               (Place){.type = CU_MEMORYTYPE_DEVICE, .device = from}, (Box){size, 1, 1}, stream);
 }
