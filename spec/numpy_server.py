@@ -80,7 +80,9 @@ def sample(dtype: str, shape: int | tuple[int, ...], flavour: str, seed: int) ->
     return np.where(is_edge, random.choice(np.array(edges, dtype), shape), values)
 
 
-def matches(actual: np.ndarray, expected: np.ndarray, ulps: float | None, scale: object) -> np.ndarray:
+def matches(
+    actual: np.ndarray, expected: np.ndarray, ulps: float | None, scale: object
+) -> np.ndarray:
     if expected.dtype.kind != "f":
         return actual == expected
     both_nan = np.isnan(actual) & np.isnan(expected)
