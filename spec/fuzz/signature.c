@@ -22,10 +22,13 @@ static void read_as_symbol(const char *text) {
   char name[TYPE_TEXT_SIZE];
   error_free(parameter_declare(&parameters[0], text));
   check_parameter(&parameters[0]);
-  demangle_name(text, name);
-  for (size_t count = 0; count <= MOST; count++)
-    if (demangle_parameters(text, parameters, count) || demangle_probe(text, parameters, count))
+  error_free(demangle_name(text, name));
+  NameReader *reader = name_reader_new();
+  for (size_t count = 0; reader && count <= MOST; count++)
+    if (demangle_parameters(reader, text, parameters, count) ||
+        demangle_probe(reader, text, parameters, count))
       for (size_t i = 0; i < count; i++) check_parameter(&parameters[i]);
+  free(reader);
 }
 
 static void read_as_outline(Bytes text) {

@@ -58,13 +58,13 @@ typedef struct Type {
   bool is_dependent; /* mentions a template parameter */
 } Type;
 
-typedef struct Reader {
+struct NameReader {
   const char *next;
   int depth;
   size_t substitution_count, argument_count;
   Type substitutions[MAX_SUBSTITUTIONS];
   Type arguments[MAX_TEMPLATE_ARGUMENTS]; /* of the function template being read */
-} Reader;
+};
 
 static void append(Parameter *parameter, const char *text, size_t length) {
   size_t used = strlen(parameter->type), room = TYPE_TEXT_SIZE - 1 - used;
@@ -127,23 +127,24 @@ void parameter_make_pointer(Parameter *parameter, bool to_const) {
   append_text(parameter, "*");
 }
 
-static bool accept(Reader *reader, const char *prefix) {
+static bool accept(NameReader *reader, const char *prefix) {
   size_t length = strlen(prefix);
   if (strncmp(reader->next, prefix, length) != 0) return false;
   reader->next += length;
   return true;
 }
 
-static size_t count_digits(const Reader *reader) { return strspn(reader->next, "0123456789"); }
+static size_t count_digits(const NameReader *reader) { return strspn(reader->next, "0123456789"); }
 
-static bool remember(Reader *reader, const Type *type) {
+static bool remember(NameReader *reader, const Type *type) {
   if (reader->substitution_count == MAX_SUBSTITUTIONS) return false;
   reader->substitutions[reader->substitution_count++] = *type;
   return true;
 }
 
 /* The rest of S_, S0_, S1_... or T_, T0_...: an index into `table`. */
-static bool read_reference(Reader *reader, int base, const Type *table, size_t count, Type *type) {
+static bool read_reference(NameReader *reader, int base, const Type *table, size_t count,
+                           Type *type) {
   size_t index = 0;
   if (*reader->next != '_') {
     char *end;
@@ -158,7 +159,7 @@ static bool read_reference(Reader *reader, int base, const Type *table, size_t c
 }
 
 /* A length and that many characters. Namespaces that the source cannot name are left out. */
-static bool read_identifier(Reader *reader, Type *name) {
+static bool read_identifier(NameReader *reader, Type *name) {
   accept(reader, "L");
   if (count_digits(reader) == 0 || name->is_dependent) return false;
   char *text;
@@ -171,12 +172,12 @@ static bool read_identifier(Reader *reader, Type *name) {
   return true;
 }
 
-static bool read_type(Reader *reader, Type *type);
-static bool read_template_argument(Reader *reader, Type *argument);
+static bool read_type(NameReader *reader, Type *type);
+static bool read_template_argument(NameReader *reader, Type *argument);
 
 /* Reads up to the closing E and appends the items to `into`. With `keep`, they are what the
  * template parameters that follow refer to. */
-static bool read_argument_list(Reader *reader, Type *into, bool keep) {
+static bool read_argument_list(NameReader *reader, Type *into, bool keep) {
   if (++reader->depth > MAX_DEPTH) return false;
   for (size_t count = 0; !accept(reader, "E"); count++) {
     Type argument;
@@ -193,7 +194,7 @@ static bool read_argument_list(Reader *reader, Type *into, bool keep) {
   return true;
 }
 
-static bool read_literal(Reader *reader, Type *literal) {
+static bool read_literal(NameReader *reader, Type *literal) {
   Type type;
   if (!read_type(reader, &type)) return false;
   *literal = (Type){0};
@@ -212,14 +213,14 @@ static bool read_literal(Reader *reader, Type *literal) {
   return accept(reader, "E");
 }
 
-static bool read_template_argument(Reader *reader, Type *argument) {
+static bool read_template_argument(NameReader *reader, Type *argument) {
   if (accept(reader, "L")) return read_literal(reader, argument);
   if (!accept(reader, "J")) return read_type(reader, argument);
   *argument = (Type){0};
   return read_argument_list(reader, argument, false);
 }
 
-static bool read_template_arguments(Reader *reader, Type *name, bool keep) {
+static bool read_template_arguments(NameReader *reader, Type *name, bool keep) {
   append_text(&name->value, "<");
   if (!read_argument_list(reader, name, keep)) return false;
   append_text(&name->value, ">");
@@ -228,7 +229,7 @@ static bool read_template_arguments(Reader *reader, Type *name, bool keep) {
 
 /* Each prefix of a name can be referred to later, and so can the whole of a type's name; the whole
  * of a function's or variable's cannot. `is_template` tells whether it ends with arguments. */
-static bool read_name(Reader *reader, Type *name, bool of_type, bool *is_template) {
+static bool read_name(NameReader *reader, Type *name, bool of_type, bool *is_template) {
   *name = (Type){0};
   bool is_nested = accept(reader, "N"), is_new = true;
   if (accept(reader, "St")) append_text(&name->value, "std");
@@ -253,7 +254,7 @@ static bool read_name(Reader *reader, Type *name, bool of_type, bool *is_templat
   return remember(reader, name);
 }
 
-static bool read_qualified_type(Reader *reader, Type *type) {
+static bool read_qualified_type(NameReader *reader, Type *type) {
   accept(reader, "r");
   accept(reader, "V");
   bool is_const = accept(reader, "K");
@@ -271,7 +272,7 @@ static bool read_qualified_type(Reader *reader, Type *type) {
 }
 
 /* A pointer to an array takes the buffers that a pointer to its element takes. */
-static bool read_array_type(Reader *reader, Type *type) {
+static bool read_array_type(NameReader *reader, Type *type) {
   const char *bound = reader->next;
   size_t digits = count_digits(reader);
   reader->next += digits;
@@ -282,7 +283,7 @@ static bool read_array_type(Reader *reader, Type *type) {
   return true;
 }
 
-static bool read_function_type(Reader *reader, Type *type) {
+static bool read_function_type(NameReader *reader, Type *type) {
   accept(reader, "Y");
   Type result;
   if (!read_type(reader, &result)) return false;
@@ -295,7 +296,7 @@ static bool read_function_type(Reader *reader, Type *type) {
 }
 
 /* The types that are made of others. Each can be referred to later. */
-static bool read_compound_type(Reader *reader, Type *type) {
+static bool read_compound_type(NameReader *reader, Type *type) {
   if (strchr("rVK", *reader->next)) return read_qualified_type(reader, type);
   if (accept(reader, "A")) return read_array_type(reader, type);
   if (accept(reader, "F")) return read_function_type(reader, type);
@@ -311,7 +312,7 @@ static bool read_compound_type(Reader *reader, Type *type) {
   return true;
 }
 
-static bool read_type(Reader *reader, Type *type) {
+static bool read_type(NameReader *reader, Type *type) {
   *type = (Type){0};
   for (size_t i = 0; i < COUNT(BUILTINS); i++)
     if (*reader->next == *BUILTINS[i].code && accept(reader, BUILTINS[i].code))
@@ -325,7 +326,7 @@ static bool read_type(Reader *reader, Type *type) {
   return is_read;
 }
 
-static bool read_parameters(Reader *reader, Parameter *parameters, size_t count) {
+static bool read_parameters(NameReader *reader, Parameter *parameters, size_t count) {
   if (count == 0) return accept(reader, "v");
   for (size_t i = 0; i < count; i++) {
     Type type;
@@ -335,44 +336,43 @@ static bool read_parameters(Reader *reader, Parameter *parameters, size_t count)
   return true;
 }
 
-/* NULL when the symbol is not mangled. Separate compilation puts a prefix on static names. */
-static Reader *reader_new(const char *symbol) {
+NameReader *name_reader_new(void) { return malloc(sizeof(NameReader)); }
+
+/* False when the symbol is not mangled. Separate compilation puts a prefix on static names. */
+static bool start(NameReader *reader, const char *symbol) {
   const char *inner = strncmp(symbol, "__nv_static_", 12) == 0 ? strstr(symbol, "__Z") : NULL;
   if (inner) symbol = inner + 1;
-  Reader *reader = strncmp(symbol, "_Z", 2) == 0 ? malloc(sizeof *reader) : NULL;
-  if (!reader) return NULL;
+  if (strncmp(symbol, "_Z", 2) != 0) return false;
   reader->next = symbol + 2;
   reader->depth = 0;
   reader->substitution_count = reader->argument_count = 0;
-  return reader;
+  return true;
 }
 
-void demangle_name(const char *symbol, char name[TYPE_TEXT_SIZE]) {
-  Reader *reader = reader_new(symbol);
+Error *demangle_name(const char *symbol, char name[TYPE_TEXT_SIZE]) {
+  NameReader *reader = name_reader_new();
+  if (!reader) return error_no_memory();
   Type type;
-  bool is_template, is_read = reader && read_name(reader, &type, false, &is_template);
+  bool is_template,
+      is_read = start(reader, symbol) && read_name(reader, &type, false, &is_template);
   snprintf(name, TYPE_TEXT_SIZE, "%s", is_read ? type.value.type : symbol);
   free(reader);
+  return NULL;
 }
 
-bool demangle_parameters(const char *symbol, Parameter *parameters, size_t count) {
-  Reader *reader = reader_new(symbol);
+bool demangle_parameters(NameReader *reader, const char *symbol, Parameter *parameters,
+                         size_t count) {
   Type name, result;
   bool is_template;
   /* Only a template's symbol has its result type. */
-  bool is_read = reader && read_name(reader, &name, false, &is_template) &&
-                 (!is_template || read_type(reader, &result)) &&
-                 read_parameters(reader, parameters, count) && !*reader->next;
-  free(reader);
-  return is_read;
+  return start(reader, symbol) && read_name(reader, &name, false, &is_template) &&
+         (!is_template || read_type(reader, &result)) &&
+         read_parameters(reader, parameters, count) && !*reader->next;
 }
 
-bool demangle_probe(const char *symbol, Parameter *parameters, size_t count) {
-  Reader *reader = reader_new(symbol);
+bool demangle_probe(NameReader *reader, const char *symbol, Parameter *parameters, size_t count) {
   Type name = {0};
-  bool is_read = reader && read_identifier(reader, &name) && remember(reader, &name) &&
-                 (accept(reader, "IPFv") || accept(reader, "IPFYv") || accept(reader, "IPDoFv")) &&
-                 read_parameters(reader, parameters, count) && strcmp(reader->next, "EE") == 0;
-  free(reader);
-  return is_read;
+  return start(reader, symbol) && read_identifier(reader, &name) && remember(reader, &name) &&
+         (accept(reader, "IPFv") || accept(reader, "IPFYv") || accept(reader, "IPDoFv")) &&
+         read_parameters(reader, parameters, count) && strcmp(reader->next, "EE") == 0;
 }

@@ -79,8 +79,7 @@ static Error *read_entry(Image *image, const char **cursor) {
   Signature *kernel = image_add_kernel(image, symbol, count);
   if (!kernel) return error_no_memory();
   for (size_t i = 0; i < count; i++) read_parameter(cursor, &kernel->parameters[i]);
-  signature_read_symbol(kernel);
-  return NULL;
+  return signature_read_symbol(kernel);
 }
 
 /* String literals and the math library's tables, which nothing writes. */
@@ -155,19 +154,19 @@ static void mark_used_variables(Image *image) {
 static Error *apply_probes(Image *image) {
   char *lines = strndup(image->parts[IMAGE_PROBES].data, image->parts[IMAGE_PROBES].size);
   if (!lines) return error_no_memory();
-  bool has_memory = true;
-  for (char *rest = lines; rest && has_memory;) {
+  Error *error = NULL;
+  for (char *rest = lines; rest && !error;) {
     const char *expression = strsep(&rest, "\n"), *symbol = strsep(&rest, "\n");
     const char *probe = strsep(&rest, "\n");
-    for (size_t i = 0; probe && i < image->kernel_count; i++) {
+    for (size_t i = 0; probe && !error && i < image->kernel_count; i++) {
       Signature *kernel = &image->kernels[i];
       if (kernel->expression || strcmp(kernel->symbol, symbol) != 0) continue;
-      signature_read_probe(kernel, probe);
-      has_memory = (kernel->expression = strdup(expression));
+      kernel->expression = strdup(expression);
+      error = kernel->expression ? signature_read_probe(kernel, probe) : error_no_memory();
     }
   }
   free(lines);
-  return has_memory ? NULL : error_no_memory();
+  return error;
 }
 
 Error *image_from_parts(Bytes parts[IMAGE_PART_COUNT], Image **result) {

@@ -42,8 +42,7 @@ static Error *list_kernel(Image *image, size_t outlined, Device *device, CUfunct
   Signature *kernel = image_add_kernel(image, bytes_of(symbol), count);
   if (!kernel) return error_no_memory();
   for (size_t i = 0; i < count; i++) kernel->parameters[i].size = (uint32_t)sizes[i];
-  signature_read_symbol(kernel);
-  return NULL;
+  return signature_read_symbol(kernel);
 }
 
 /* Adds the kernels that only the driver can see. */
@@ -190,13 +189,15 @@ Error *module_find_kernel(const Module *module, const char *name, size_t *index)
   return add_candidates(error, image, name, best);
 }
 
-static const char *variable_symbol(const Image *image, const char *name) {
+static Error *find_variable_symbol(const Image *image, const char *name, const char **symbol) {
   for (size_t i = 0; i < image->variable_count; i++) {
     char plain[TYPE_TEXT_SIZE];
-    demangle_name(image->variables[i].symbol, plain);
-    if (strcmp(plain, name) == 0) return image->variables[i].symbol;
+    *symbol = image->variables[i].symbol;
+    TRY(demangle_name(*symbol, plain));
+    if (strcmp(plain, name) == 0) return NULL;
   }
-  return name;
+  *symbol = name;
+  return NULL;
 }
 
 Error *module_variable(Module *module, Device *device, const char *name, Allocation **allocation) {
@@ -204,8 +205,9 @@ Error *module_variable(Module *module, Device *device, const char *name, Allocat
   TRY(module_load(module, device, &loaded));
   CUdeviceptr address;
   size_t size;
-  Error *error = DEVICE_CALL(device, ModuleGetGlobal, &address, &size, loaded->handle,
-                             variable_symbol(module->image, name));
+  const char *symbol = NULL;
+  TRY(find_variable_symbol(module->image, name, &symbol));
+  Error *error = DEVICE_CALL(device, ModuleGetGlobal, &address, &size, loaded->handle, symbol);
   if (error && error->code == CUDA_ERROR_NOT_FOUND) {
     error_free(error);
     return error_new("the module has no __device__ or __constant__ variable '%s'", name);

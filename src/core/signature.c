@@ -20,27 +20,31 @@ static bool reconcile(Parameter *typed, const Parameter *compiled) {
   return true;
 }
 
-typedef bool Demangler(const char *symbol, Parameter *parameters, size_t count);
+typedef bool Demangler(NameReader *reader, const char *symbol, Parameter *parameters, size_t count);
 
-static void read_types(Signature *signature, Demangler *demangle, const char *symbol) {
-  Parameter *typed = calloc(signature->count + 1, sizeof *typed);
-  bool agrees = typed && demangle(symbol, typed, signature->count);
+static Error *read_types(Signature *signature, Demangler *demangle, const char *symbol) {
+  if (signature->is_typed) return NULL;
+  NameReader *reader = name_reader_new();
+  Parameter *typed = reader ? calloc(signature->count + 1, sizeof *typed) : NULL;
+  bool agrees = typed && demangle(reader, symbol, typed, signature->count);
+  free(reader);
+  if (!typed) return error_no_memory();
   for (size_t i = 0; agrees && i < signature->count; i++)
     agrees = reconcile(&typed[i], &signature->parameters[i]);
   free(agrees ? signature->parameters : typed);
-  if (!agrees) return;
-  signature->parameters = typed;
-  signature->is_typed = true;
+  if (agrees) signature->parameters = typed;
+  signature->is_typed = agrees;
+  return NULL;
 }
 
-void signature_read_symbol(Signature *signature) {
-  demangle_name(signature->symbol, signature->name);
+Error *signature_read_symbol(Signature *signature) {
+  TRY(demangle_name(signature->symbol, signature->name));
   signature->is_typed = signature->count == 0;
-  if (!signature->is_typed) read_types(signature, demangle_parameters, signature->symbol);
+  return read_types(signature, demangle_parameters, signature->symbol);
 }
 
-void signature_read_probe(Signature *signature, const char *probe) {
-  if (!signature->is_typed) read_types(signature, demangle_probe, probe);
+Error *signature_read_probe(Signature *signature, const char *probe) {
+  return read_types(signature, demangle_probe, probe);
 }
 
 Error *parameter_declare(Parameter *parameter, const char *text) {

@@ -43,10 +43,10 @@ typedef struct Signature {
 } Signature;
 
 /* Sets the name, and the types when the symbol spells them out. */
-void signature_read_symbol(Signature *signature);
+MUST_CHECK Error *signature_read_symbol(Signature *signature);
 
 /* Sets the types from the symbol of `variable<decltype(&kernel)>`. */
-void signature_read_probe(Signature *signature, const char *probe);
+MUST_CHECK Error *signature_read_probe(Signature *signature, const char *probe);
 
 /* Sets one parameter's type from text such as "float32", "const float32*", "float4" or "struct". */
 MUST_CHECK Error *parameter_declare(Parameter *parameter, const char *text);
