@@ -38,8 +38,22 @@ static int require_embedded(lua_State *L) {
   return 1;
 }
 
-/* Into the table on top. */
+/* Into the table on top, which stands in for the globals that luaopen_base writes to. */
+static void open_base_functions(lua_State *L) {
+  lua_pushglobaltable(L);
+  lua_pushvalue(L, -2);
+  lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
+  lua_pushcfunction(L, luaopen_base);
+  int status = lua_pcall(L, 0, 1, 0);
+  lua_insert(L, -2);
+  lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
+  if (status != LUA_OK) lua_error(L);
+  lua_pop(L, 1);
+}
+
+/* The state's own come second, as a host may have its own `print`. */
 static void copy_base_functions(lua_State *L) {
+  open_base_functions(L);
   lua_pushglobaltable(L);
   for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
     if (!lua_isfunction(L, -1)) continue;
