@@ -38,7 +38,7 @@ void open_buffer_handle(lua_State *L, int index);
 Buffer *push_view(lua_State *L, int index);
 
 /* Collects garbage if that is due before `coming` more bytes are charged to the pacer. */
-void pace_collector(lua_State *L, Device *device, Memory memory, size_t coming);
+void pace_collector(lua_State *L, Pacer *pacer, Device *device, Memory memory, size_t coming);
 
 /* After `error` in a step that allocates on `device`: if memory ran out and this is the first
  * attempt, frees what can be freed and returns true for another. Raises any other error. */

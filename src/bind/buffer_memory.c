@@ -13,8 +13,7 @@ static size_t available_memory(lua_State *L, Device *device, Memory memory) {
   return info.free + (info.reserved - info.used);
 }
 
-void pace_collector(lua_State *L, Device *device, Memory memory, size_t coming) {
-  Pacer *pacer = memory_pacer(device, memory);
+void pace_collector(lua_State *L, Pacer *pacer, Device *device, Memory memory, size_t coming) {
   /* Inside a finalizer the collector answers -1. */
   if (!coming || !pacer_is_due(pacer, coming) || lua_gc(L, LUA_GCISRUNNING) != 1) return;
   if (pacer->held) lua_gc(L, LUA_GCCOLLECT);
@@ -52,7 +51,8 @@ Buffer *push_new_buffer(lua_State *L, Dtype dtype, const Shape *shape, BufferOpt
   Buffer *buffer = new_buffer_handle(L, device);
   check_status(L,
                buffer_lay_out(buffer, dtype, shape, options.pitched ? PITCH_ALIGNMENT : 0, &bytes));
-  pace_collector(L, device, options.placement.memory, bytes);
+  Memory memory = options.placement.memory;
+  pace_collector(L, memory_pacer(device, memory), device, memory, bytes);
   Allocation *allocation = NULL;
   RETRYING(L, device,
            allocation_create(stream_for_device(L, device), bytes, options.placement, &allocation));

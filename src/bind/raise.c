@@ -1,7 +1,7 @@
 /* The wording of errors, and finding the line to blame. */
 #include "bind/raise.h"
 
-#include "bind/handle.h"
+#include "bind/buffer.h"
 #include "bind/open.h"
 #include "core/failures.h"
 
@@ -107,6 +107,8 @@ const char *describe_value(lua_State *L, int index) {
   Handle *handle = to_any_handle(L, index);
   if (handle) {
     const char *name = handle->type->name;
+    if (handle->object && handle->type == &BUFFER_TYPE && !to_buffer(L, index))
+      return lua_pushliteral(L, "a buffer that the host application has reclaimed");
     return lua_pushfstring(L,
                            !handle->object            ? "a closed %s"
                            : strchr("aeiou", name[0]) ? "an %s"

@@ -26,7 +26,7 @@ static int close_state(lua_State *L) {
     error_free(device_synchronize(&runtime->devices[i]));
   if (state->callbacks) callback_queue_release(state->callbacks);
   state->runtime = NULL;
-  runtime_release(runtime);
+  runtime_close(runtime);
   return 0;
 }
 

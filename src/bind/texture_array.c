@@ -57,7 +57,7 @@ static int array_new(lua_State *L) {
   size_t bytes = 0;
   check_status(L, texels_derive(&texels) ?: texture_array_measure(device, &texels, levels, &bytes));
   TextureArray **array = new_handle(L, &TEXTURE_ARRAY_TYPE, device);
-  pace_collector(L, device, MEMORY_DEVICE, bytes);
+  pace_collector(L, &device->pacer, device, MEMORY_DEVICE, bytes);
   RETRYING(L, device, texture_array_create(device, &texels, levels, array));
   if (has_source) RETRYING(L, device, copy(L, RESULT, 1, NO_OPTIONS, ACCESS_WRITE));
   return 1;

@@ -1,6 +1,8 @@
 /* Getting memory from the driver, and giving it back. */
 #include "core/allocation.h"
 
+#include "core/export.h"
+
 #include <stdlib.h>
 
 const char *const MEMORY_NAMES[MEMORY_COUNT + 1] = {"device", "pinned", "managed", NULL};
@@ -45,13 +47,15 @@ static void dispose_plain(Resource *resource) {
 static void dispose_wrapped(Resource *resource) {
   Allocation *allocation = (Allocation *)resource;
   list_remove(&allocation->unpooled);
+  uncharge(allocation);
   if (allocation->release) allocation->release(allocation, allocation->context);
   if (allocation->parent) resource_release(allocation->parent);
 }
 
 static const ResourceType POOLED = {"buffer", dispose_pooled, .disposes_in_order = true};
 static const ResourceType PLAIN = {.name = "buffer", .dispose = dispose_plain};
-static const ResourceType WRAPPED = {"buffer", dispose_wrapped, .never_blocks = true};
+static const ResourceType WRAPPED = {"buffer", dispose_wrapped, .disposes_in_order = true};
+static const ResourceType BORROWED = {"buffer", dispose_wrapped, .never_blocks = true};
 static const ResourceType MAPPED = {.name = "buffer", .dispose = dispose_wrapped};
 
 static void init_allocation(Allocation *allocation, const ResourceType *type, Device *device,
@@ -124,6 +128,7 @@ static Error *allocate(Device *device, Stream *stream, size_t size, Placement pl
 
 Error *allocation_create(Stream *stream, size_t size, Placement placement,
                          Allocation **allocation) {
+  exports_collect(stream->device->runtime);
   bool pooled = placement.memory == MEMORY_DEVICE && !placement.shareable;
   /* The driver would try for minutes to find more host memory than there is. */
   Error *error =
@@ -155,7 +160,11 @@ Error *allocation_wrap(Device *device, const Wrapping *wrapping, Allocation **al
                           .release = wrapping->release,
                           .context = wrapping->context};
   Resource *resource = &wrapped->resource;
-  resource_init(resource, wrapping->unmaps ? &MAPPED : &WRAPPED, device);
+  resource_init(resource,
+                wrapping->unmaps    ? &MAPPED
+                : wrapping->release ? &BORROWED
+                                    : &WRAPPED,
+                device);
   resource->range = wrapping->range;
   resource->read_only = wrapping->read_only;
   resource->history = wrapping->parent ? wrapping->parent->history : &device->runtime->foreign;
@@ -168,13 +177,22 @@ Error *allocation_wrap(Device *device, const Wrapping *wrapping, Allocation **al
   return NULL;
 }
 
+void allocation_on_release(Allocation *allocation, void (*release)(Allocation *, void *context),
+                           void *context, Pacer *pacer) {
+  Range range = allocation->resource.range;
+  allocation->resource.type = &BORROWED;
+  allocation->release = release;
+  allocation->context = context;
+  allocation->pacer = pacer;
+  if (pacer) pacer->held += range.end - range.begin;
+}
+
 static bool covers(const Resource *resource, CUdeviceptr address) {
   return !resource->revoked && ranges_overlap(resource->range, (Range){address, address + 1});
 }
 
 static bool is_pooled_or_borrowed(const Resource *resource) {
-  return resource->type == &POOLED ||
-         (resource->type == &WRAPPED && ((const Allocation *)resource)->release);
+  return resource->type == &POOLED || resource->type == &BORROWED;
 }
 
 Allocation *allocation_holding(Device *device, CUdeviceptr address, bool thorough) {

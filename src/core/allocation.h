@@ -50,6 +50,11 @@ typedef struct Wrapping {
 MUST_CHECK Error *allocation_wrap(Device *device, const Wrapping *wrapping,
                                   Allocation **allocation);
 
+/* Gives a wrapping that has none its `release`. Until that runs, the bytes are charged to `pacer`,
+ * which may be NULL. */
+void allocation_on_release(Allocation *allocation, void (*release)(Allocation *, void *context),
+                           void *context, Pacer *pacer);
+
 /* An allocation on `device`, live or retired, whose end may be the end of the memory at `address`;
  * or NULL. Pooled memory, and foreign memory with a `release`, are found only by a `thorough`
  * search, which looks at every resource. */

@@ -3,7 +3,7 @@
 
 #include "core/resource.h"
 #include "core/staging.h"
-#include "core/stream.h"
+#include "core/visitor.h"
 
 void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal) {
   *device =
@@ -21,6 +21,20 @@ Error *device_open(Device *device) {
                    "cuDevicePrimaryCtxRetain"));
   device->context = context;
   return NULL;
+}
+
+Error *device_enter(Device *device) {
+  TRY(device_push(device));
+  if (device->entries++) return NULL;
+  device->capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  device->driver->ThreadExchangeStreamCaptureMode(&device->capture_mode);
+  return NULL;
+}
+
+Error *device_leave(Device *device, CUresult result, const char *call) {
+  Error *error = device_pop(device, result, call);
+  if (!--device->entries) device->driver->ThreadExchangeStreamCaptureMode(&device->capture_mode);
+  return error;
 }
 
 static Stream *first_busy_stream(const Device *device) {
@@ -42,12 +56,18 @@ void device_close(Device *device) {
   /* Other devices' work may use this one's memory. */
   Runtime *runtime = device->runtime;
   for (int i = 0; i < runtime->device_count; i++) drain(&runtime->devices[i]);
+  visitors_dismiss(runtime);
   staging_release(device);
   resources_dispose_all(device);
   spares_free(device, NULL);
+  bool is_needed = !list_is_empty(&device->resources);
+  if (is_needed) runtime_defer(runtime, device_trim(device));
   drain(device);
-  for (int role = 0; role < STREAM_ROLE_COUNT; role++)
+  for (int role = 0; role < STREAM_ROLE_COUNT; role++) {
     if (device->streams[role]) stream_close(device->streams[role]);
+    device->streams[role] = NULL;
+  }
+  if (is_needed) return;
   if (device->pool) runtime_defer(runtime, DEVICE_CALL(device, MemPoolDestroy, device->pool));
   if (device->context)
     runtime_defer(runtime, DRIVER_CALL(device->driver, DevicePrimaryCtxRelease, device->handle));

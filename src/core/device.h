@@ -29,6 +29,8 @@ struct Device {
   CUcontext context; /* NULL until first entered, and after device_close */
   CUdevice handle;
   int ordinal;
+  unsigned entries;                 /* device_enters that have not left */
+  CUstreamCaptureMode capture_mode; /* the thread's own, during those */
   Stream *streams[STREAM_ROLE_COUNT];
   Link busy_streams; /* those whose work is not known to be finished */
   Fault fault;
@@ -51,25 +53,31 @@ struct Device {
 void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal);
 
 /* Waits for the device's work, disposes of all its resources and lets go of the context.
- * The next device_enter opens it again. */
+ * The next device_enter opens it again. What exports need stays, and with it pool and context. */
 void device_close(Device *device);
 
 MUST_CHECK Error *device_open(Device *device);
 
-/* Makes the context current until device_leave. Nothing in between may raise a Lua error. */
-MUST_CHECK static inline Error *device_enter(Device *device) {
+/* Makes the context current until device_pop. Nothing in between may raise a Lua error. */
+MUST_CHECK static inline Error *device_push(Device *device) {
   if (!device->context) TRY(device_open(device));
   CUresult result = device->driver->CtxPushCurrent(device->context);
   return result ? device_error(device, result, "cuCtxPushCurrent") : NULL;
 }
 
 /* Takes the result of the driver function `call`, and returns its error. */
-MUST_CHECK static inline Error *device_leave(Device *device, CUresult result, const char *call) {
+MUST_CHECK static inline Error *device_pop(Device *device, CUresult result, const char *call) {
   Error *error = result ? device_error(device, result, call) : NULL;
   CUcontext popped;
   device->driver->CtxPopCurrent(&popped);
   return error;
 }
+
+/* The same pair for calls that do more than queue work. While any thread of the host captures a
+ * graph in CUDA's default mode, an allocation, a free or a query would fail and spoil that graph,
+ * unless this thread says that it has nothing to do with it. */
+MUST_CHECK Error *device_enter(Device *device);
+MUST_CHECK Error *device_leave(Device *device, CUresult result, const char *call);
 
 /* One driver call in the device's context, as an Error *: DEVICE_CALL(device, MemFree, address) */
 #define DEVICE_CALL(device, function, ...)                                                         \

@@ -85,6 +85,24 @@ Error *history_order(History *history, Stream *stream, Range range, Access acces
   return order_in_full(history, stream, range, access);
 }
 
+Error *history_follow(const History *history, Stream *stream, Range range, Access access) {
+  for (const Trail *trail = history->trails; trail; trail = trail->next)
+    TRY(stream_follow(stream, trail->stream, conflict(trail, range, access)));
+  return NULL;
+}
+
+bool history_copy(History *copy, const History *history, Range range) {
+  for (const Trail *trail = history->trails; trail; trail = trail->next) {
+    Ticket ticket = conflict(trail, range, ACCESS_WRITE);
+    if (!ticket) continue;
+    Trail *copied = bring_forward(copy, trail->stream);
+    if (!copied) return false;
+    copied->latest = ticket;
+    spans_set(&copied->spans[ACCESS_WRITE], range, ticket, 0);
+  }
+  return true;
+}
+
 Error *history_wait(History *history, Range range, Access access) {
   for (Trail *trail = history->trails; trail; trail = trail->next)
     TRY(stream_wait(trail->stream, conflict(trail, range, access)));
@@ -100,7 +118,8 @@ Error *history_query(History *history, Range range, Access access, bool *ready) 
 
 Stream *history_last_stream(const History *history, Range range, Access access) {
   for (const Trail *trail = history->trails; trail; trail = trail->next)
-    if (!trail->stream->closed && conflict(trail, range, access) == trail->stream->queued)
+    if (!trail->stream->closed && !trail->stream->foreign &&
+        conflict(trail, range, access) == trail->stream->queued)
       return trail->stream;
   return NULL;
 }

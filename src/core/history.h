@@ -19,13 +19,20 @@ typedef struct History {
  * of that stream. */
 MUST_CHECK Error *history_order(History *history, Stream *stream, Range range, Access access);
 
+/* The same waits, for work that is not ours to note. */
+MUST_CHECK Error *history_follow(const History *history, Stream *stream, Range range,
+                                 Access access);
+
+/* Fills an empty history with the unfinished work on a range. False without memory. */
+bool history_copy(History *copy, const History *history, Range range);
+
 /* Makes the host wait for all that conflicts with the access. */
 MUST_CHECK Error *history_wait(History *history, Range range, Access access);
 
 /* Tells whether history_wait would return at once. */
 MUST_CHECK Error *history_query(History *history, Range range, Access access, bool *ready);
 
-/* The open stream whose last operation conflicts with the access, or NULL. Work that is queued
+/* Our own open stream whose last operation conflicts with the access, or NULL. Work that is queued
  * there waits for nothing that it need not. */
 Stream *history_last_stream(const History *history, Range range, Access access);
 

@@ -30,3 +30,9 @@ static inline void list_remove(Link *link) {
   link->next->previous = link->previous;
   list_init(link);
 }
+
+/* From whatever list it is in to the end of this one. */
+static inline void list_move(Link *list, Link *link) {
+  list_remove(link);
+  list_append(list, link);
+}

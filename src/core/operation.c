@@ -69,7 +69,9 @@ Error *operation_begin(Operation *operation) {
     if (recording) TRY(recording_stand_in(recording, &operation->stream));
   }
   operation->handle = operation->stream->handle;
-  Error *error = insert_waits(operation) ?: device_enter(device);
+  Error *error =
+      insert_waits(operation)
+          ?: (operation->kind == OPERATION_MEMORY ? device_enter(device) : device_push(device));
   /* The histories may hold the ticket already, so it is spent even on a failure. */
   if (error) stream_advance(operation->stream);
   return error;
@@ -81,7 +83,8 @@ Error *operation_end(Operation *operation, CUresult result, const char *call) {
   bool runs_kernels = operation->kind == OPERATION_KERNEL || operation->kind == OPERATION_GRAPH;
   if (runs_kernels && !result && !stream->capturing)
     fault_add_suspect(&stream->device->fault, operation->name);
-  return device_leave(stream->device, result, call);
+  if (operation->kind == OPERATION_MEMORY) return device_leave(stream->device, result, call);
+  return device_pop(stream->device, result, call);
 }
 
 Error *operation_note(Operation *operation) {

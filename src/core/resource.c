@@ -1,6 +1,8 @@
 /* Counting resources, and choosing the moment to dispose of them. */
 #include "core/resource.h"
 
+#include "core/export.h"
+
 #include <stdlib.h>
 
 /* How much may be put off for the sake of a busy device. A resource weighs its bytes and a fixed
@@ -45,6 +47,7 @@ static bool is_unused(Resource *resource) {
 
 void resources_sweep(Device *device) {
   if (device->runtime->recording) return;
+  exports_collect(device->runtime);
   Resource *resource;
   while ((resource = oldest(&device->retired)) && is_unused(resource)) dispose(resource);
 
@@ -57,6 +60,13 @@ void resources_sweep(Device *device) {
   }
 }
 
+/* Others go on adding to a shared history, and their later work must not put off the disposal. */
+static void leave_shared_history(Resource *resource) {
+  if (resource->history != &resource->own_history &&
+      history_copy(&resource->own_history, resource->history, resource->range))
+    resource->history = &resource->own_history;
+}
+
 void resource_release(Resource *resource) {
   if (--resource->references) return;
   if (resource->disposed) {
@@ -66,8 +76,8 @@ void resource_release(Resource *resource) {
   } else {
     Device *device = resource->device;
     bool blocks = !resource->type->never_blocks;
-    list_remove(&resource->link);
-    list_append(blocks ? &device->retired_blocking : &device->retired, &resource->link);
+    leave_shared_history(resource);
+    list_move(blocks ? &device->retired_blocking : &device->retired, &resource->link);
     if (blocks) device->blocking_weight += weight(resource);
     resources_sweep(device);
   }
@@ -75,11 +85,18 @@ void resource_release(Resource *resource) {
 
 /* The newest go first, as they may be built on older ones. */
 void resources_dispose_all(Device *device) {
+  Link spared;
+  list_init(&spared);
   for (;;) {
     Resource *resource = oldest(&device->retired_blocking);
     if (resource) device->blocking_weight -= weight(resource);
     if (!resource) resource = oldest(&device->retired);
-    if (!resource && list_is_empty(&device->resources)) return;
-    dispose(resource ? resource : LIST_MEMBER(device->resources.previous, Resource, link));
+    if (!resource && list_is_empty(&device->resources)) break;
+    if (!resource) resource = LIST_MEMBER(device->resources.previous, Resource, link);
+    if (resource->exports)
+      list_move(&spared, &resource->link);
+    else
+      dispose(resource);
   }
+  while (!list_is_empty(&spared)) list_move(&device->resources, spared.previous);
 }

@@ -2,6 +2,7 @@
 #include "core/runtime.h"
 
 #include "core/builtin.h"
+#include "core/export.h"
 #include "core/failures.h"
 #include "cpu/cpu.h"
 #include "driver/libcuda.h"
@@ -58,12 +59,23 @@ Error *runtime_start(Runtime *runtime) {
                              "nvidia-smi says, or set LUACUDA_DEVICE=cpu to run without a GPU)");
 }
 
+static void close_devices(Runtime *runtime) {
+  for (int i = 0; i < runtime->device_count; i++) device_close(&runtime->devices[i]);
+}
+
+void runtime_close(Runtime *runtime) {
+  exports_end_acquired(runtime);
+  builtins_free(runtime);
+  close_devices(runtime);
+  exports_leave_unattended(runtime);
+  runtime_release(runtime);
+}
+
 void runtime_retain(Runtime *runtime) { atomic_fetch_add(&runtime->references, 1); }
 
 void runtime_release(Runtime *runtime) {
   if (atomic_fetch_sub(&runtime->references, 1) != 1) return;
-  builtins_free(runtime);
-  for (int i = 0; i < runtime->device_count; i++) device_close(&runtime->devices[i]);
+  close_devices(runtime);
   history_clear(&runtime->foreign);
   error_free(runtime->deferred);
   free(runtime->devices);

@@ -10,7 +10,9 @@
 
 typedef struct Builtin Builtin;
 typedef struct Device Device;
+typedef struct Export Export;
 typedef struct Recording Recording;
+typedef struct Visitor Visitor;
 
 typedef struct Runtime {
   const Driver *driver; /* NULL until runtime_start */
@@ -33,6 +35,14 @@ typedef struct Runtime {
   bool (*interrupted)(void *owner);
   void *owner;
 
+  /* Dealings with a host application; see visitor.h, loan.h and export.h. */
+  Visitor *visitors;
+  void *loans; /* a tsearch tree */
+  Pacer gifts; /* foreign memory that goes back when it is collected */
+  Export *acquired;
+  Export *_Atomic returned;
+  atomic_bool unattended; /* the state has closed, and no thread is using the runtime */
+
   atomic_size_t references;
 } Runtime;
 
@@ -42,7 +52,10 @@ Runtime *runtime_create(void);
 /* Picks the provider of the driver table and lists its devices, the first time. */
 MUST_CHECK Error *runtime_start(Runtime *runtime);
 
-/* The last release closes the devices. Only what must outlive the Lua state holds a reference. */
+/* Gives back all that exports do not need, and the state's reference. */
+void runtime_close(Runtime *runtime);
+
+/* The last release gives back the rest. Only what must outlive the Lua state holds a reference. */
 void runtime_retain(Runtime *runtime);
 void runtime_release(Runtime *runtime);
 

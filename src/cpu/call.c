@@ -9,7 +9,7 @@
 pthread_mutex_t cpu_lock = PTHREAD_MUTEX_INITIALIZER;
 _Thread_local bool cpu_in_callback;
 
-static bool initialized, forked;
+static bool initialized, forked, shut_down;
 
 static struct {
   unsigned long countdown;
@@ -27,7 +27,14 @@ unsigned long cpu_fail_call(unsigned long count, const char *name, CUresult code
   return left;
 }
 
+void cpu_shut_down(void) {
+  pthread_mutex_lock(&cpu_lock);
+  shut_down = true;
+  pthread_mutex_unlock(&cpu_lock);
+}
+
 static CUresult admit(const char *name, CallKind kind) {
+  REQUIRE(!shut_down, DEINITIALIZED, "the driver is shutting down");
   REQUIRE(initialized || kind == CALL_BEFORE_INIT, NOT_INITIALIZED, "cuInit has not been called");
   if (!requested_failure.countdown) return CUDA_SUCCESS;
   bool counts =

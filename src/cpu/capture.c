@@ -77,12 +77,24 @@ CUresult cpu_forbid_in_context_capture(const Context *context, const char *actio
   return result;
 }
 
+static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+CUresult cpu_ThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+  ENTER_TO_RELEASE();
+  REQUIRE(*mode <= CU_STREAM_CAPTURE_MODE_RELAXED, INVALID_VALUE, "no such capture mode");
+  CUstreamCaptureMode previous = thread_mode;
+  thread_mode = *mode;
+  *mode = previous;
+  return CUDA_SUCCESS;
+}
+
 CUresult cpu_forbid_in_strict_capture(const char *action) {
+  if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return CUDA_SUCCESS;
   CUresult result = CUDA_SUCCESS;
   Capture *capture;
   LIST_FOREACH(capture, &captures, others) {
     if (capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED) continue;
-    if (capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL ||
+    if ((capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread_mode == capture->mode) ||
         pthread_equal(capture->thread, pthread_self()))
       result = spoil(capture, action);
   }

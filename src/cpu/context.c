@@ -125,7 +125,7 @@ CUresult cpu_DevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *act
 }
 
 CUresult cpu_CtxPushCurrent(CUcontext handle) {
-  ENTER();
+  ENTER_TO_RELEASE();
   Context *context;
   CHECK(cpu_context(handle, &context));
   REQUIRE(stack.depth < MAX_STACK_DEPTH, OUT_OF_MEMORY, "this thread's context stack is full");

@@ -14,9 +14,13 @@ const Driver *cpu_driver(void);
 
 /* Makes the `count`th call from now, on any thread, fail with `code` and do nothing. With a `name`
  * (as in functions.def) only calls of it count. Without one, all do but those that give something
- * back, whose failure no caller could recover from. A count of 0 cancels. Returns how many calls
- * the previous request still had to go, which is 0 if it has fired. */
+ * back, and CtxPushCurrent on the way to them, after whose failure no caller could avoid a leak. A
+ * count of 0 cancels. Returns how many calls the previous request still had to go, which is 0 if it
+ * has fired. */
 unsigned long cpu_fail_call(unsigned long count, const char *name, CUresult code);
+
+/* From now on every call fails, as libcuda's do once its exit handler has run. */
+void cpu_shut_down(void);
 
 typedef struct CpuUsage {
   size_t objects;   /* handles and allocations not yet given back */

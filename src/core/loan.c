@@ -1,0 +1,113 @@
+/* A loan is two allocations over one range. Scripts hold the outer one, so a reclaim can revoke it
+ * and let go of the inner one, whose end is the end of the loan. */
+#include "core/loan.h"
+
+#include "core/pointer.h"
+#include "core/visitor.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+typedef struct Loan {
+  Allocation allocation;
+  Allocation *memory; /* held; NULL once the loan has ended */
+  uint64_t serial;    /* its key in runtime->loans, which holds a reference; or 0 */
+} Loan;
+
+typedef struct Release {
+  void (*function)(void *context);
+  void *context;
+} Release;
+
+static int compare_serials(const void *a, const void *b) {
+  uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+  return (first > second) - (first < second);
+}
+
+static void end_loan(Loan *loan) {
+  Resource *resource = &loan->allocation.resource, *memory = &loan->memory->resource;
+  resource->revoked = true;
+  loan->memory = NULL;
+  if (loan->serial) {
+    tdelete(&loan->serial, &resource->device->runtime->loans, compare_serials);
+    resource_release(resource);
+  }
+  resource_release(memory);
+}
+
+static void dispose_loan(Resource *resource) {
+  Loan *loan = (Loan *)resource;
+  if (loan->memory) end_loan(loan);
+  if (loan->allocation.parent) resource_release(loan->allocation.parent);
+}
+
+static const ResourceType LOAN = {"buffer", dispose_loan, .disposes_in_order = true};
+
+static void init_loan(Loan *loan, Allocation *memory) {
+  *loan = (Loan){.allocation = {.placement = memory->placement,
+                                .host = memory->host,
+                                .parent = memory->parent},
+                 .memory = memory};
+  Resource *resource = &loan->allocation.resource;
+  resource_init(resource, &LOAN, memory->resource.device);
+  resource->range = memory->resource.range;
+  resource->read_only = memory->resource.read_only;
+  resource->history = memory->resource.history;
+  if (memory->parent) resource_retain(memory->parent);
+}
+
+Error *loan_create(Device *device, Buffer *buffer, bool read_only, CUstream stream) {
+  TRY(buffer_wrap(device, buffer, (Borrowing){.read_only = read_only}));
+  Error *error = visitor_hand_over(stream, buffer_use(buffer, ACCESS_WRITE));
+  Loan *loan = error ? NULL : malloc(sizeof *loan);
+  if (!loan) {
+    buffer_release(buffer);
+    return error ?: error_no_memory();
+  }
+  init_loan(loan, buffer->allocation);
+  buffer->allocation = &loan->allocation;
+  return NULL;
+}
+
+static bool name_loan(Loan *loan, uint64_t *serial) {
+  Runtime *runtime = loan->allocation.resource.device->runtime;
+  loan->serial = runtime_serial(runtime);
+  if (tsearch(&loan->serial, &runtime->loans, compare_serials))
+    resource_retain(&loan->allocation.resource);
+  else
+    loan->serial = 0;
+  return (*serial = loan->serial) != 0;
+}
+
+static void run_release(Allocation *memory, void *context) {
+  (void)memory;
+  Release *release = context;
+  release->function(release->context);
+  free(release);
+}
+
+Error *loan_agree(Allocation *loan, LoanTerms terms) {
+  Release *release = NULL;
+  if (terms.release && !(release = malloc(sizeof *release))) return error_no_memory();
+  if (terms.serial && !name_loan((Loan *)loan, terms.serial)) {
+    free(release);
+    return error_no_memory();
+  }
+  if (!release) return NULL;
+  *release = (Release){terms.release, terms.context};
+  allocation_on_release(loan_memory(loan), run_release, release, terms.pacer);
+  return NULL;
+}
+
+Error *loan_reclaim(Runtime *runtime, uint64_t serial, CUstream stream) {
+  uint64_t **found = tfind(&serial, &runtime->loans, compare_serials);
+  if (!found) return NULL;
+  Loan *loan = LIST_MEMBER(*found, Loan, serial);
+  Error *error = visitor_take_over(stream, resource_use(&loan->memory->resource, ACCESS_WRITE));
+  end_loan(loan);
+  return error;
+}
+
+Allocation *loan_memory(Allocation *allocation) {
+  return allocation->resource.type == &LOAN ? ((Loan *)allocation)->memory : allocation;
+}
