@@ -30,7 +30,7 @@ LUA_LIBS ?= -l:liblua5.4.a
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion
 FLAGS := -std=c11 -D_GNU_SOURCE -DLUACUDA_CUDA_ROOT='"$(CUDA_ROOT)"' -Isrc \
-  -isystem '$(CUDA)/include' $(LUA_CFLAGS:-I%=-isystem %) -fPIC -fvisibility=hidden -pthread \
+  -iquote $(BUILD) -isystem '$(CUDA)/include' $(LUA_CFLAGS:-I%=-isystem %) -fPIC -fvisibility=hidden -pthread \
   $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 LIBS := -pthread -ldl -lm
 # A program holds Lua itself, and exports it for the C modules that scripts load.
@@ -44,17 +44,20 @@ CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/cli/*.c))
 PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard spec/embed/*.c scripts/bench/*.c))
 RULES := $(BUILD)/spec/cpu/check-rules
 RULES_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard spec/cpu/rules/*.c))
+HOST_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard spec/embed/hosts/*.c))
+HOSTS := $(BUILD)/spec/embed/run_hosts
 PRODUCTS := $(addprefix $(BUILD)/,luacuda libluacuda.so $(SONAME) libluacuda.a cuda.so)
 
 RUN := LUACUDA='$(abspath $(BUILD))/luacuda' LUACUDA_BUILD='$(abspath $(BUILD))'
 PLACES := DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' BINDIR='$(BINDIR)' LIBDIR='$(LIBDIR)' \
   MODULEDIR='$(MODULEDIR)' SONAME=$(SONAME)
 
-.PHONY: all programs setup demo test bench lint reference bundle install uninstall clean always
+.PHONY: all programs example setup demo test bench lint reference bundle install uninstall clean always
 .DELETE_ON_ERROR:
 
 all: $(PRODUCTS)
-programs: $(PROGRAMS) $(RULES)
+programs: $(PROGRAMS) $(RULES) $(HOSTS)
+example: $(BUILD)/examples/particles
 
 setup:
 	@CUDA_HOME='$(CUDA_HOME)' tools/setup
@@ -76,7 +79,7 @@ reference:
 
 bundle: all programs
 	@tools/bundle $(BUILD) $(PRODUCTS:$(BUILD)/%=%) $(PROGRAMS:$(BUILD)/%=%) \
-	  $(RULES:$(BUILD)/%=%)
+	  $(RULES:$(BUILD)/%=%) $(HOSTS:$(BUILD)/%=%)
 
 # What `make setup` fetched is installed too, so that nothing needs the checkout afterwards.
 ifeq ($(CUDA),$(CURDIR)/.deps/cuda)
@@ -140,6 +143,24 @@ $(RULES): $(RULES_OBJECTS) $(filter $(BUILD)/src/cpu/% $(BUILD)/src/driver/%,$(O
 	@echo "link $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
+# The test hosts stand between the library and both its driver and malloc.
+WRAPPED := cpu_driver libcuda_load malloc calloc realloc reallocarray strdup strndup vasprintf free
+$(HOSTS): $(HOST_OBJECTS) $(OBJECTS)
+	@echo "link $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(WRAPPED:%=-Wl,--wrap=%) $(HOST_LIBS) -o $@
+
+$(BUILD)/spec/embed/hosts/manual.o: $(BUILD)/manual.inc
+$(BUILD)/manual.inc: docs/embedding.md
+	@mkdir -p $(@D); sed -n '/^```c$$/,/^```$$/{/^```/!p}' $< > $@
+
+# A toolkit keeps the CUDA runtime in lib64, and NVIDIA's wheels in lib, under its soname only.
+CUDART = $(firstword $(wildcard $(CUDA)/lib64/libcudart.so.* $(CUDA)/lib/libcudart.so.*) -lcudart)
+$(BUILD)/examples/particles: examples/particles/host.c $(BUILD)/libluacuda.so
+	@mkdir -p $(@D); echo "link $@"
+	@$(CC) $(FLAGS) $(LDFLAGS) $< -L$(BUILD) -lluacuda $(CUDART) $(HOST_LIBS) \
+	  -Wl,-rpath,'$$ORIGIN/..:$(dir $(abspath $(CUDART)))' -o $@
+
 -include $(RULES_OBJECTS:.o=.d) $(OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d) $(PROGRAMS:=.d)
+-include $(HOST_OBJECTS:.o=.d)
 
 endif

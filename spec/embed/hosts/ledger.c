@@ -1,0 +1,162 @@
+/* Counts what this process holds, of the driver's and of malloc's. A device's free memory would not
+ * do, as other processes change it. */
+#include "host.h"
+
+#include "cpu/allocation.h"
+#include "cpu/cpu.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const Driver *real;
+static atomic_long driver_objects;
+
+/* clang-format off */
+#define COUNTED_CALLS(X)                                                                           \
+  X(+1, DevicePrimaryCtxRetain, (CUcontext *a, CUdevice b), (a, b))                                \
+  X(-1, DevicePrimaryCtxRelease, (CUdevice a), (a))                                                \
+  X(+1, MemPoolCreate, (CUmemoryPool *a, const CUmemPoolProps *b), (a, b))                         \
+  X(-1, MemPoolDestroy, (CUmemoryPool a), (a))                                                     \
+  X(+1, MemAlloc, (CUdeviceptr *a, size_t b), (a, b))                                              \
+  X(+1, MemAllocManaged, (CUdeviceptr *a, size_t b, unsigned c), (a, b, c))                        \
+  X(+1, MemAllocFromPoolAsync, (CUdeviceptr *a, size_t b, CUmemoryPool c, CUstream d), (a, b, c, d)) \
+  X(-1, MemFree, (CUdeviceptr a), (a))                                                             \
+  X(-1, MemFreeAsync, (CUdeviceptr a, CUstream b), (a, b))                                         \
+  X(+1, MemHostAlloc, (void **a, size_t b, unsigned c), (a, b, c))                                 \
+  X(-1, MemFreeHost, (void *a), (a))                                                               \
+  X(+1, StreamCreateWithPriority, (CUstream *a, unsigned b, int c), (a, b, c))                     \
+  X(-1, StreamDestroy, (CUstream a), (a))                                                          \
+  X(+1, EventCreate, (CUevent *a, unsigned b), (a, b))                                             \
+  X(-1, EventDestroy, (CUevent a), (a))                                                            \
+  X(+1, GraphInstantiateWithFlags, (CUgraphExec *a, CUgraph b, unsigned long long c), (a, b, c))   \
+  X(-1, GraphExecDestroy, (CUgraphExec a), (a))                                                    \
+  X(+1, ModuleLoadDataEx, (CUmodule *a, const void *b, unsigned c, CUjit_option *d, void **e),     \
+    (a, b, c, d, e))                                                                               \
+  X(-1, ModuleUnload, (CUmodule a), (a))                                                           \
+  X(+1, Array3DCreate, (CUarray *a, const CUDA_ARRAY3D_DESCRIPTOR *b), (a, b))                     \
+  X(-1, ArrayDestroy, (CUarray a), (a))
+/* clang-format on */
+
+#define DEFINE_CALL(change, name, parameters, arguments)                                           \
+  static CUresult count_##name parameters {                                                        \
+    CUresult result = real->name arguments;                                                        \
+    if (!result) driver_objects += (change);                                                       \
+    return result;                                                                                 \
+  }
+COUNTED_CALLS(DEFINE_CALL)
+
+const Driver *counted_driver(const Driver *given) {
+  static Driver table;
+  table = *(real = given);
+#define REPLACE_CALL(change, name, parameters, arguments) table.name = count_##name;
+  COUNTED_CALLS(REPLACE_CALL)
+  return &table;
+}
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool tracking;
+static void *blocks; /* a tsearch tree: libc also allocates for us, and only those here count */
+static atomic_long block_count;
+static _Thread_local unsigned long countdown;
+
+void track_blocks(void) { tracking = true; }
+
+/* The CPU device counts every kind of object itself, and keeps freed memory for a while. */
+Usage usage(void) {
+  pthread_mutex_lock(&cpu_lock);
+  cpu_empty_quarantine();
+  pthread_mutex_unlock(&cpu_lock);
+  return (Usage){driver_objects + (long)cpu_usage().objects, block_count};
+}
+
+void expect_usage(Usage before, const char *file, int line) {
+  Usage now = usage();
+  if (now.driver_objects != before.driver_objects || now.blocks != before.blocks)
+    fail(file, line, "leaked %ld of the driver's objects and %ld blocks",
+         now.driver_objects - before.driver_objects, now.blocks - before.blocks);
+}
+
+unsigned long fail_malloc(unsigned long count) {
+  unsigned long left = countdown;
+  countdown = count;
+  return left;
+}
+
+static bool is_refused(void) {
+  if (!countdown || --countdown) return false;
+  errno = ENOMEM;
+  return true;
+}
+
+static int compare_addresses(const void *a, const void *b) {
+  return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+static void *track(void *block) {
+  if (!block || !tracking) return block;
+  pthread_mutex_lock(&lock);
+  EXPECT(tsearch(block, &blocks, compare_addresses));
+  block_count++;
+  pthread_mutex_unlock(&lock);
+  return block;
+}
+
+/* Returns whether the block was tracked. */
+static bool untrack(void *block) {
+  if (!block || !tracking) return false;
+  pthread_mutex_lock(&lock);
+  bool found = tdelete(block, &blocks, compare_addresses) != NULL;
+  block_count -= found;
+  pthread_mutex_unlock(&lock);
+  return found;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*): the names of the linker's --wrap */
+#define WRAP(name, parameters, arguments)                                                          \
+  void *__real_##name parameters;                                                                  \
+  void *__wrap_##name parameters { return is_refused() ? NULL : track(__real_##name arguments); }
+
+WRAP(malloc, (size_t size), (size))
+WRAP(calloc, (size_t count, size_t size), (count, size))
+WRAP(strdup, (const char *text), (text))
+WRAP(strndup, (const char *text, size_t size), (text, size))
+
+void *__real_realloc(void *block, size_t size);
+void __real_free(void *block);
+int __real_vasprintf(char **text, const char *format, va_list arguments);
+
+void *__wrap_realloc(void *block, size_t size) {
+  if (is_refused()) return NULL;
+  bool is_tracked = !block || untrack(block);
+  void *moved = __real_realloc(block, size);
+  return is_tracked ? track(moved) : moved;
+}
+
+void *__wrap_reallocarray(void *block, size_t count, size_t size) {
+  size_t bytes;
+  return __builtin_mul_overflow(count, size, &bytes) ? NULL : __wrap_realloc(block, bytes);
+}
+
+void __wrap_free(void *block) {
+  untrack(block);
+  __real_free(block);
+}
+
+int __wrap_vasprintf(char **text, const char *format, va_list arguments) {
+  int length = is_refused() ? -1 : __real_vasprintf(text, format, arguments);
+  if (length >= 0) track(*text);
+  return length;
+}
+
+void *plain_allocate(void *unused, void *block, size_t old_size, size_t size) {
+  (void)unused;
+  (void)old_size;
+  if (size) return __real_realloc(block, size);
+  __real_free(block);
+  return NULL;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */

@@ -1,0 +1,158 @@
+/* Fails the 1st, 2nd, 3rd... call of one kind in each step of the scenario, until the step ends
+ * before that call. Past DENSE calls it takes growing strides, unless SWEEP=full is set. A case
+ * takes the number of one step as an optional argument. */
+#include "host.h"
+
+#include "cpu/cpu.h"
+
+#include <lualib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { DENSE = 64, STRIDE_DIVISOR = 12, MOST_DEFERRED_ERRORS = 4 };
+
+typedef struct Sweep {
+  /* As fail_malloc. */
+  unsigned long (*fail)(unsigned long count);
+  const char *error; /* in the message of what the failure causes */
+  bool may_leak;
+} Sweep;
+
+static int32_t *memory;
+
+static unsigned long lua_countdown, lua_refusals, lua_refusals_left;
+
+static void *allocate(void *unused, void *block, size_t old_size, size_t size) {
+  bool grows = size > (block ? old_size : 0);
+  if (grows && lua_countdown && --lua_countdown == 0) lua_refusals_left = lua_refusals;
+  if (!grows || !lua_refusals_left) return plain_allocate(unused, block, old_size, size);
+  lua_refusals_left--;
+  return NULL;
+}
+
+static unsigned long fail_lua(unsigned long count) {
+  unsigned long left = lua_countdown;
+  lua_countdown = count;
+  lua_refusals_left = 0;
+  return left;
+}
+
+static unsigned long fail_driver(unsigned long count) {
+  return cpu_fail_call(count, NULL, CUDA_ERROR_UNKNOWN);
+}
+
+static unsigned long fail_push(unsigned long count) {
+  return cpu_fail_call(count, "CtxPushCurrent", CUDA_ERROR_UNKNOWN);
+}
+
+static lua_State *bare_state(void) {
+  lua_State *L = lua_newstate(allocate, NULL);
+  luaL_openlibs(L);
+  return L;
+}
+
+static void check_failure(lua_State *L, const Sweep *sweep, int status) {
+  if (status == LUA_OK) return;
+  const char *message = lua_tostring(L, -1) ?: "an error that is not a string";
+  /* luaL_checkstack's words when the stack cannot grow. */
+  bool is_luas = sweep->fail == fail_lua && strstr(message, "stack overflow");
+  if (!is_luas && !strstr(message, sweep->error))
+    FAIL_CASE("the error does not tell the cause: %s", message);
+  lua_pop(L, 1);
+}
+
+static int open_module(lua_State *L) {
+  luaL_requiref(L, "cuda", luaopen_cuda, 0);
+  return 0;
+}
+
+static int run_open(lua_State *L) {
+  lua_pushcfunction(L, open_module);
+  return lua_pcall(L, 0, 0, 0);
+}
+
+static int prepare(lua_State *L, CUstream stream) {
+  OK(L, run_open(L));
+  return load_scenario(L, memory, stream);
+}
+
+/* Step 0 is opening the module. Returns whether the failure came about. */
+static bool attempt(const Sweep *sweep, int step, unsigned long count) {
+  Usage before = usage();
+  CUstream stream = new_stream();
+  lua_State *L = bare_state();
+  if (step) prepare(L, stream);
+  printf("\r%s, failure %lu: ", step ? step_name(L, step) : "opening", count);
+  note_context();
+  sweep->fail(count);
+  int status = step ? run_step(L, step) : run_open(L);
+  bool has_failed = sweep->fail(0) == 0;
+  check_failure(L, sweep, status);
+  expect_status(L, LUA_OK, NULL, __FILE__, __LINE__);
+
+  /* What a finalizer met is told at a later wait. */
+  for (int errors = 0; (status = luacuda_finish(L)) != LUA_OK; errors++) {
+    EXPECT(errors < MOST_DEFERRED_ERRORS);
+    check_failure(L, sweep, status);
+  }
+  if (!step) prepare(L, stream);
+  OK(L, run_step(L, step ?: 1));
+  lua_close(L);
+  CU(StreamSynchronize, stream);
+  CU(StreamDestroy, stream);
+  EXPECT(open_loans == 0);
+  if (!sweep->may_leak) EXPECT_USAGE(before);
+  return has_failed;
+}
+
+/* Also does what is done once in a process, and fills the cache of kernels. */
+static int count_steps(void) {
+  CUstream stream = new_stream();
+  lua_State *L = bare_state();
+  int count = prepare(L, stream);
+  run_scenario(L, memory, stream);
+  lua_close(L);
+  return count;
+}
+
+static void run_sweep(Sweep sweep) {
+  enter_device(0);
+  memory = new_integers(SCENARIO_INTEGERS);
+  track_blocks();
+  bool is_full = strcmp(getenv("SWEEP") ?: "", "full") == 0;
+  unsigned long attempts = 0;
+  int first = 0, last = count_steps();
+  if (case_arguments[0]) first = last = (int)strtol(case_arguments[0], NULL, 10);
+  for (int step = first; step <= last; step++)
+    for (unsigned long count = 1; attempt(&sweep, step, count); attempts++)
+      count += is_full || count < DENSE ? 1 : count / STRIDE_DIVISOR;
+  printf("\r%lu failures\n", attempts);
+  EXPECT(first == last || attempts > DENSE);
+}
+
+CASE(driver_calls, "raises, leaks nothing and goes on when a driver call fails") {
+  if (!driver()->is_cpu) skip("is about the CPU device");
+  run_sweep((Sweep){fail_driver, .error = "CUDA_ERROR_UNKNOWN"});
+}
+
+/* What was to be given back in that context cannot be. */
+CASE(context_pushes, "raises and goes on when a context cannot be made current") {
+  if (!driver()->is_cpu) skip("is about the CPU device");
+  run_sweep((Sweep){fail_push, "CUDA_ERROR_UNKNOWN", .may_leak = true});
+}
+
+CASE(c_allocations, "raises, leaks nothing and goes on when malloc fails") {
+  run_sweep((Sweep){fail_malloc, .error = "memory"});
+}
+
+/* Lua collects and asks again before it gives up. */
+CASE(lua_allocations, "raises, leaks nothing and goes on when the host's allocator fails once") {
+  lua_refusals = 2;
+  run_sweep((Sweep){fail_lua, .error = "memory"});
+}
+
+CASE(lua_exhaustion, "raises, leaks nothing and goes on when the host's allocator runs dry") {
+  lua_refusals = ~0UL;
+  run_sweep((Sweep){fail_lua, .error = "memory"});
+}

@@ -1,0 +1,166 @@
+-- Steps that between them use every kind of handle. The C hosts run them while calls fail, on many
+-- threads, under another locale and so on; see hosts/sweeps.c and hosts/guest.c.
+--
+-- A step is a name and a function. It checks its own results and returns its open handles in a
+-- list. It must work alone in a new state, and again after it has been stopped anywhere. Keep steps
+-- short, since a sweep's time grows with the square of their length.
+
+local cuda = require "cuda"
+
+-- See hosts/scenario.c.
+local host = ...
+
+local ADD = "__global__ void add(int *x, int n) { x[threadIdx.x] += n; }"
+local STORE = [[
+  __global__ void store(cudaTextureObject_t from, cudaSurfaceObject_t to) {
+    surf1Dwrite(tex1Dfetch<int>(from, 0), to, 0);
+  }]]
+local FOUR = { grid = 1, block = 4 }
+
+local function expect(expected, buffer)
+  local got = table.concat(buffer:totable(), " ")
+  assert(got == expected, got)
+end
+
+return {
+  { "buffers", function()
+    local x = cuda.array({ { 1, 2 }, { 3, 4 } }, "int32")
+    local row = x[2]
+    row[1] = 5
+    expect("5 4", row)
+    return { x, row }
+  end },
+
+  { "other memory", function()
+    local pinned = cuda.full(2, 7, "int32", { memory = "pinned" })
+    local managed = pinned:clone({ memory = "managed" })
+    expect("7 7", managed)
+    pinned:close()
+    return { managed, cuda.empty(2, "int32", { shareable = true }) }
+  end },
+
+  { "strided copies", function()
+    local x = cuda.from_bytes("abcdef", "uint8"):reshape({ 2, 3 })
+    assert(x:transpose():clone():bytes() == "adbecf")
+    assert(tostring(x):find("102"))
+    return { x }
+  end },
+
+  { "streams and events", function()
+    local stream, x = cuda.stream(), cuda.zeros(2, "int32")
+    local guard <close> = cuda.use(stream)
+    local start = stream:record()
+    x:fill(3)
+    cuda.device().stream:wait(start)
+    assert(cuda.event():record():elapsed_ms(start) >= 0)
+    expect("3 3", x)
+    x:close()
+    return { stream, start, guard, cuda.device() }
+  end },
+
+  { "callbacks", function()
+    local called
+    cuda.current_stream():callback(function()
+      called = true
+    end)
+    cuda.synchronize()
+    assert(called)
+    return {}
+  end },
+
+  { "kernels", function()
+    local add, x = cuda.kernel(ADD), cuda.zeros(4, "int32")
+    add:launch(FOUR, x, 2)
+    expect("2 2 2 2", x)
+    return { add }
+  end },
+
+  { "modules", function()
+    local module = cuda.module("__device__ float step = 0.5f;")
+    local step = module:global("step", "float32")
+    assert(step[1] == 0.5)
+    return { module, step }
+  end },
+
+  { "linking", function()
+    local linker = cuda.linker()
+    linker:add("__device__ int five() { return 5; }")
+    linker:add("extern __device__ int five(); __global__ void set(int *x) { *x = five(); }")
+    local x = cuda.empty(1, "int32")
+    linker:link():kernel("set"):launch({ grid = 1, block = 1 }, x)
+    expect("5", x)
+    return { linker, cuda.linker() }
+  end },
+
+  { "Lua kernels", function()
+    local x = cuda.zeros(2, "int32")
+    local number = cuda.kernel(function(first)
+      x[cuda.global_index()] = first + cuda.global_index()
+    end)
+    number:launch({ grid = 1, block = 2 }, 10)
+    expect("11 12", x)
+    return { number }
+  end },
+
+  { "graphs", function()
+    local x, stream = cuda.zeros(2, "int32"), cuda.stream()
+    local graph, y = cuda.graph(function()
+      x:copy_from({ 8, 9 }, { stream = stream })
+      return x:clone()
+    end)
+    graph:launch()
+    expect("8 9", y)
+    return { graph }
+  end },
+
+  { "array math", function()
+    local x = cuda.array({ 1, 2 }, "int32")
+    assert((x + x):sum() == 6)
+    return { x }
+  end },
+
+  { "textures", function()
+    local array = cuda.texture_array(cuda.array({ 3, 4 }, "int32"))
+    local texture, surface = cuda.texture(array), cuda.surface(array)
+    cuda.kernel(STORE):launch({ grid = 1, block = 1 }, cuda.texture(cuda.full(1, 5, "int32")), surface)
+    expect("5 4", array:to_buffer())
+    return { array, texture, surface }
+  end },
+
+  { "pools and pointers", function()
+    local x = cuda.full(2, 2, "int32")
+    local wrapped, pool = cuda.wrap(x.ptr + 4, 1, "int32"), cuda.device().pool
+    x:close()
+    pool:trim()
+    expect("2", wrapped)
+    return { wrapped, pool }
+  end },
+
+  { "loans", function()
+    local x, loan = host.lend()
+    local view = x:slice(1, 2):fill(6)
+    host.use(view)
+    expect("6 6", view)
+    host.reclaim(loan)
+    return { view, (host.lend()) }
+  end },
+
+  { "tensors", function()
+    local x = cuda.full(2, 4, "int32")
+    local y = host.through_dlpack(x)
+    x:close()
+    expect("4 4", y)
+    host.through_dlpack(y):close()
+    cuda.synchronize()
+    return { y }
+  end },
+
+  { "the host's stream", function()
+    local _ <close> = cuda.use(cuda.device())
+    local stream = host.push_stream()
+    local x = cuda.full(2, 1, "int32")
+    host.use(x)
+    expect("1 1", x)
+    return { stream, x }
+  end },
+}

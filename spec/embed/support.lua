@@ -1,0 +1,42 @@
+-- Runs the cases of the C hosts, whose sources are in hosts/.
+
+local assert = require "luassert"
+local busted = require "busted"
+local support = require "spec.support"
+
+local hosts = {}
+
+local PROGRAM = support.quote(os.getenv("LUACUDA_BUILD") .. "/spec/embed/run_hosts")
+local SKIPPED = 77
+
+-- The shell command for a case of hosts/FILE.c; any further words are the case's arguments.
+function hosts.command(...)
+  local words = { PROGRAM }
+  for i, word in ipairs { ... } do
+    words[i + 1] = support.quote(word)
+  end
+  return table.concat(words, " ")
+end
+
+-- Makes a spec of each case of hosts/FILE.c. Where `custom` has a function for a case's name, the
+-- spec calls it with `run([environment])`, which asserts success and returns the output.
+function hosts.cases(file, custom)
+  local listing, status = support.shell(hosts.command(file))
+  assert.is_true(status == 0 and listing ~= "", listing)
+  for name, sentence in listing:gmatch("(%S+) ([^\n]*)") do
+    local function run(environment)
+      local output, code = support.shell((environment or "") .. " " .. hosts.command(file, name))
+      output = output:gsub(".*\r", "")
+      if code == SKIPPED then
+        busted.pending(output:match("[^\n]*"))
+      end
+      assert.are.equal(0, code, output)
+      return output
+    end
+    busted.it(sentence, function()
+      (custom and custom[name] or function() run() end)(run)
+    end)
+  end
+end
+
+return hosts
