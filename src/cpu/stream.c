@@ -227,15 +227,3 @@ CUresult cpu_StreamSetAttribute(CUstream handle, CUstreamAttrID id,
   stream->synchronization_policy = value->syncPolicy;
   return CUDA_SUCCESS;
 }
-
-CUresult cpu_StreamCopyAttributes(CUstream to_handle, CUstream from_handle) {
-  ENTER();
-  Stream *to, *from;
-  CHECK(cpu_stream(to_handle, &to));
-  CHECK(cpu_stream(from_handle, &from));
-  REQUIRE(to->queue.object.context == from->queue.object.context, INVALID_VALUE,
-          "the streams belong to different devices");
-  to->window = from->window;
-  to->synchronization_policy = from->synchronization_policy;
-  return CUDA_SUCCESS;
-}
