@@ -6,6 +6,8 @@ local native = require "cuda.native"
 native.extend("cuda", "cuda.graph", { "graph" })
 native.extend("cuda", "cuda.timing", { "time" })
 native.extend("cuda", "cuda.array.make", { "range", "linspace", "concat" })
+native.extend("cuda", "cuda.files", { "load" })
+native.extend("cuda.Buffer", "cuda.files", { "save" })
 native.extend("cuda.Buffer", "cuda.format", { "__tostring" })
 native.extend("cuda.Stream", "cuda.await", { "await" })
 

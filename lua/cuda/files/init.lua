@@ -1,0 +1,74 @@
+-- cuda.load and x:save. A file's first bytes tell its format on loading, and its name on saving.
+
+local native = require "cuda.native"
+local npy = require "cuda.files.npy"
+local png = require "cuda.files.png"
+
+local M = {}
+
+---A file that is being loaded.
+---@class cuda.files.Input
+---@field handle userdata
+---@field size integer
+---@field read fun(offset: integer, size: integer): string fails if the file is shorter
+---@field fail fun(format: string, ...: any)
+
+---@param verb "load"|"save"
+---@param path any
+---@return string complaint, fun(format: string, ...: any) fail
+local function complaining(verb, path)
+  if type(path) ~= "string" or path:find("\0", 1, true) then
+    native.raise(
+      ("bad argument #1 to '%s' (path expected, got %s)"):format(verb, native.describe(path))
+    )
+  end
+  local complaint = ("cannot %s '%s'"):format(verb, path)
+  return complaint,
+    function(format, ...)
+      native.raise(complaint .. ": " .. format:format(...))
+    end
+end
+
+---@param path string
+---@param options? cuda.BufferOptions
+---@return cuda.Buffer
+function M.load(path, options)
+  local complaint, fail = complaining("load", path)
+  local handle <close>, file_size = native.open_file(path, false, complaint)
+
+  local function read(offset, size)
+    if size > file_size - offset then
+      fail("it is truncated, at %d bytes", file_size)
+    end
+    return native.read_bytes(handle, offset, size)
+  end
+
+  local start = read(0, math.min(file_size, #png.MAGIC))
+  local format = start == png.MAGIC and png or start:sub(1, #npy.MAGIC) == npy.MAGIC and npy
+  if not format then
+    local hint = file_size == 0 and "it is empty" or "it is neither a .npy nor a PNG file"
+    fail(start:find("^PK") and "it is a zip archive, such as .npz; unzip its .npy files" or hint)
+  end
+  ---@cast format -false
+  return format.load({ handle = handle, size = file_size, read = read, fail = fail }, options)
+end
+
+---@param buffer cuda.Buffer
+---@param path string
+function M.save(buffer, path)
+  if not native.is_buffer(buffer) then
+    native.raise(
+      ("calling 'save' on bad self (buffer expected, got %s)"):format(native.describe(buffer))
+    )
+  end
+  local complaint, fail = complaining("save", path)
+  local format = ({ [".npy"] = npy, [".png"] = png })[path:sub(-4):lower()]
+  if not format then
+    fail("the name must end in .npy or .png")
+  end
+  local write = format.prepare(buffer, fail)
+  local handle <close> = native.open_file(path, true, complaint)
+  write(handle)
+end
+
+return M

@@ -1,0 +1,159 @@
+-- NumPy's .npy format: a magic string, a version, and a Python dict, then the elements.
+
+local cuda = require "cuda"
+local native = require "cuda.native"
+
+local M = { MAGIC = "\x93NUMPY" }
+
+local MAX_HEADER_BYTES, MAX_DIMENSIONS, HEADER_ALIGNMENT = 1 << 20, 16, 64
+local LENGTH_FORMATS = { "<I2", "<I4", "<I4" } -- by major version
+
+local DTYPES = {
+  b1 = "bool",
+  f2 = "float16",
+  f4 = "float32",
+  f8 = "float64",
+  i1 = "int8",
+  i2 = "int16",
+  i4 = "int32",
+  i8 = "int64",
+  u1 = "uint8",
+  u2 = "uint16",
+  u4 = "uint32",
+  u8 = "uint64",
+}
+local MISSING_KINDS = {
+  c = "complex",
+  O = "object",
+  S = "string",
+  U = "string",
+  V = "raw or structured",
+  M = "datetime",
+  m = "timedelta",
+  f = "extended-precision",
+}
+
+---@class cuda.files.NpyHeader
+---@field dtype cuda.Dtype
+---@field shape integer[]
+---@field is_big_endian boolean
+---@field is_fortran boolean
+---@field start integer the offset of the elements
+
+---@param text string
+---@param key string
+---@param pattern string
+---@return string?
+local function entry(text, key, pattern)
+  local _, stop = text:find("['\"]" .. key .. "['\"] *: *")
+  return stop and text:match("^" .. pattern, stop + 1)
+end
+
+---@param input cuda.files.Input
+---@param text string
+---@return integer[]
+local function parse_shape(input, text)
+  local tuple, shape = entry(text, "shape", "%(([%dL, ]*)%)"), {}
+  if not tuple then
+    input.fail("its header has no valid shape")
+  end
+  for item in (tuple .. ","):gmatch("([^,]*),") do
+    if item:find("%S") then
+      -- Python 2 wrote long integers with an L.
+      local length = math.tointeger(tonumber(item:match("^ *(%d+)L? *$") or ""))
+      if not length then
+        input.fail("its header has no valid shape")
+      elseif #shape == MAX_DIMENSIONS then
+        input.fail("it has more dimensions than the limit of %d", MAX_DIMENSIONS)
+      end
+      shape[#shape + 1] = length
+    end
+  end
+  return shape
+end
+
+---Reads the header, and checks that the file holds all that it claims.
+---@param input cuda.files.Input
+---@return cuda.files.NpyHeader
+function M.read_header(input)
+  local major, minor = input.read(#M.MAGIC, 2):byte(1, 2)
+  local length_format = minor == 0 and LENGTH_FORMATS[major]
+  if not length_format then
+    input.fail("its .npy version is %d.%d, and luacuda reads 1.0 to 3.0", major, minor)
+  end
+  ---@cast length_format string
+  local offset = #M.MAGIC + 2 + string.packsize(length_format)
+  local length = string.unpack(length_format, input.read(#M.MAGIC + 2, offset - #M.MAGIC - 2))
+  if length > MAX_HEADER_BYTES then
+    input.fail("its header of %d bytes is past the limit of %d", length, MAX_HEADER_BYTES)
+  end
+  local text = input.read(offset, length):gsub("%s", " ")
+
+  local order, fortran =
+    entry(text, "descr", "['\"]([%g]-)['\"]"), entry(text, "fortran_order", "%a+")
+  if entry(text, "descr", "%[") then
+    input.fail("buffers have no structured dtype; save each field by itself")
+  elseif not order or #order > 32 or (fortran ~= "True" and fortran ~= "False") then
+    input.fail("its header is damaged")
+  end
+  ---@cast order string
+  local code = order:match("^[<>|=]?(.*)")
+  if not DTYPES[code] then
+    input.fail("buffers have no %s dtype ('%s')", MISSING_KINDS[code:sub(1, 1)] or "such", order)
+  end
+
+  local shape, bytes = parse_shape(input, text), tonumber(code:sub(2)) + 0.0
+  for _, axis_length in ipairs(shape) do
+    bytes = axis_length == 0 and 0 or bytes * axis_length
+  end
+  local held = input.size - offset - length
+  if bytes > held then
+    input.fail("it is truncated: its header claims %.0f bytes of data, and %d follow", bytes, held)
+  end
+  return {
+    dtype = DTYPES[code],
+    shape = shape,
+    is_big_endian = order:sub(1, 1) == ">",
+    is_fortran = fortran == "True",
+    start = offset + length,
+  }
+end
+
+---@param input cuda.files.Input
+---@param options? cuda.BufferOptions
+---@return cuda.Buffer
+function M.load(input, options)
+  local header = M.read_header(input)
+  local buffer = cuda.empty(header.shape, header.dtype, options)
+  local target = header.is_fortran and buffer:transpose() or buffer
+  native.read_elements(input.handle, header.start, target, header.is_big_endian)
+  return buffer
+end
+
+---@param buffer cuda.Buffer
+---@param fail fun(format: string, ...: any)
+---@return fun(file: userdata) write
+function M.prepare(buffer, fail)
+  local descr
+  for code, dtype in pairs(DTYPES) do
+    if dtype == buffer.dtype then
+      descr = (code:sub(2) == "1" and "|" or "<") .. code
+    end
+  end
+  if not descr then
+    fail('NumPy has no %s; convert it with :astype("float32")', buffer.dtype)
+  end
+  local shape = buffer.shape
+  local text = ("{'descr': '%s', 'fortran_order': False, 'shape': (%s%s), }"):format(
+    descr,
+    table.concat(shape, ", "),
+    #shape == 1 and "," or ""
+  )
+  local prefix = M.MAGIC .. "\1\0"
+  local padding = (" "):rep(-(#prefix + 2 + #text + 1) % HEADER_ALIGNMENT)
+  return function(file)
+    native.write_elements(file, prefix .. string.pack("<s2", text .. padding .. "\n"), buffer)
+  end
+end
+
+return M
