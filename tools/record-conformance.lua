@@ -1,8 +1,8 @@
 -- Records what a GPU of compute capability 9.0 or more computes for spec/cpu/conformance_spec.lua.
 -- Run it from the top of the checkout:
---   luacuda tools/record-conformance.lua           rewrites the record
---   luacuda tools/record-conformance.lua PATTERN   prints each operand and result of the instructions
---                                                  that match, on any device, for comparing with diff
+--   luacuda tools/record-conformance.lua          rewrites the record
+--   luacuda tools/record-conformance.lua PATTERN  prints the operands and results of instructions
+--                                                 that match, on any device, to compare with diff
 local cuda = require "cuda"
 local suite = require "spec.cpu.conformance.suite"
 

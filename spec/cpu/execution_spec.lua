@@ -154,6 +154,10 @@ for _, build in ipairs { "optimised", "debug" } do
       check("relay_backwards", { block = 70 }, function(t) return 69 - t end)
     end)
 
+    it("a long wait on shared memory is no deadlock", function()
+      check("long_wait_beside_barrier", { block = 96 }, function() return 20000 end)
+    end)
+
     it("the blocks of a small grid can wait for each other", function()
       check("waiting_for_later_blocks", { grid = 8, block = 64 }, function() return 8 end)
     end)

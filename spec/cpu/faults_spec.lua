@@ -58,6 +58,8 @@ describe("The CPU device reports", function()
     "deadlock: barrier 1", "thread (0, 0, 0) of block (0, 0, 0)")
   reports("a barrier that counts on a warp that has ended", "short_barrier", { block = 64 },
     "deadlock: barrier 1", "thread (32, 0, 0)")
+  reports("a thread that spins on a flag which is set after a barrier", "flag_behind_barrier",
+    { block = 64 }, "deadlock: barrier 0")
   reports("a shuffle whose mask names lanes that are elsewhere", "missing_lanes", { block = 32 },
     "deadlock", "lanes in its mask")
   reports("a fault while other blocks wait for ever", "one_faults_while_others_wait",
@@ -68,7 +70,8 @@ describe("The CPU device reports", function()
     local address = x.ptr
     x:close()
     cuda.synchronize()
-    raises_at("stray", function(kernel) kernel:launch({ grid = 1, block = 1 }, address) end, "freed")
+    raises_at("stray", function(kernel) kernel:launch({ grid = 1, block = 1 }, address) end,
+      "freed")
   end)
 
   it_on_cpu("a write to the host's memory, and does not make it", function()
@@ -124,7 +127,9 @@ describe("On the CPU device", function()
     it_on_cpu("Ctrl-C ends a kernel's endless " .. name, function()
       local output, status = support.run(([=[
         local kernel = cuda.kernel [[
-          __device__ unsigned branch(unsigned n) { return n < 2 ? n : branch(n - 1) ^ branch(n - 2) * 3; }
+          __device__ unsigned branch(unsigned n) {
+            return n < 2 ? n : branch(n - 1) ^ branch(n - 2) * 3;
+          }
           __global__ void endless(unsigned *x) { %s }]]
         kernel:launch({grid = 100, block = 64}, cuda.zeros(2, "uint32"))
         local alarm = io.popen("sleep 0.1; kill -INT $PPID")

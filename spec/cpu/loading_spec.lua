@@ -67,7 +67,8 @@ describe("PTX written by hand", function()
     local folder <close> = support.temporary_folder()
     local linker <close> = cuda.linker()
     local function define(linkage, value)
-      return ("%s .func (.param .b32 r) get() { st.param.b32 [r], %d; ret; }"):format(linkage, value)
+      return ("%s .func (.param .b32 r) get() { st.param.b32 [r], %d; ret; }")
+        :format(linkage, value)
     end
     for index, text in ipairs {
       program("{ .param .b32 r; call (r), get; ld.param.b32 %r0, [r]; }"
@@ -89,7 +90,7 @@ describe("The CPU device refuses at load, with the line,", function()
     end)
   end
 
-  refuses("an unknown instruction", "frobnicate.b32 %d;", "CUDA_ERROR_INVALID_PTX", "frobnicate.b32")
+  refuses("an unknown instruction", "frobnicate.b32 %d;", "INVALID_PTX", "frobnicate.b32")
   refuses("an unknown modifier", "add.wild.s32 %d, 1, 2;", "add.wild.s32")
   refuses("a type that the instruction lacks", "popc.f32 %d, %d;", "popc.f32")
   refuses("a division with no rounding", "div.f32 %d, %d, %d;", "div.f32")

@@ -32,7 +32,8 @@ local function integers(width)
   local edges = { 0, 1, 2, 3, 7, -1, -2, -7, top, top - 1, top + 1, top >> 1, -(top >> 1) }
   for _, bit in ipairs { 7, 8, 15, 16, 23, 24, 31, 32, 53 } do
     if bit < width - 1 then
-      table.move({ 1 << bit, (1 << bit) - 1, (1 << bit) + 1, -(1 << bit) - 1 }, 1, 4, #edges + 1, edges)
+      local power = 1 << bit
+      table.move({ power, power - 1, power + 1, -power - 1 }, 1, 4, #edges + 1, edges)
     end
   end
   return edges, function(bits) return bits & 1 == 0 and bits or bits >> (bits >> 58) end
@@ -61,7 +62,8 @@ local KINDS = {
   end,
   -- The same, where the manual allows only 0 to 255.
   byte = function()
-    return { 0, 1, 7, 8, 16, 31, 32, 33, 63, 64, 65, 128, 255 }, function(bits) return bits >> 58 end
+    return { 0, 1, 7, 8, 16, 31, 32, 33, 63, 64, 65, 128, 255 },
+      function(bits) return bits >> 58 end
   end,
   -- The manual bounds the error of sin and cos near zero.
   angle = function()

@@ -153,7 +153,8 @@ local rows = {
   -- Video. The GPU's compiler emulates the scalar ones, and departs from the manual when a sum
   -- saturates to u32, a result saturates into a field or goes to .h1, or vmad scales or saturates
   -- an unsigned sum. The CPU device follows the manual there, so those forms are left out.
-  { "<vadd|vsub|vabsdiff|vmin|vmax>.<u32.u32.u32|s32.s32.s32|u32.s32.u32|s32.s32.s32.sat>", "1 2 3" },
+  { "<vadd|vsub|vabsdiff|vmin|vmax>.<u32.u32.u32|s32.s32.s32|u32.s32.u32|s32.s32.s32.sat>",
+    "1 2 3" },
   { "<vsub|vmin|vmax>.u32.<u32|s32>.u32.sat", "1 2 3" },
   { "<vadd|vabsdiff>.s32.s32.u32.<add|min|max>", "1 2 3 1", text = "$ d, a.b1, b.h1, c;" },
   { "<vadd|vsub>.<u32|s32>.s32.u32", "1 2 3 1", text = "$ d.<b0|h0|b2>, a.h0, b.b3, c;" },
@@ -169,7 +170,8 @@ local rows = {
   { "vsub4.u32.s32.u32<.sat|.add>", "1 2 3 1", text = "$ d.b31, a.b0527, b.b6143, c;" },
 
   -- Memory
-  { "ld.global.<u|s|b><8|16|32|64>", "u64 u64", text = "st.global.b64 [global], a; $ d, [global];" },
+  { "ld.global.<u|s|b><8|16|32|64>", "u64 u64",
+    text = "st.global.b64 [global], a; $ d, [global];" },
   { "st.shared.b<8|16|32>", "u64 u64 u64",
     text = "st.shared.b64 [shared], a; $ [shared+4], b; ld.shared.b64 d, [shared];" },
   { "ld.shared.v4.s8", "u32 u64",

@@ -106,24 +106,23 @@ function suite.run(cases, visit)
   for index, case in ipairs(cases) do
     local key = table.concat(case.kinds, " ") .. " " .. case.count
     if not known[key] then
-      known[key] = make_inputs(case.kinds, case.count)
+      local columns = make_inputs(case.kinds, case.count)
+      known[key] = { columns = columns, bytes = cuda.array(columns, "int64"):bytes() }
     end
-    local inputs <close> = cuda.array(known[key], "int64")
+    local inputs <close> = cuda.from_bytes(known[key].bytes, "int64")
     local results <close> = cuda.zeros(case.count, "int64")
     local kernel = module:kernel("k" .. index, { params = { "const int64*", "int64*" } })
     kernel:launch({ grid = case.count // 32, block = 32 }, inputs, results)
-    visit(case, results:totable(), known[key])
+    visit(case, results:totable(), known[key].columns)
   end
 end
 
 -- An exact instruction's results are kept as a digest, and an approximate one's in full.
 function suite.summary(case, results)
-  local words, digest = {}, 0
-  for i, bits in ipairs(results) do
-    if case.bound then words[i] = ("%x"):format(bits) end
-    digest = (digest ~ digest >> 29 ~ bits) * 0x9e3779b97f4a7c15 + 1
-  end
-  return case.bound and table.concat(words, " ") or ("%08x"):format(digest >> 32)
+  if case.bound then return ("%x"):rep(#results, " "):format(table.unpack(results)) end
+  local digest = 0
+  for i = 1, #results do digest = (digest ~ digest >> 29 ~ results[i]) * 0x9e3779b97f4a7c15 + 1 end
+  return ("%08x"):format(digest >> 32)
 end
 
 return suite

@@ -249,6 +249,17 @@ EACH_THREAD(relay_backwards) {
   return seen;
 }
 
+EACH_THREAD(long_wait_beside_barrier) {
+  __shared__ volatile int count;
+  if (t == 0) count = 0;
+  __syncthreads();
+  while (t == 0 && count < 20000) count = count + 1;
+  while (t == 32 && count < 20000) {
+  }
+  __syncthreads();
+  return count;
+}
+
 EACH_THREAD(waiting_for_later_blocks) {
   if (t == 0) {
     atomicAdd(scratch, 1);

@@ -112,6 +112,16 @@ KERNEL(short_barrier) {
   if (threadIdx.x >= 32) asm volatile("bar.sync 1, 64;"); // short_barrier
 }
 
+KERNEL(flag_behind_barrier) {
+  __shared__ volatile int flag;
+  flag = 0;
+  __syncthreads();
+  while (threadIdx.x == 40 && !flag) {
+  }
+  __syncthreads(); // flag_behind_barrier
+  flag = 1;
+}
+
 KERNEL(missing_lanes) {
   if (threadIdx.x < 16) x[threadIdx.x] = __shfl_sync(~0u, n, 0); // missing_lanes
   __syncthreads();

@@ -44,6 +44,7 @@ static Flow execute_assert(Warp *warp, const Instruction *instruction) {
 }
 
 static Flow execute_malloc(Warp *warp, const Instruction *instruction) {
+  warp->block->looked_outside = true;
   EACH_LANE (lane, warp->active) {
     uint64_t address =
         heap_allocate(warp->grid->launch->host, list_row(warp, instruction, 0)[lane]);

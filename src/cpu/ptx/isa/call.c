@@ -173,28 +173,35 @@ static uint32_t parse_arguments(Loader *loader, bool are_results) {
   return loader->program->operands.count - first;
 }
 
+static void check_arguments(Loader *loader, const Token *name, const Instruction *instruction,
+                            uint32_t inputs, uint32_t outputs) {
+  if (instruction->inputs != inputs || instruction->outputs > outputs)
+    load_fail(loader, name, "the call does not match the parameters of '%.*s'", SPELLING(name));
+}
+
 static void bind_callee(Loader *loader, const Token *name, Instruction *instruction) {
   const Builtin *builtin = symbol_find(loader, name) ? NULL : builtin_named(loader, name);
-  const Symbol *symbol = builtin ? NULL : symbol_require(loader, name);
-  if (symbol && symbol->kind == SYMBOL_REGISTER && type_bits(symbol->type) == 64) {
+  if (builtin) {
+    instruction->execute = builtin->execute;
+    check_arguments(loader, name, instruction, builtin->inputs, builtin->outputs);
+    return;
+  }
+  const Symbol *symbol = symbol_require(loader, name);
+  if (symbol->kind == SYMBOL_REGISTER && type_bits(symbol->type) == 64) {
     instruction->execute = execute_indirect_call;
     instruction->a = REGISTER(symbol->value);
     loader->definitions.items[loader->body.function].calls_indirectly = true;
     operand_name(loader); /* its prototype; the callee is checked at each call instead */
     return;
   }
-  const Function *callee = NULL;
-  if (symbol) {
-    if (symbol->kind == SYMBOL_FUNCTION) callee = &loader->program->functions.items[symbol->index];
-    if (!callee || callee->is_kernel || !loader->definitions.items[symbol->index].signature)
-      load_fail(loader, name, "'%.*s' is not a device function", SPELLING(name));
-    instruction->target = symbol->index;
-    APPEND(loader, loader->uses, symbol);
-  }
-  instruction->execute = builtin ? builtin->execute : execute_call;
-  if (instruction->inputs != (builtin ? builtin->inputs : callee->parameter_rows) ||
-      instruction->outputs > (builtin ? builtin->outputs : callee->result_rows))
-    load_fail(loader, name, "the call does not match the parameters of '%.*s'", SPELLING(name));
+  const Function *callee =
+      symbol->kind == SYMBOL_FUNCTION ? &loader->program->functions.items[symbol->index] : NULL;
+  if (!callee || callee->is_kernel || !loader->definitions.items[symbol->index].signature)
+    load_fail(loader, name, "'%.*s' is not a device function", SPELLING(name));
+  instruction->execute = execute_call;
+  instruction->target = symbol->index;
+  check_arguments(loader, name, instruction, callee->parameter_rows, callee->result_rows);
+  APPEND(loader, loader->uses, (Use){true, symbol->index});
 }
 
 static void decode_call(Loader *loader, UNUSED const Form *form) {

@@ -6,7 +6,7 @@
 static const Form *const FAMILIES[] = {
     MEMORY_FORMS, MOVE_FORMS,    INTEGER_FORMS, FLOAT_FORMS,      COMPARE_FORMS, CONTROL_FORMS,
     BIT_FORMS,    CONVERT_FORMS, CALL_FORMS,    COLLECTIVE_FORMS, BARRIER_FORMS, ATOMIC_FORMS,
-    HALF_FORMS,   TEXTURE_FORMS, VIDEO_FORMS,   ASYNC_FORMS};
+    HALF_FORMS,   TEXTURE_FORMS, VIDEO_FORMS,   ASYNC_FORMS,      NULL};
 
 static const char *const TENSOR_OPCODES[] = {"mma",      "wmma",      "wgmma",  "ldmatrix",
                                              "stmatrix", "movmatrix", "tcgen05"};
@@ -92,8 +92,8 @@ static const Form *find_form(Loader *loader) {
   Statement *statement = &loader->statement;
   uint32_t index;
   Type type = next_type(statement, &index);
-  for (size_t family = 0; family < COUNT_OF(FAMILIES); family++)
-    for (const Form *form = FAMILIES[family]; form->name; form++)
+  for (const Form *const *family = FAMILIES; *family; family++)
+    for (const Form *form = *family; form->name; form++)
       if (fits(statement, form, type)) return form;
   for (size_t i = 0; i < COUNT_OF(TENSOR_OPCODES); i++)
     if (token_is(statement->opcode, TENSOR_OPCODES[i]))

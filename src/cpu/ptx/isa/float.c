@@ -24,7 +24,7 @@ VECTOR_OPERATION(negate32) { return f32_result(-as_f32(a)); }
 VECTOR_OPERATION(absolute32) { return f32_result(fabsf(as_f32(a))); }
 
 OPERATION(root32) { return f32_result(sqrtf(as_f32(a))); }
-OPERATION(reciprocal_root32) { return f32_result((float)(1 / sqrt(as_f32(a)))); }
+OPERATION(reciprocal_root32) { return f32_result((float)(1 / sqrt((double)as_f32(a)))); }
 OPERATION(sine32) { return f32_result(sinf(as_f32(a))); }
 OPERATION(cosine32) { return f32_result(cosf(as_f32(a))); }
 OPERATION(logarithm32) { return f32_result(log2f(as_f32(a))); }

@@ -44,5 +44,5 @@ Value narrow_bits(Type type, double value, Rounding rounding) {
                 rounds_up(rounding, negative, kept, significand & (2 * half - 1), half);
     if (magnitude >= infinity) magnitude = infinity - !rounds_up(rounding, negative, 0, 2, 1);
   }
-  return ((Value)negative << width | magnitude) << format.padding;
+  return ((negative ? (Value)1 << width : 0) | magnitude) << format.padding;
 }

@@ -85,7 +85,7 @@ static Address symbol_address(Loader *loader, const Token *name, const Symbol *s
   else if (symbol->kind == SYMBOL_FUNCTION)
     address.offset = function_pointer(loader, symbol);
   else if (symbol->kind == SYMBOL_SHARED && symbol->value != SHARED_DYNAMIC)
-    APPEND(loader, loader->uses, symbol);
+    APPEND(loader, loader->uses, (Use){false, symbol->index});
   else if (symbol->kind != SYMBOL_SHARED && symbol->kind != SYMBOL_VARIABLE)
     load_fail(loader, name, "'%.*s' has no address", SPELLING(name));
   return address;

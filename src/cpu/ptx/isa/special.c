@@ -78,6 +78,7 @@ static Value uniform_value(const Warp *warp, Special special) {
 }
 
 static Flow execute_uniform(Warp *warp, const Instruction *instruction) {
+  warp->block->looked_outside = true;
   warp_fill(warp, instruction->d, uniform_value(warp, instruction->shape.variant));
   return FLOW_NEXT;
 }

@@ -11,8 +11,13 @@ enum { LAYER, COORDINATES, LEVEL = COORDINATES + 3, OFFSETS, FETCH_INPUTS = OFFS
 enum { SURFACE_INPUTS = LEVEL };
 enum { INTEGER_COORDINATES = 1, GATHERS = 2, COMPONENT_SHIFT = 2 };
 
+static const PtxHost *host_of(Warp *warp) {
+  warp->block->looked_outside = true;
+  return warp->grid->launch->host;
+}
+
 static Flow execute_fetch(Warp *warp, const Instruction *instruction) {
-  const PtxHost *host = warp->grid->launch->host;
+  const PtxHost *host = host_of(warp);
   Shape shape = instruction->shape;
   EACH_LANE (lane, warp->active) {
     PtxFetch fetch = {warp_row(warp, instruction->a)[lane],
@@ -41,7 +46,7 @@ static Flow execute_fetch(Warp *warp, const Instruction *instruction) {
 }
 
 static Flow execute_surface(Warp *warp, const Instruction *instruction) {
-  const PtxHost *host = warp->grid->launch->host;
+  const PtxHost *host = host_of(warp);
   uint32_t size = instruction->shape.bits / 8;
   uint32_t count = instruction->inputs + instruction->outputs - SURFACE_INPUTS;
   EACH_LANE (lane, warp->active) {
@@ -70,7 +75,7 @@ static Flow execute_surface(Warp *warp, const Instruction *instruction) {
 
 /* `offset` is the address of the property's name. */
 static Flow execute_query(Warp *warp, const Instruction *instruction) {
-  const PtxHost *host = warp->grid->launch->host;
+  const PtxHost *host = host_of(warp);
   EACH_LANE (lane, warp->active) {
     uint32_t value;
     Error *error =

@@ -19,12 +19,12 @@ static void walk_calls(Loader *loader, Walk *walk) {
   for (uint32_t i = 0; i < walk->function_count; i++) {
     const Definition *definition = &loader->definitions.items[walk->functions[i]];
     for (uint32_t use = 0; use < definition->use_count; use++) {
-      const Symbol *symbol = loader->uses.items[definition->first_use + use];
-      if (symbol->kind == SYMBOL_FUNCTION) {
-        reach(loader, walk, symbol->index);
-      } else if (loader->shared.items[symbol->index].visitor != walk->visitor) {
-        loader->shared.items[symbol->index].visitor = walk->visitor;
-        walk->variables[walk->variable_count++] = symbol->index;
+      const Use *used = &loader->uses.items[definition->first_use + use];
+      if (used->is_function) {
+        reach(loader, walk, used->index);
+      } else if (loader->shared.items[used->index].visitor != walk->visitor) {
+        loader->shared.items[used->index].visitor = walk->visitor;
+        walk->variables[walk->variable_count++] = used->index;
       }
     }
     if (!definition->calls_indirectly || followed_pointers) continue;

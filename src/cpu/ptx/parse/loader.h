@@ -81,6 +81,11 @@ typedef struct Definition {
   bool calls_indirectly, address_taken;
 } Definition;
 
+typedef struct Use {
+  bool is_function;
+  uint32_t index; /* in program->functions, or in loader->shared */
+} Use;
+
 typedef struct SharedVariable {
   Span span;
   uint32_t alignment, visitor;
@@ -119,8 +124,8 @@ typedef struct Loader {
   LIST_OF(Definition) definitions;
   LIST_OF(Initializer) initializers;
   LIST_OF(SharedVariable) shared;
-  LIST_OF(const Symbol *) uses; /* functions and shared variables that bodies name */
-  LIST_OF(uint32_t) labels;     /* where each label of this body stands in the code */
+  LIST_OF(Use) uses;        /* functions and shared variables that bodies name */
+  LIST_OF(uint32_t) labels; /* where each label of this body stands in the code */
   uint64_t shared_end, constant_bytes;
   uint32_t target;
   Body body;
@@ -196,7 +201,7 @@ void parse_module(Loader *loader);
 uint64_t function_pointer(Loader *loader, const Symbol *function);
 
 /* body.c */
-void parse_body(Loader *loader, uint32_t function);
+void parse_body(Loader *loader, uint32_t index);
 uint32_t body_new_rows(Loader *loader, uint64_t count);
 uint32_t body_new_label(Loader *loader);
 void body_place_label(Loader *loader, uint32_t label);

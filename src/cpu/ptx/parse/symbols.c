@@ -1,13 +1,11 @@
 /* One hash table for every name, keyed by scope and spelling. */
 #include <string.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
+#include "cpu/ptx/hash.h"
 #include "cpu/ptx/parse/loader.h"
 
 static Symbol **bucket(Loader *loader, uint64_t scope, const char *text, size_t length) {
-  return &loader->buckets[XXH64(text, length, scope) % loader->bucket_count];
+  return &loader->buckets[hash_bytes(text, length, scope) % loader->bucket_count];
 }
 
 Symbol *symbol_in(Loader *loader, uint64_t scope, const char *text, size_t length) {

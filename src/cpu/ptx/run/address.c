@@ -135,6 +135,7 @@ static bool discover(const Request *request, Span *span) {
 
 static bool find_global(const Request *request, Span *span) {
   Worker *worker = request->warp->worker;
+  request->warp->block->looked_outside = true;
   uint64_t address = request->address;
   const Span *known = worker->spans, *end = known + COUNT_OF(worker->spans);
   while (known < end && !holds(known, address)) known++;
@@ -187,6 +188,7 @@ char *lane_locate(Warp *warp, uint32_t lane, Access access, uint64_t address) {
 static inline bool recall(const Warp *warp, Access access, uint64_t address, Span *span) {
   const Span *known = warp->worker->spans, *end = known + COUNT_OF(warp->worker->spans);
   if (address / WINDOW(1) != SPACE_SHARED || access.space == SPACE_GLOBAL) {
+    warp->block->looked_outside = true;
     while (known < end && !holds(known, address)) known++;
     if (known == end) return false;
     *span = *known;

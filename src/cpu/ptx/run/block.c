@@ -1,16 +1,15 @@
 /* Runs a block: its warps take turns, and meet at its barriers. */
-#include <cuda.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cpu/ptx/run/machine.h"
 
-static size_t shared_bytes(const Grid *grid) {
+size_t block_shared_bytes(const Grid *grid) {
   return (size_t)grid->kernel->shared_storage + grid->launch->dynamic_shared_bytes;
 }
 
 Block *block_new(const Grid *grid) {
-  return calloc(1, sizeof(Block) + SHARED_RESERVED_BYTES + shared_bytes(grid));
+  return calloc(1, sizeof(Block) + SHARED_RESERVED_BYTES + block_shared_bytes(grid));
 }
 
 /* `block` is new, or has ended. */
@@ -25,7 +24,7 @@ void block_begin(const Grid *grid, Block *block, uint64_t number) {
   block->live_warps = grid->block_warps;
   if (block->has_barriers) memset(block->barriers, 0, sizeof block->barriers);
   block->has_barriers = false;
-  memset(block->shared + SHARED_RESERVED_BYTES, PTX_POISON_BYTE, shared_bytes(grid));
+  memset(block->shared + SHARED_RESERVED_BYTES, PTX_POISON_BYTE, block_shared_bytes(grid));
 }
 
 static void try_open(Block *block, uint32_t number) {
@@ -63,26 +62,6 @@ static bool can_move(const Warp *warp) {
   return false;
 }
 
-static void report_deadlock(Block *block) {
-  Warp *const *warps = block->warps, *warp = NULL;
-  /* A warp whose own lanes disagree is the cause, if there is one. */
-  for (uint32_t index = 0; index < block->started; index++)
-    if (warps[index] && (!warp || (warp->at_barrier && !warps[index]->at_barrier)))
-      warp = warps[index];
-  if (!warp) return;
-  const Path *path = warp->paths;
-  for (uint32_t i = 1; i < warp->path_count; i++)
-    if (warp->paths[i].wait < path->wait) path = &warp->paths[i];
-  warp->pc = path->pc;
-  if (path->wait == WAIT_COLLECTIVE)
-    warp_fault(warp, first_lane(path->lanes), CUDA_ERROR_LAUNCH_FAILED,
-               "deadlock: a warp operation waits for lanes in its mask that never reach it");
-  else
-    warp_fault(warp, first_lane(path->lanes), CUDA_ERROR_LAUNCH_FAILED,
-               "deadlock: barrier %u waits for threads that never reach it",
-               path->wait - WAIT_BARRIER);
-}
-
 static void end_warp(Block *block, Warp *warp) {
   block->warps[warp->index] = NULL;
   block->live_warps--;
@@ -93,7 +72,7 @@ static void end_warp(Block *block, Warp *warp) {
 
 bool block_run(Worker *worker, Block *block) {
   bool moved = false;
-  block->spun = block->advanced = false;
+  block->spun = block->advanced = block->looked_outside = false;
   for (size_t axis = 0; axis < 3; axis++)
     row_fill(&worker->uniforms[ROW_BLOCK_INDEX + axis], block->index[axis]);
   for (uint32_t index = 0; index < worker->grid->block_warps; index++) {
@@ -109,8 +88,7 @@ bool block_run(Worker *worker, Block *block) {
     if (!warp_run(warp)) return false;
     if (!warp->live) end_warp(block, warp);
   }
-  if (!moved) report_deadlock(block);
-  return moved;
+  return check_progress(worker->grid, block, moved);
 }
 
 void block_abandon(Block *block) {

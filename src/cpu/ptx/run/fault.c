@@ -9,8 +9,8 @@ void grid_fail(Grid *grid, Error *error) {
 void thread_index(const Warp *warp, uint32_t lane, uint32_t index[3]) {
   const uint32_t *extent = warp->grid->launch->block;
   uint32_t thread = warp->index * PTX_WARP_SIZE + lane;
-  uint32_t row = thread < extent[0] ? 0 : thread / extent[0];
-  index[2] = row < extent[1] ? 0 : row / extent[1];
+  uint32_t row = thread / extent[0];
+  index[2] = row ? row / extent[1] : 0;
   index[1] = row - index[2] * extent[1];
   index[0] = thread - row * extent[0];
 }

@@ -33,6 +33,9 @@ typedef struct Block {
   uint32_t started, live_warps;
   bool has_barriers;
   bool spun, advanced; /* in this round: a path took a nap; a thread ended */
+  bool looked_outside; /* and at global memory, a texture or the clock */
+  uint32_t sealed_rounds;
+  uint64_t sealed_state;
   Warp *warps[MAX_BLOCK_WARPS];
   Barrier barriers[BARRIER_COUNT];
   _Alignas(16) char shared[]; /* reserved, static, then dynamic */
@@ -122,11 +125,15 @@ void row_fill(Row *row, Value value);
 Mask lanes_where(const Value *predicate);
 
 /* block.c */
+size_t block_shared_bytes(const Grid *grid); /* static and dynamic */
 Block *block_new(const Grid *grid);
 void block_begin(const Grid *grid, Block *block, uint64_t number);
 bool block_run(Worker *worker, Block *block); /* gives each warp a turn; false after a fault */
 void block_abandon(Block *block);
-void block_arrive(Warp *warp, uint32_t barrier, bool waits);
+void block_arrive(Warp *warp, uint32_t number, bool waits);
+
+/* deadlock.c: after each round; false after a fault. */
+bool check_progress(const Grid *grid, Block *block, bool moved);
 
 /* collective.c, in isa/ */
 void release_collectives(Warp *warp);
