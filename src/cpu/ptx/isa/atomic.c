@@ -6,8 +6,6 @@
 typedef enum Update { ADD, MIN, MAX, INCREMENT, DECREMENT, AND, OR, XOR, EXCHANGE, SWAP } Update;
 #define UPDATES "add min max inc dec and or xor exch cas"
 
-#define LONG_INTEGERS (WORD_TYPES | ONLY(U64) | ONLY(S64))
-#define LONG_BITS (ONLY(B32) | ONLY(B64))
 static const TypeSet UPDATE_TYPES[] = {[ADD] = LONG_INTEGERS | FLOAT_TYPES | HALF_TYPES,
                                        [MIN] = LONG_INTEGERS,
                                        [MAX] = LONG_INTEGERS,

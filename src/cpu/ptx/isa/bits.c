@@ -92,8 +92,7 @@ OPERATION(look_up) {
 static void decode_look_up(Loader *loader, const Form *form) {
   Operand operands[4];
   operand_all(loader, "tttt", word_type(loader, form->types), operands);
-  emit_compute(loader, look_up, type_shape(B32, operand_integer(loader) & 0xff), operands[0],
-               operands[1], operands[2], operands[3]);
+  emit_operation(loader, look_up, type_shape(B32, operand_integer(loader) & 0xff), operands);
 }
 
 OPERATION(permute) {
@@ -120,8 +119,8 @@ static void decode_permute(Loader *loader, const Form *form) {
   int mode = word_choice(loader, PERMUTE_MODES);
   Operand operands[4];
   operand_all(loader, "tttt", word_type(loader, form->types), operands);
-  emit_compute(loader, mode < 0 ? permute : permute_by_mode, type_shape(B32, (uint32_t)mode),
-               operands[0], operands[1], operands[2], operands[3]);
+  emit_operation(loader, mode < 0 ? permute : permute_by_mode, type_shape(B32, (uint32_t)mode),
+                 operands);
 }
 
 Operand emit_not(Loader *loader, Operand a) {
@@ -129,8 +128,6 @@ Operand emit_not(Loader *loader, Operand a) {
 }
 
 #define LOGIC_TYPES (BIT_TYPES | ONLY(PRED))
-#define LONG_BITS (ONLY(B32) | ONLY(B64))
-#define LONG_INTEGERS (WORD_TYPES | ONLY(U64) | ONLY(S64))
 
 const Form BIT_FORMS[] = {
     {"and", LOGIC_TYPES, "ttt", bit_and},

@@ -224,7 +224,7 @@ static void decode_pack(Loader *loader, UNUSED const Form *form) {
   if (bits < 16) word_type(loader, ONLY(B32));
   Operand operands[4];
   operand_all(loader, bits < 16 ? "tttt" : "ttt", B32, operands);
-  emit_compute(loader, pack_clamped, shape, operands[0], operands[1], operands[2], operands[3]);
+  emit_operation(loader, pack_clamped, shape, operands);
 }
 
 const Form CONVERT_FORMS[] = {

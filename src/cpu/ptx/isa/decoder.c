@@ -105,8 +105,7 @@ static void decode_plain(Loader *loader, const Form *form) {
   Type type = word_type(loader, form->types);
   Operand operands[4];
   operand_all(loader, form->operands, type, operands);
-  emit_compute(loader, form->compute, type_shape(type, form->variant), operands[0], operands[1],
-               operands[2], operands[3]);
+  emit_operation(loader, form->compute, type_shape(type, form->variant), operands);
 }
 
 void decode_statement(Loader *loader) {
@@ -143,6 +142,10 @@ void emit(Loader *loader, Instruction instruction) {
 void emit_compute(Loader *loader, Compute *compute, Shape shape, Operand d, Operand a, Operand b,
                   Operand c) {
   emit(loader, (Instruction){.compute = compute, .shape = shape, .d = d, .a = a, .b = b, .c = c});
+}
+
+void emit_operation(Loader *loader, Compute *compute, Shape shape, const Operand operands[4]) {
+  emit_compute(loader, compute, shape, operands[0], operands[1], operands[2], operands[3]);
 }
 
 Operand emit_value(Loader *loader, Compute *compute, Shape shape, Operand a, Operand b, Operand c) {

@@ -57,6 +57,7 @@ Type word_type(Loader *loader, TypeSet allowed);
 void emit(Loader *loader, Instruction instruction);
 void emit_compute(Loader *loader, Compute *compute, Shape shape, Operand d, Operand a, Operand b,
                   Operand c);
+void emit_operation(Loader *loader, Compute *compute, Shape shape, const Operand operands[4]);
 /* The same into a new temporary. */
 Operand emit_value(Loader *loader, Compute *compute, Shape shape, Operand a, Operand b, Operand c);
 /* Moves `result` to `d`, or lets the last Instruction since `first` write there if it made it. */

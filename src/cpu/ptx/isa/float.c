@@ -176,7 +176,7 @@ static void decode_classify(Loader *loader, const Form *form) {
   Type type = word_type(loader, form->types);
   Operand operands[4];
   operand_all(loader, "pt", type, operands);
-  emit_compute(loader, classify, type_shape(type, question), operands[0], operands[1], 0, 0);
+  emit_operation(loader, classify, type_shape(type, question), operands);
 }
 
 const Form FLOAT_FORMS[] = {

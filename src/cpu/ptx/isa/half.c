@@ -88,8 +88,7 @@ static void decode_half(Loader *loader, const Form *form) {
   if ((arithmetic == MIN || arithmetic == MAX) && word_take(loader, "NaN")) variant |= KEEPS_NAN;
   Operand operands[4];
   operand_all(loader, form->operands, type, operands);
-  emit_compute(loader, halves, type_shape(type, variant), operands[0], operands[1], operands[2],
-               operands[3]);
+  emit_operation(loader, halves, type_shape(type, variant), operands);
 }
 
 const Form HALF_FORMS[] = {

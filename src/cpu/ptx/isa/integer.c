@@ -112,8 +112,7 @@ static void decode_dot_product(Loader *loader, const Form *form) {
   variant |= word_type(loader, WORD_TYPES) == S32 ? B_SIGNED : 0;
   Operand operands[4];
   operand_all(loader, "tttt", U32, operands);
-  emit_compute(loader, dot_product, type_shape(element, variant), operands[0], operands[1],
-               operands[2], operands[3]);
+  emit_operation(loader, dot_product, type_shape(element, variant), operands);
 }
 
 Operand emit_offset(Loader *loader, Operand a, uint64_t offset) {
@@ -121,17 +120,16 @@ Operand emit_offset(Loader *loader, Operand a, uint64_t offset) {
 }
 
 #define NARROW_TYPES (INTEGER_TYPES & ~(ONLY(U64) | ONLY(S64)))
-#define CARRY_TYPES (WORD_TYPES | ONLY(U64) | ONLY(S64))
 
 const Form INTEGER_FORMS[] = {
-    {"add.cc", CARRY_TYPES, "ttt", NULL, 0, decode_carry},
-    {"addc", CARRY_TYPES, "ttt", NULL, CARRY_IN, decode_carry},
-    {"sub.cc", CARRY_TYPES, "ttt", NULL, SUBTRACTS, decode_carry},
-    {"subc", CARRY_TYPES, "ttt", NULL, SUBTRACTS | CARRY_IN, decode_carry},
-    {"mad.lo.cc", CARRY_TYPES, "tttt", multiply, 0, decode_carry},
-    {"mad.hi.cc", CARRY_TYPES, "tttt", multiply_high, 0, decode_carry},
-    {"madc.lo", CARRY_TYPES, "tttt", multiply, CARRY_IN, decode_carry},
-    {"madc.hi", CARRY_TYPES, "tttt", multiply_high, CARRY_IN, decode_carry},
+    {"add.cc", LONG_INTEGERS, "ttt", NULL, 0, decode_carry},
+    {"addc", LONG_INTEGERS, "ttt", NULL, CARRY_IN, decode_carry},
+    {"sub.cc", LONG_INTEGERS, "ttt", NULL, SUBTRACTS, decode_carry},
+    {"subc", LONG_INTEGERS, "ttt", NULL, SUBTRACTS | CARRY_IN, decode_carry},
+    {"mad.lo.cc", LONG_INTEGERS, "tttt", multiply, 0, decode_carry},
+    {"mad.hi.cc", LONG_INTEGERS, "tttt", multiply_high, 0, decode_carry},
+    {"madc.lo", LONG_INTEGERS, "tttt", multiply, CARRY_IN, decode_carry},
+    {"madc.hi", LONG_INTEGERS, "tttt", multiply_high, CARRY_IN, decode_carry},
     {"add.sat", ONLY(S32), "ttt", add_saturated},
     {"add", INTEGER_TYPES, "ttt", add},
     {"sub.sat", ONLY(S32), "ttt", subtract_saturated},

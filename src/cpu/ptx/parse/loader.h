@@ -181,6 +181,8 @@ typedef uint32_t TypeSet;
 #define FLOAT_TYPES (ONLY(F32) | ONLY(F64))
 #define HALF_TYPES (ONLY(F16) | ONLY(F16X2) | ONLY(BF16) | ONLY(BF16X2))
 #define WORD_TYPES (ONLY(U32) | ONLY(S32))
+#define LONG_INTEGERS (WORD_TYPES | ONLY(U64) | ONLY(S64))
+#define LONG_BITS (ONLY(B32) | ONLY(B64))
 Type type_named(const Token *word); /* TYPE_COUNT if it names none */
 uint32_t type_bits(Type type);
 Shape type_shape(Type type, uint32_t variant);
