@@ -130,6 +130,20 @@ CASE(lent, "puts off a reclaimed loan's release while the host has a tensor of i
   EXPECT(releases == 1);
 }
 
+CASE(reset, "refuses a reset while the host has a tensor, and then leaves the host's own memory") {
+  begin();
+  atomic_int releases = 0;
+  int32_t *memory = new_integers(4);
+  lend_integers(L, memory, 4, stream, &releases);
+  DLManagedTensor *tensor = export_result("return cuda.full(4, 7, 'int32')");
+  REFUSED(L, run_code(L, "cuda.device():reset()"), "exported tensor");
+  EXPECT(read_integer(tensor->dl_tensor.data, stream) == 7);
+  tensor->deleter(tensor);
+  RUN(L, "x:fill(5) cuda.device():reset() assert(not pcall(x.totable, x))");
+  EXPECT(releases == 1 && read_integer(memory, stream) == 5);
+  lua_close(L);
+}
+
 static void delete_counted(DLManagedTensor *tensor) { count_call(tensor->manager_ctx); }
 
 CASE(imports, "imports a tensor, and deletes it once the script and its work have let go") {
