@@ -90,6 +90,20 @@ describe("a Lua kernel", function()
     end
   end)
 
+  it("keeps the sign of a zero that it chooses", function()
+    agrees_with_lua("float64", 4, function(out, minus, plus)
+      out[1], out[2] = 1 / math.min(0.0, minus), 1 / math.max(-0.0, plus)
+      out[3], out[4] = 1 / (minus < 0 and minus or 0.0), 1 / math.min(0.0, cuda.float32(minus))
+    end, -0.0, 0.0)
+  end)
+
+  it("takes a uint64 for the Lua integer with its bits", function()
+    agrees_with_lua("float64", 3, function(out, v)
+      out[1], out[2] = cuda.uint64(v), cuda.bfloat16(cuda.uint64(v))
+      out[3] = v < 0 and cuda.uint64(v) or 0.5
+    end, -2)
+  end)
+
   it("indexes strided views, and holds rows in variables", function()
     local m = cuda.array({ { 1, 2, 3 }, { 4, 5, 6 } }, "int32")
     local function walk(out, view)

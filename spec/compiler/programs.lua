@@ -20,17 +20,19 @@ programs.FLOATS = {
   2.0 ^ 53, 2.0 ^ 63, -2.0 ^ 63, 1e308, 5e-324, math.huge, -math.huge, 0 / 0,
 }
 
--- A capital stands for an expression of that kind; K for an index, N for a small constant and V
--- for an integer variable.
+-- A capital stands for an expression of that kind; K for an index, N for a small constant, D for
+-- one of -1, 0 and 1, V for an integer variable, R for < or <=, and A for a row of integers.
 local EXPRESSIONS = {
   i = {
     "(I + I)", "(I - I)", "(I * I)", "(V + N)", "(V - N)", "(V * N)", "(I // I)", "(I % I)",
     "(I // N)", "(I % N)", "(I & I)", "(I | I)", "(I ~ I)", "(I << I)", "(I >> I)", "(I << N)",
-    "(I >> N)", "(N << I)", "(I & 255)", "(- I)", "(~ I)", "math.min(I, I)", "math.max(I, I)",
+    "(I >> N)", "(N << I)", "(I & 255)", "(V % N // 2)",
+    "(V % N >> 1)", "((V & 7 ~ V & 8) < 9 and I or I)", "(- I)", "(~ I)", "math.min(I, I)", "math.max(I, I)",
     "math.abs(I)", "math.fmod(I, N)", "math.floor(F)", "math.ceil(S)", "(B and I or I)",
     "longs[K]", "ints[K]", "bytes[K]", "cells[K]", "ints[K]", "bytes[K]", "#ints", "#cells",
     "cuda.int32(I)", "cuda.uint8(I)", "cuda.int16(F)", "cuda.uint32(S)", "cuda.int64(F)",
-    "clamp(I, I, I)", "(select(2, divide(I, N)))", "(F // 1 | 0)",
+    "cuda.uint64(I)", "cuda.int8(B)", "cuda.popcount(I)", "clamp(I, I, I)",
+    "(select(2, divide(I, N)))", "(F // 1 | 0)",
   },
   f = {
     "(F + F)", "(F - I)", "(I * F)", "(F * F)", "(F / F)", "(I / I)", "(F // F)", "(F % F)",
@@ -47,11 +49,12 @@ local EXPRESSIONS = {
     "(I < I)", "(I <= I)", "(V < V)", "(V >= V)", "(V > N)", "(V <= N)", "(V == N)", "(V ~= V)",
     "(V <= #ints)", "(V < #cells)", "(I == I)", "(F < F)", "(F >= F)", "(F ~= F)", "(I < F)",
     "(F <= I)", "(I == F)", "(S < I)", "(I <= S)", "(S == S)", "(not B)", "(B and B)", "(B or B)",
-    "(B == B)", "math.ult(I, I)",
+    "(B == B)", "cuda.bool(F)", "math.ult(I, I)",
   },
   k = {
     "1", "2", "4", "V", "V + 1", "V - 1", "#ints - V", "I % 4 + 1", "I % #ints + 1", "(I & 3) + 1",
-    "I % #cells + 1", "math.min(math.max(I, 1), #ints)", "1", "3", "(I & 3) + 1",
+    "I % #cells + 1", "math.min(math.max(I, 1), #ints)", "1", "3", "(I & 3) + 1", "2", "I % 4 + 1",
+    "I % #A + D + 1", "(I & 3) + D + 1", "math.min(math.max(I, D + 1), #A + D)",
   },
 }
 
@@ -62,6 +65,13 @@ local STATEMENTS = {
   "@i = I", "@i = I", "@i = I", "@f = F", "@s = S", "@b = B", "@i, @i = V, V",
   "@i, @i = divide(I, N)", "cells[K] = I", "cells[K] = I & 255", "cells[K] = F // 1",
   "assert(B or B, 'no ' .. I)",
+  -- Guards that are just enough for their index, or just not.
+  "do local at = V if D R at and at + D R #A then @i = A[at + D] end end",
+  "do local at = V if not (at R D or #A R at + D) then @i = A[#A - at + D + 1] end end",
+  "do local at, most = V, V if 0 R at and at R most and most R #A then @i = A[at + D] end end",
+  "do local at = V if 1 <= at and at <= #A and at ~= #A + D then @i = A[at + 1] end end",
+  "for at = D + 1, #A + D, N do @i = V + A[at + D] end",
+  "for at = #A + D, D + 1, -1 do @i = V ~ A[at + D] end",
 }
 local COMPOUND_STATEMENTS = {
   "if B then\n...\nend", "if B then\n...\nelse\n...\nend",
@@ -97,10 +107,18 @@ local CONSTANTS = {
   b = function() return pick { "true", "false" } end,
 }
 
+local ROWS = { "longs", "ints", "ints", "bytes", "cells" }
+
 local function expand(template, variables, depth)
-  return (template:gsub("%f[%w_][IFSBKNV]%f[^%w_]", function(letter)
+  local row = pick(ROWS) -- mostly the same one throughout
+  template = template:gsub("%f[%w_]A%f[^%w_]", function()
+    return math.random(5) == 1 and pick(ROWS) or row
+  end)
+  return (template:gsub("%f[%w_][IFSBKNVDR]%f[^%w_]", function(letter)
     local kind = letter:lower()
     if kind == "n" then return literal(pick { 1, 1, 2, 3, 4, 7, 16, 31, 40, -1, -2, -3 }) end
+    if kind == "d" then return pick { "(-1)", "0", "0", "1" } end
+    if kind == "r" then return pick { "<", "<=" } end
     if kind == "v" then return pick(variables.i) end
     if kind == "k" or depth > 0 and math.random(4) > 1 then
       return expand(pick(EXPRESSIONS[kind]), variables, depth - 1)

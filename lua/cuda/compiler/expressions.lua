@@ -118,9 +118,12 @@ for op, symbol in pairs { less = "<", less_equal = "<=", equal = "==" } do
     local ranges = node.operand_ranges
     if ranges[1] and ranges[2] then return at_width(node, template) end
     local integer, other = ranges[1] or ranges[2], ranges[1] and node[2] or node[1]
-    if not integer then return fill(template, node), "bool" end
+    local of_floats = op == "less" and "lua::less($1, $2)" or template
+    if not integer then return fill(of_floats, node), "bool" end
     for _, float in ipairs { c_type(other), "double" } do
-      if intervals.inside(integer, EXACT[float]) then return fill(template, node, float), "bool" end
+      if intervals.inside(integer, EXACT[float]) then
+        return fill(of_floats, node, float), "bool"
+      end
     end
     return fill(("lua::%s($1, $2)"):format(op), node, function(argument)
       return argument == other and "double" or LONG
@@ -166,9 +169,11 @@ end
 function expressions.converted(node, target)
   local from, to = node.type, target.type
   local is_half = from.kind == "float" and not from.rank or to.kind == "float" and not to.rank
+  local read = from == types.named.uint64 and LONG or nil -- to Lua, its top bit is a sign
   if from ~= to and (is_half or from.kind == "float" and to.kind == "integer") then
-    return ("lua::convert<%s>(%s)"):format(c_type(target), operand(node))
+    return ("lua::convert<%s>(%s)"):format(c_type(target), operand(node, read))
   end
+  if read then return cast(operand(node, read), read, c_type(target)) end
   return operand(node, c_type(target))
 end
 

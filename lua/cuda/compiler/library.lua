@@ -101,7 +101,7 @@ define_math("ult", 2, 2, function(graph, a, b)
 end)
 
 -- As in Lua, a later argument wins only if it compares better, which a NaN never does.
-for name, code in pairs { min = "$2 < $1 ? $2 : $1", max = "$1 < $2 ? $2 : $1" } do
+for name, test in pairs { min = "lua::less($2, $1)", max = "lua::less($1, $2)" } do
   local fn = math[name]
   rules.of[fn] = function(graph, first, ...)
     local best = library.number(graph, first, 1, name)
@@ -110,7 +110,7 @@ for name, code in pairs { min = "$2 < $1 ? $2 : $1", max = "$1 < $2 ? $2 : $1" }
         library.number(graph, value, index + 1, name))
       best = operators.fold(graph, fn, a, b)
         or a.type == INTEGER and graph:add(name, INTEGER, a, b)
-        or graph:expression(a.type, code, a, b)
+        or graph:expression(a.type, test .. " ? $2 : $1", a, b)
     end
     return best
   end

@@ -56,7 +56,9 @@ struct Failures {
       add.s64 from, from, 1; add.s64 to, to, 1;
       setp.ne.b32 more, byte, 0; @more bra copy;
       membar.sys;
-      st.volatile.b32 [%0 + 12], 1; })" ::"l"(report), "l"(format), "l"(report->format) : "memory");
+      st.volatile.b32 [%0 + 12], 1; })" ::"l"(report),
+                 "l"(format), "l"(report->format)
+                 : "memory");
   }
 };
 
@@ -101,6 +103,24 @@ LUA_INLINE bool within(integer value, integer least, integer greatest) {
 }
 
 // Floats.
+
+// Given a plain `x < 0 ? x : 0`, the CUDA compiler picks a `min`, which gives the wrong sign of
+// zero.
+LUA_INLINE bool less(float a, float b) {
+  int holds;
+  asm("{ .reg .pred p; setp.lt.f32 p, %1, %2; selp.b32 %0, 1, 0, p; }"
+      : "=r"(holds)
+      : "f"(a), "f"(b));
+  return holds;
+}
+
+LUA_INLINE bool less(double a, double b) {
+  int holds;
+  asm("{ .reg .pred p; setp.lt.f64 p, %1, %2; selp.b32 %0, 1, 0, p; }"
+      : "=r"(holds)
+      : "d"(a), "d"(b));
+  return holds;
+}
 
 template <class T> LUA_INLINE T float_modulo(T a, T b) {
   const T rest = fmod(a, b);
@@ -223,12 +243,8 @@ LUA_INLINE int lane() {
 }
 
 // CUDA has most atomics only for unsigned integers, which serve for any type of their size.
-template <int size> struct Word {
-  typedef unsigned type;
-};
-template <> struct Word<8> {
-  typedef bits64 type;
-};
+template <int size> struct Word { typedef unsigned type; };
+template <> struct Word<8> { typedef bits64 type; };
 
 template <class To, class From> LUA_INLINE To bit_cast(From from) {
   union {
@@ -258,14 +274,17 @@ LUA_INLINE float atomic_add(float *at, float value) { return atomicAdd(at, value
 LUA_INLINE double atomic_add(double *at, double value) { return atomicAdd(at, value); }
 
 template <class T> LUA_INLINE T atomic_sub(T *at, T value) {
-  if constexpr ((T)0.5 != 0) return atomic_add(at, -value);
-  else return atomic_add(at, (T)wrapping_subtract(0, value));
+  if constexpr ((T)0.5 != 0)
+    return atomic_add(at, -value);
+  else
+    return atomic_add(at, (T)wrapping_subtract(0, value));
 }
 
 // As math.min and math.max do, this keeps the old value unless the new one compares better.
 template <bool greatest, class T, class W = typename Word<sizeof(T)>::type>
 LUA_INLINE T atomic_extreme(T *at, T value) {
-  if constexpr ((T)0.5 == 0) return greatest ? atomicMax(at, value) : atomicMin(at, value);
+  if constexpr ((T)0.5 == 0)
+    return greatest ? atomicMax(at, value) : atomicMin(at, value);
   else {
     T old = *(volatile T *)at;
     while (greatest ? old < value : value < old) {
