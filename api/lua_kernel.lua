@@ -13,7 +13,7 @@ local LuaKernel = {}
 
 ---Queues the function, to run once in each thread. Upvalues and globals are read now. A failed
 ---check raises at the next wait, read or poll.
----@param config integer|cuda.LaunchConfig A number of threads, or a table as for a C++ kernel.
+---@param config integer|cuda.LaunchOptions A number of threads, or a table as for a C++ kernel.
 ---@param ... cuda.Buffer|number|boolean|function
 function LuaKernel:launch(config, ...) end
 

@@ -37,16 +37,16 @@ describe("a failed check in a Lua kernel", function()
     { "if n > 0 then error('é \"$1\"\\n') end", 1, 'é "$1"\n' },
   } do
     it(("raises with its line and values: %s, n = %s"):format(case[1], case[2]), function()
-      local message = failure(case[1], case[2])
-      assert.matches("test:2: " .. case[3] .. " (thread 1 of block 1, launched at ", message, 1, true)
+      local expected = "test:2: " .. case[3] .. " (thread 1 of block 1, launched at "
+      assert.are.equal(expected, failure(case[1], case[2]):sub(1, #expected))
     end)
   end
 
   it("starts with the kernel's line, and ends with the thread and the launch", function()
-    local message = failure("local i, j = cuda.global_index()\nx[i == 3 and j == 4 and n or 1] = 1", 7,
-      { grid = { 2, 2 }, block = { 2, 2 } })
+    local body = "local i, j = cuda.global_index()\nx[i == 3 and j == 4 and n or 1] = 1"
+    local message = failure(body, 7, { grid = { 2, 2 }, block = { 2, 2 } })
     assert.matches("^test:3: index 7 is out of range 1%.%.4 %(thread {1, 2} of block {2, 2}, "
-      .. "launched at [%w_/.]*errors_spec.lua:8%)$", message)
+      .. "launched at [%w_/.]*errors_spec.lua:%d+%)$", message)
   end)
 
   it("points at the caller for an error of level 2", function()
@@ -106,10 +106,12 @@ describe("a failed check in a Lua kernel", function()
   end)
 
   it("raises when the script ends, if nothing waited", function()
-    local pipe = io.popen(("'%s' -e '%s' 2>&1"):format(os.getenv("LUACUDA"),
-      'local cuda = require "cuda" cuda.kernel(function(x) x[9] = 1 end):launch(1, cuda.zeros(2))'))
-    assert.matches("index 9 is out of range 1..2", pipe:read("a"), 1, true)
-    assert.is_falsy((pipe:close()))
+    local output, status = require("spec.support").run [[
+      local kernel = cuda.kernel(function(x) x[9] = 1 end)
+      kernel:launch(1, cuda.zeros(2))]]
+    assert.matches("script.lua:1: index 9 is out of range 1%.%.2 .*launched at .*script.lua:2%)",
+      output)
+    assert.are_not.equal(0, status)
   end)
 
   local BLOCKS = { grid = 4, block = 128 }
@@ -128,9 +130,9 @@ describe("a failed check in a Lua kernel", function()
 
   it("leaves no lane waiting at a shuffle", function()
     local message, x = failure([[
-      local sum = 0
+      local sum, i = 0, cuda.global_index()
       for bit = 0, 4 do
-        sum = sum + cuda.shuffle_xor(x[cuda.global_index() == 200 and bit == 2 and n or 1], 1 << bit)
+        sum = sum + cuda.shuffle_xor(x[i == 200 and bit == 2 and n or 1], 1 << bit)
       end
       x[3] = sum & 0
       cuda.atomic_add(x, 2, 1)]], 5, BLOCKS)

@@ -129,7 +129,6 @@ describe("a Lua kernel", function()
 
   it("prints as Lua does", function()
     local script = [[
-      local cuda = require "cuda"
       local function show(i, f, yes)
         print("100% $1 \"é\"", i, yes, nil, "i=" .. i, tostring(not yes))
         print(f, f * 2, f / 3, f * 1e20, f * 0, -f / 0, f * 2 + 1e-15, f * 1e-9)
@@ -137,13 +136,10 @@ describe("a Lua kernel", function()
       if os.getenv("PLAIN") then return show(-7, 2.5, true) end
       cuda.kernel(show):launch({ grid = 1, block = 1 }, -7, 2.5, true)
       cuda.synchronize()]]
-    local function output(prefix)
-      local pipe <close> = io.popen(("%s '%s' -e '%s'"):format(prefix, os.getenv("LUACUDA"), script))
-      return pipe:read("a")
-    end
-    local expected = output("PLAIN=1")
+    local run_well = require("spec.support").run_well
+    local expected = run_well(script, { PLAIN = "1" })
     assert.matches("i=-7", expected, 1, true)
-    assert.are.equal(expected, output(""))
+    assert.are.equal(expected, run_well(script))
   end)
 end)
 
@@ -159,7 +155,9 @@ describe("a conversion outside a kernel", function()
   it("rounds as a buffer of that dtype does", function()
     math.randomseed(6)
     local values = { 65519.9, 65520, 2 ^ -25, 2 ^ -24 * 1.5, 2049, 2051, 3.4028235677973366e38 }
-    for index = #values + 1, 500 do values[index] = (math.random() - 0.5) * 2 ^ math.random(-150, 130) end
+    for index = #values + 1, 500 do
+      values[index] = (math.random() - 0.5) * 2 ^ math.random(-150, 130)
+    end
     for _, dtype in ipairs { "float16", "bfloat16", "float32", "float64" } do
       for index, expected in ipairs(cuda.array(values, dtype):totable()) do
         assert.are.equal(expected, cuda[dtype](values[index]))

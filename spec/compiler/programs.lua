@@ -27,7 +27,8 @@ local EXPRESSIONS = {
     "(I + I)", "(I - I)", "(I * I)", "(V + N)", "(V - N)", "(V * N)", "(I // I)", "(I % I)",
     "(I // N)", "(I % N)", "(I & I)", "(I | I)", "(I ~ I)", "(I << I)", "(I >> I)", "(I << N)",
     "(I >> N)", "(N << I)", "(I & 255)", "(V % N // 2)",
-    "(V % N >> 1)", "((V & 7 ~ V & 8) < 9 and I or I)", "(- I)", "(~ I)", "math.min(I, I)", "math.max(I, I)",
+    "(V % N >> 1)", "((V & 7 ~ V & 8) < 9 and I or I)", "(- I)", "(~ I)",
+    "math.min(I, I)", "math.max(I, I)",
     "math.abs(I)", "math.fmod(I, N)", "math.floor(F)", "math.ceil(S)", "(B and I or I)",
     "longs[K]", "ints[K]", "bytes[K]", "cells[K]", "ints[K]", "bytes[K]", "#ints", "#cells",
     "cuda.int32(I)", "cuda.uint8(I)", "cuda.int16(F)", "cuda.uint32(S)", "cuda.int64(F)",
@@ -85,7 +86,8 @@ local COMPOUND_STATEMENTS = {
   "for count = I, F, N do\n" .. FUEL .. "\n...\nend",
   "for value = F, F, F do\n" .. FUEL .. "\n...\nend",
   "do\nlocal count = N\nwhile count < I do\n" .. FUEL .. "\n...\ncount = count + N\nend\nend",
-  "do\nlocal count = bytes[1]\nwhile count > 0 do\n" .. FUEL .. "\n...\ncount = count // 2\nend\nend",
+  "do\nlocal count = bytes[1]\nwhile count > 0 do\n" .. FUEL
+    .. "\n...\ncount = count // 2\nend\nend",
   "while B do\n" .. FUEL .. "\n...\nend", "repeat\n" .. FUEL .. "\n...\nuntil B",
   "for count = 1, 3 do\n" .. FUEL .. "\nif B then goto L end\n...\n::L::\nend",
   "do\nif B then goto L_in end\n::L::\n...\n::L_in::\n...\nfuel = fuel - 1\n"
@@ -101,7 +103,7 @@ local function literal(value)
 end
 
 local CONSTANTS = {
-  i = function() return literal(math.random(2) == 1 and pick(programs.INTEGERS) or math.random(9)) end,
+  i = function() return literal(pick { pick(programs.INTEGERS), math.random(9) }) end,
   f = function() return ("cuda.float64%s"):format(literal(pick(programs.FLOATS))) end,
   s = function() return ("cuda.float32%s"):format(literal(pick(programs.FLOATS))) end,
   b = function() return pick { "true", "false" } end,
@@ -153,7 +155,10 @@ end
 
 -- What the programs call; it goes before them in their chunk.
 programs.HELPERS = [[
-local function clamp(v, least, most) if v < least then return least end return v > most and most or v end
+local function clamp(v, least, most)
+  if v < least then return least end
+  return v > most and most or v
+end
 local function divide(a, b) return a // b, a % b end
 ]]
 

@@ -26,7 +26,8 @@ describe("a Lua kernel", function()
     end)
     assert.is_true(compiles(kernel, ONE, 3))
     assert.are.equal(106.5, out[1])
-    out, scale, config, env.bonus = cuda.zeros(7, "float64"), 1 << 40, { offset = 0.25, on = true }, 0
+    out, scale, env.bonus = cuda.zeros(7, "float64"), 1 << 40, 0
+    config = { offset = 0.25, on = true }
     assert.is_false(compiles(kernel, ONE, 4))
     assert.are.equal((1 << 42) + 0.25, out[1])
     config.on = false
@@ -85,7 +86,8 @@ describe("a Lua kernel", function()
     local kernel = cuda.kernel(function(a, b, c, out)
       for i = 1, #out do out[i] = a[i] + b[i] + c[i] end
     end)
-    local long, short, out = cuda.full(4, 1, "int32"), cuda.full(3, 1, "int32"), cuda.zeros(4, "int32")
+    local long, short = cuda.full(4, 1, "int32"), cuda.full(3, 1, "int32")
+    local out = cuda.zeros(4, "int32")
     kernel:launch(ONE, long, long, long, out)
     assert.are.same({ 3, 3, 3, 3 }, out:totable())
     for _, case in ipairs {
@@ -210,10 +212,8 @@ end)
 
 describe("a Lua kernel on a buffer past 2^32 elements", function()
   local size = (1 << 32) + 1000
-  local device = cuda.device()
-  local run = (device.is_cpu or device:memory_info().free < 2 * size) and pending or it
 
-  run("reaches every element, by thread, by loop and by row (needs a GPU with 8 GiB)", function()
+  require("spec.support").it_on_gpu("reaches every element, by thread, loop and row", function()
     local x <close> = cuda.zeros(size, "uint8")
     cuda.kernel(function()
       local i = cuda.global_index()

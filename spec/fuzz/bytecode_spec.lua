@@ -18,7 +18,9 @@ end
 
 local MUTATIONS = {
   function(text, at) return splice(text, at, 1, string.char(math.random(0, 255))) end,
-  function(text, at) return splice(text, at, 1, string.char(text:byte(at) ~ 1 << math.random(0, 7))) end,
+  function(text, at)
+    return splice(text, at, 1, string.char(text:byte(at) ~ 1 << math.random(0, 7)))
+  end,
   function(text, at) return splice(text, at, math.random(8), "") end,
   function(text, at) return splice(text, at, 0, text:sub(math.random(#text)):sub(1, 16)) end,
   function(text, at) return splice(text, at, 1, ("\127"):rep(math.random(9)) .. "\255") end,

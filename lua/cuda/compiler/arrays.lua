@@ -82,7 +82,7 @@ end
 
 ---A value as an element of the given type, after checking that it fits.
 ---@param graph cuda.compiler.Graph
----@param value? cuda.compiler.Value
+---@param value cuda.compiler.Value
 ---@param element cuda.compiler.Type
 ---@return cuda.compiler.Node
 function arrays.fit(graph, value, element)
@@ -92,7 +92,8 @@ function arrays.fit(graph, value, element)
     graph:refuse("cannot store %s as %s; %s", Graph.describe(value), element.name, way_out)
   end
   if element.kind == "integer" and value.type ~= element then
-    local number, complaint = operators.as_number(graph, value), " does not fit in " .. element.name
+    local number = graph:convert(value, value.type.read_as)
+    local complaint = " does not fit in " .. element.name
     value = operators.to_integer(graph, number, "value ", number, complaint)
     local least, greatest = graph:constant(element.least), graph:constant(element.greatest)
     graph:check(graph:add("within", types.bool, value, least, greatest), "value ", value, complaint)

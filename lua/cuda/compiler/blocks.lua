@@ -37,6 +37,7 @@ end
 
 local function register_or_constant(i, context) return i.k and constant(context, i.c) or i.c end
 
+---@return cuda.compiler.Instruction
 local function following(context)
   return context.instructions[context.position + 1] or bytecode.refuse("its code ends early")
 end

@@ -44,6 +44,7 @@ local ABSOLUTE_LINE = -128 -- in place of a line's distance from the one before
 local DEEPEST_NESTING = 200 -- of functions, in Lua's own parser
 
 ---@param reason string
+---@return any never
 function bytecode.refuse(reason)
   error(("the function's bytecode is not that of Lua 5.4 (%s)"):format(reason), 0)
 end

@@ -36,8 +36,8 @@ function Writer:declare(node)
 end
 
 function Writer:write(place, code)
-  local lines, last = self.lines, self.place
-  local same_file = last and last.file == place.file
+  local lines, last = self.lines, self.place or {}
+  local same_file = last.file == place.file
   if same_file and last.line == place.line and #lines[#lines] + #code < LINE_WIDTH then
     lines[#lines] = lines[#lines] .. " " .. code
     return
@@ -174,7 +174,8 @@ end
 ---@param graph cuda.compiler.Graph
 ---@return string
 return function(graph)
-  local writer = setmetatable({ lines = {}, variables = {}, name_count = 0, value_count = 0 }, Writer)
+  local writer =
+    setmetatable({ lines = {}, variables = {}, name_count = 0, value_count = 0 }, Writer)
   local lines, parameters = {}, {}
   local function add(format, ...) lines[#lines + 1] = format:format(...) end
 

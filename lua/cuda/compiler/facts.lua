@@ -34,16 +34,15 @@ end
 ---@param shift integer
 function Facts.define(node, other, shift)
   local base, inner = split(other)
-  shift = intervals.sum(shift, inner)
-  if shift and shift >= -1 << 31 and shift < 1 << 31 then node.base, node.shift = base, shift end
+  local total = intervals.sum(shift, inner)
+  if total and total >= -1 << 31 and total < 1 << 31 then node.base, node.shift = base, total end
 end
 
 ---An integer's range wherever it is used.
 ---@param node cuda.compiler.Node
 ---@return cuda.compiler.Range
 function Facts.own_range(node)
-  return node.range or node.bounds or node.op == "constant" and { node.value, node.value }
-    or { node.type.least, node.type.greatest }
+  return node.range or node.bounds or { node.type.least, node.type.greatest }
 end
 
 ---An integer's range here.
@@ -51,8 +50,9 @@ end
 ---@return cuda.compiler.Range
 function Facts:range(node)
   local range = self.ranges[node] or Facts.own_range(node)
-  if not node.base then return range end
-  local shifted = intervals.of.add(self:range(node.base), { node.shift, node.shift })
+  local narrowed = node.base and self.ranges[node.base]
+  if not narrowed then return range end
+  local shifted = intervals.of.add(narrowed, { node.shift, node.shift })
   return intervals.intersection(range, shifted or intervals.ANY)
 end
 

@@ -18,23 +18,52 @@ local types = require "cuda.compiler.types"
 ---@field kind "node"
 ---@field op string
 ---@field type? cuda.compiler.Type none if it has no result
+---@field [integer] cuda.compiler.Node the operands; a phi has one for each edge into its block
 ---@field place? cuda.compiler.Place
 ---@field name? string of the Lua variable that held it
----@field value? number|boolean of a constant
+---@field value? any of a constant
 ---@field code? string the C++ of an "expression"
----@field bounds? cuda.compiler.Range known when the node was made
+---@field bounds? cuda.compiler.Range an integer's range, if known when the node was made
 ---@field has_effect? boolean it must run, where it stands, even if nothing uses it
----@field [integer] cuda.compiler.Node the operands; a phi has one for each edge into its block
+---@field writes? boolean through the pointer that is its first operand
+---@field is_atomic? boolean
+---@field from_other_threads? boolean other threads have a hand in its value
+---
+---Of a "check":
+---@field message? (string|integer)[] text, and the positions of operands to show
+---@field is_promise? boolean checks are off, so it is taken to hold
+---
+---Of an "input":
+---@field word? integer its field in the function object
+---@field present? integer a buffer's size as it is now
+---@field is_small_now? boolean
+---
+---Of an "allocation":
+---@field qualifier? string
+---@field count? integer
+---
+---Set by later stages:
+---@field same_as? cuda.compiler.Node an earlier node that replaces it
+---@field range? cuda.compiler.Range where an integer lies
+---@field operand_ranges? cuda.compiler.Range[] where its integer operands lie at this point
+---@field base? cuda.compiler.Node it equals `base + shift`
+---@field shift? integer
+---@field may_wrap? boolean it may pass the ends of 64 bits
+---@field truth? boolean a condition's value, if that is certain
+---@field is_proven? boolean a check cannot fail
+---@field uses? integer
+---@field spelling? string how the C++ refers to it
 
----What a Lua variable holds during compilation. Only nodes exist on the device; the other kinds
+---What a Lua variable holds during compilation. Only a "node" exists on the device; the other kinds
 ---are "array", "list" (a shape), "text", "function", "table", "nil", and "unusable".
----@alias cuda.compiler.Value cuda.compiler.Node|table
+---@alias cuda.compiler.Value table
 
 ---@class cuda.compiler.Edge
 ---@field from cuda.compiler.Block
 ---@field to cuda.compiler.Block
 ---@field index integer its place in `to.entries`, and so among a phi's operands
 ---@field limit? cuda.compiler.Node of the integer `for` that it repeats
+---@field polls? boolean taking it looks whether another thread has failed
 
 ---@class cuda.compiler.Block
 ---@field index integer every block but the first has an entry from one of lower index
@@ -55,7 +84,9 @@ local types = require "cuda.compiler.types"
 ---@field parameters cuda.compiler.Node[]
 ---@field allocations cuda.compiler.Node[] shared and local arrays
 ---@field results cuda.compiler.Type[]
+---@field literals table<string, cuda.compiler.Value>
 ---@field can_fail boolean
+---@field polls? boolean some edge does
 local Graph = {}
 Graph.__index = Graph
 
@@ -86,7 +117,7 @@ local NOUNS = { array = "a buffer", list = "a table", text = "a string", ["nil"]
 function Graph.describe(value)
   if not value then return "no value" end
   if value.kind == "node" then return value.type == types.bool and "a boolean" or "a number" end
-  local noun = NOUNS[value.kind] or "a " .. value.kind
+  local noun = NOUNS[value.kind] or ("a " .. value.kind)
   return value.name and ("%s ('%s')"):format(noun, value.name) or noun
 end
 
@@ -103,6 +134,7 @@ end
 
 ---Ends the compilation with an error at the current line.
 ---@param format string
+---@return any never
 function Graph:refuse(format, ...)
   local message, lines = format:format(...), trace(self.place)
   if #lines == 0 then native.raise(message) end
@@ -160,7 +192,8 @@ function Graph:constant(value, type)
   type = type or types.of(value)
   local key = ("%s %q"):format(type and type.name, value)
   self.literals[key] = self.literals[key]
-    or type and { kind = "node", op = "constant", type = type, value = value }
+    or type and { kind = "node", op = "constant", type = type, value = value,
+      bounds = type.kind == "integer" and { value, value } or nil }
     or { kind = "text", string = value, value }
   return self.literals[key]
 end

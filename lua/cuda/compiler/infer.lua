@@ -30,6 +30,8 @@ local CALL_DEPTH_LIMIT = 100
 ---@field caller? cuda.compiler.Frame
 ---@field depth integer
 ---@field registers table<integer, cuda.compiler.Value> those below 0 serve `for` loops
+---@field lowest integer the lowest register in use
+---@field names table<integer, string> of the locals in the registers
 ---@field top integer the register after the last result of a call or of `...`
 ---@field extra cuda.compiler.Value[] the values of `...`
 ---@field waiting table<number, table[]> by position: the edges into blocks not yet compiled
@@ -103,9 +105,10 @@ function Frame:go_to(position)
     return edge
   end
   connect(edge, target.block)
-  for register, assumed in pairs(target.registers) do
-    local value = self.registers[register] or Graph.NIL
-    if not merge.late_value(target.block, self:lessons(position), register, assumed, value) then
+  local lessons = self:lessons(position)
+  for register = self.lowest, self.code.register_count - 1 do
+    local assumed, value = target.registers[register], self.registers[register] or Graph.NIL
+    if assumed and not merge.late_value(target.block, lessons, register, assumed, value) then
       self.pass.is_final = false
     end
   end
@@ -126,6 +129,7 @@ end
 local function meet(graph, arrivals, lessons, first, last, names)
   local block, merged = graph:start_block(), {}
   for _, arrival in ipairs(arrivals) do connect(arrival.edge, block) end
+  if #arrivals == 1 and next(lessons) == nil then return arrivals[1].values end
   for variable = first, last do
     local values, is_set = {}, false
     for index, arrival in ipairs(arrivals) do
@@ -326,6 +330,7 @@ local function root_arguments(graph, code)
   return values
 end
 
+---@param results cuda.compiler.Value[]
 local function finish(graph, results)
   if graph.request.arguments then
     for _, result in ipairs(results) do

@@ -78,7 +78,7 @@ local function add_buffer(self, input, path, layout)
   input.small, input.dense, input.written = layout.small, layout.dense, false
   self.has_large_buffer = self.has_large_buffer or not input.small
 
-  local element, shape, strides = types.dtype(input.dtype), {}, {}
+  local element, shape, strides = types.named[input.dtype], {}, {}
   local pointer = add_word(self, arrays.pointer_type(element), input.name)
   pointer.input = input
   for axis, extent in ipairs(layout.shape) do
@@ -193,7 +193,7 @@ end
 ---The Lua value of a number that must be known now, such as the size of a shared array. If it comes
 ---from inputs, they become constants, to be compared at each launch, and inference starts again.
 ---@param node cuda.compiler.Node
----@return number|boolean|nil
+---@return any value nil if it is known only on the device
 function Inputs:known(node)
   if pin_sources(self, node, {}) then error(Inputs.PINNED) end
   return node.value

@@ -29,6 +29,7 @@ function intervals.union(a, b) return { min(a[1], b[1]), max(a[2], b[2]) } end
 ---@param b cuda.compiler.Range
 ---@return cuda.compiler.Range
 function intervals.intersection(a, b)
+  if b[1] <= a[1] and a[2] <= b[2] then return a end
   local least, greatest = max(a[1], b[1]), min(a[2], b[2])
   return least <= greatest and { least, greatest } or a
 end

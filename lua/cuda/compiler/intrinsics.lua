@@ -108,10 +108,8 @@ for name, space in pairs {
   space.define(name, function(graph, shape, dtype)
     local sizes = known_shape(graph, shape, name)
     local element = dtype and types.dtype(dtype.string)
-    if not element then
-      graph:refuse("bad argument #2 to '%s' (a dtype such as \"float32\" expected, got %s)", name,
-        dtype and dtype.string and ("'%s'"):format(dtype.string) or Graph.describe(dtype))
-    end
+      or graph:refuse("bad argument #2 to '%s' (a dtype such as \"float32\" expected, got %s)",
+        name, dtype and dtype.string and ("'%s'"):format(dtype.string) or Graph.describe(dtype))
 
     local count, extents, strides = 1, {}, {}
     for axis = #sizes, 1, -1 do
@@ -189,7 +187,7 @@ for operation, atomic in pairs {
     end
     local operands = { array.pointer, arrays.offset(graph, array, index) }
     for position = 1, atomic.operands or 1 do
-      table.insert(operands, arrays.fit(graph, (select(position, ...)), element))
+      table.insert(operands, arrays.fit(graph, select(position, ...) or Graph.NIL, element))
     end
     local code = ("lua::%s($1 + $2, %s)"):format(name, atomic.operands and "$3, $4" or "$3")
     local node = graph:effect(element, code, table.unpack(operands))

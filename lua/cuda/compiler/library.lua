@@ -180,9 +180,9 @@ end
 
 rules.of[error] = function(graph, message, level)
   level = level and level.kind ~= "nil" and library.number(graph, level, 2, "error").value or 1
-  local place = level > 0 and graph.place
+  local place = graph.place
   for _ = 2, math.min(level, 200) do place = place.caller or place end
-  graph:require(graph:constant(false), to_text(graph, message), place)
+  graph:require(graph:constant(false), to_text(graph, message), level > 0 and place)
   graph.block = nil
 end
 

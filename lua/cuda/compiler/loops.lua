@@ -67,7 +67,7 @@ end
 ---@param counter cuda.compiler.Node
 ---@param limit cuda.compiler.Node
 ---@param step cuda.compiler.Node
----@param count? cuda.compiler.Node
+---@param count cuda.compiler.Value what `start` or the last round gave
 ---@return cuda.compiler.Node continues
 ---@return cuda.compiler.Node counter for the next round
 ---@return cuda.compiler.Node? count for the next round

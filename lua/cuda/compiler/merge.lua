@@ -12,7 +12,7 @@ local types = require "cuda.compiler.types"
 local merge = {}
 
 ---By variable: the type that its phi needs, or an unusable value.
----@alias cuda.compiler.Lessons table<any, cuda.compiler.Type|cuda.compiler.Value>
+---@alias cuda.compiler.Lessons table<any, table>
 
 local function kind_of(value)
   if value.kind ~= "array" then return Graph.describe(value) end
@@ -48,12 +48,14 @@ function merge.values(graph, lessons, variable, values, name)
     if not compatible(first, value) then return unusable(first, value) end
     differ = differ or value ~= first
   end
+  if not differ and next(lessons) == nil then return first end
 
   if first.kind == "array" then
-    local parts = {}
-    for index in ipairs(arrays.parts(first)) do
+    local parts, incoming = {}, {}
+    for entry, array in ipairs(values) do incoming[entry] = arrays.parts(array) end
+    for index in ipairs(incoming[1]) do
       local choices = {}
-      for entry, array in ipairs(values) do choices[entry] = arrays.parts(array)[index] end
+      for entry, list in ipairs(incoming) do choices[entry] = list[index] end
       parts[index] = merge.values(graph, lessons, variable .. "/" .. index, choices, name)
     end
     return arrays.from_parts(first.element, parts)
@@ -61,7 +63,7 @@ function merge.values(graph, lessons, variable, values, name)
   if first.kind ~= "node" or not (differ or lesson) then return first end
 
   local type = lesson and types.join(lesson, first.type) or first.type
-  for _, value in ipairs(values) do type = types.join(type, value.type) end
+  for _, value in ipairs(values) do type = assert(types.join(type, value.type)) end
   local phi = { kind = "node", op = "phi", type = type, block = graph.block, variable = variable,
     name = name, table.unpack(values) }
   table.insert(graph.block.phis, phi)
@@ -91,7 +93,7 @@ function merge.late_value(block, lessons, variable, assumed, value)
   end
   if assumed.kind ~= "node" then return true end
 
-  local type = types.join(assumed.type, value.type)
+  local type = assert(types.join(assumed.type, value.type))
   if assumed.block == block and assumed.variable == variable then
     table.insert(assumed, value)
     if type == assumed.type then return true end

@@ -16,7 +16,7 @@ local BOOL, INTEGER, NUMBER = types.bool, types.integer, types.number
 ---@param value? cuda.compiler.Value
 ---@return cuda.compiler.Node?
 function operators.as_number(graph, value)
-  if Graph.is_node(value) and value.type ~= BOOL then
+  if value and value.kind == "node" and value.type ~= BOOL then
     return graph:convert(value, value.type.read_as)
   end
 end
@@ -33,7 +33,7 @@ end
 ---@return cuda.compiler.Node ...
 function operators.unify(graph, least, ...)
   local nodes, type = { ... }, least
-  for _, node in ipairs(nodes) do type = types.join(type, node.type) end
+  for _, node in ipairs(nodes) do type = assert(types.join(type, node.type)) end
   for index, node in ipairs(nodes) do nodes[index] = graph:convert(node, type) end
   return table.unpack(nodes)
 end

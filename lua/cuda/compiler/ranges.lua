@@ -2,13 +2,7 @@
 -- result in 32 bits, the GPU's native width, as in Lua's 64.
 --
 -- The walk goes down from each block to those it dominates, carrying what the branches taken and
--- the checks passed have shown. It is repeated until the ranges around loops stop growing. It sets:
---
---   node.range           where an integer lies
---   node.operand_ranges  where its integer operands lie at that point
---   node.may_wrap        it may pass the ends of 64 bits
---   node.truth           a condition's value, if certain
---   node.is_proven       a check cannot fail
+-- the checks passed have shown. It is repeated until the ranges around loops stop growing.
 
 local Facts = require "cuda.compiler.facts"
 local Graph = require "cuda.compiler.graph"

@@ -5,13 +5,14 @@
 
 ---@class cuda.compiler.Type
 ---@field name cuda.compiler.TypeName
----@field kind "boolean"|"integer"|"float"
+---@field kind "boolean"|"integer"|"float"|"pointer"
 ---@field c_name string its name in CUDA C++
 ---@field size integer in bytes
 ---@field read_as cuda.compiler.Type what Lua's operators see in a value of this type
 ---@field rank? integer of two numbers that meet, the type of higher rank wins
 ---@field least? integer
 ---@field greatest? integer
+---@field target? string the C++ type that a pointer points to
 
 local types = {}
 

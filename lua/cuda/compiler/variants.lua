@@ -24,7 +24,7 @@ local FAMILIES_KEPT = 128 -- beyond those that a kernel still holds
 local ASSUMING_VARIANTS = 2 -- after so many have met other sizes, the next assumes none
 
 local families = setmetatable({}, { __mode = "v" })
-local recent, made = {}, 0
+local recent = { last = 0 } -- a ring
 
 local function describe(fn, name)
   local info, parameters = debug.getinfo(fn, "Su"), {}
@@ -51,7 +51,8 @@ function variants.family(fn, code, checks, fma, name)
   if not family then
     family = describe(fn, name)
     family.checks, family.fma = checks, fma
-    families[key], recent[made % FAMILIES_KEPT + 1], made = family, family, made + 1
+    recent.last = recent.last % FAMILIES_KEPT + 1
+    families[key], recent[recent.last] = family, family
   end
   return family
 end

@@ -3,8 +3,11 @@
 import random
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 from peer import Sampler, device, row, wall
+
+Array = Any  # Numba's, which may not be installed
 
 COUNT, SIDE, IMAGE, BODIES, MATRIX, LIMIT = 1 << 28, 16384, 4096, 1 << 16, 4096, 1000
 TILE, BLOCK, CALLS = 16, 256, 3
@@ -12,11 +15,11 @@ TILE, BLOCK, CALLS = 16, 256, 3
 warnings.filterwarnings("ignore", ".*Grid size")
 
 
-def full(shape: int | tuple[int, int], value: float, dtype: str = "float32") -> object:
+def full(shape: int | tuple[int, int], value: float, dtype: str = "float32") -> Array:
     from numba import cuda
 
     @cuda.jit
-    def fill(x, value):
+    def fill(x: Array, value: float) -> None:
         i = cuda.grid(1)
         if i < x.size:
             x[i] = value
@@ -46,7 +49,7 @@ def saxpy() -> Sampler:
     from numpy import float32
 
     @cuda.jit
-    def kernel(a, x, y):
+    def kernel(a: float, x: Array, y: Array) -> None:
         i = cuda.grid(1)
         if i < y.size:
             y[i] = a * x[i] + y[i]
@@ -64,7 +67,7 @@ def stencil() -> Sampler:
     from numpy import float32
 
     @cuda.jit
-    def kernel(u, out):
+    def kernel(u: Array, out: Array) -> None:
         j, i = cuda.grid(2)
         if 0 < i < u.shape[0] - 1 and 0 < j < u.shape[1] - 1:
             total = u[i, j] + u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1]
@@ -83,7 +86,7 @@ def mandelbrot() -> Sampler:
     from numpy import float32
 
     @cuda.jit
-    def kernel(out, step, limit):
+    def kernel(out: Array, step: float, limit: int) -> None:
         j, i = cuda.grid(2)
         if i >= out.shape[0] or j >= out.shape[1]:
             return
@@ -107,7 +110,7 @@ def histogram() -> Sampler:
     from numba import cuda
 
     @cuda.jit
-    def kernel(data, bins):
+    def kernel(data: Array, bins: Array) -> None:
         counts, t = cuda.shared.array(256, np.uint32), cuda.threadIdx.x
         counts[t] = 0
         cuda.syncthreads()
@@ -130,7 +133,7 @@ def reduction() -> Sampler:
     from numpy import float32
 
     @cuda.jit
-    def kernel(x, sums):
+    def kernel(x: Array, sums: Array) -> None:
         partial, t, i = cuda.shared.array(BLOCK, float32), cuda.threadIdx.x, cuda.grid(1)
         partial[t] = x[i] if i < x.size else float32(0)
         half = BLOCK // 2
@@ -156,7 +159,7 @@ def nbody() -> Sampler:
     from numpy import arange, float32
 
     @cuda.jit
-    def kernel(x, y, z, mass, force):
+    def kernel(x: Array, y: Array, z: Array, mass: Array, force: Array) -> None:
         i = cuda.grid(1)
         if i >= x.size:
             return
@@ -182,7 +185,7 @@ def matmul() -> Sampler:
     from numpy import float32
 
     @cuda.jit
-    def kernel(a, b, c):
+    def kernel(a: Array, b: Array, c: Array) -> None:
         tile_a = cuda.shared.array((TILE, TILE), float32)
         tile_b = cuda.shared.array((TILE, TILE), float32)
         x, y = cuda.threadIdx.x, cuda.threadIdx.y
@@ -217,7 +220,7 @@ def new_kernel() -> Sampler:
     def sample() -> float:
         factor = float32(random.randrange(1 << 24))
 
-        def kernel(x, y, n):
+        def kernel(x: Array, y: Array, n: int) -> None:
             i = cuda.grid(1)
             if i < n:
                 y[i] = factor * x[i]
