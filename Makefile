@@ -52,7 +52,7 @@ RUN := LUACUDA='$(abspath $(BUILD))/luacuda' LUACUDA_BUILD='$(abspath $(BUILD))'
 PLACES := DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' BINDIR='$(BINDIR)' LIBDIR='$(LIBDIR)' \
   MODULEDIR='$(MODULEDIR)' SONAME=$(SONAME)
 
-.PHONY: all programs example setup demo test bench lint reference bundle install uninstall clean always
+.PHONY: all programs example setup demo test differential bench lint reference bundle install uninstall clean always
 .DELETE_ON_ERROR:
 
 all: $(PRODUCTS)
@@ -67,6 +67,12 @@ demo: all
 
 test: all programs
 	@$(RUN) LUACUDA_DEVICE=$${LUACUDA_DEVICE:-cpu} tools/check $(SPEC)
+
+# Compares generated Lua kernels with plain Lua, a hundred to a process and a process to a core.
+PROGRAM_COUNT ?= 20000
+differential: all
+	@seq 1 100 $(PROGRAM_COUNT) | $(RUN) LUACUDA_DEVICE=$${LUACUDA_DEVICE:-cpu} \
+	  xargs -P $$(nproc) -I FIRST $(BUILD)/luacuda spec/compiler/differential.lua FIRST 100
 
 bench: all programs
 	@$(RUN) $(BUILD)/luacuda scripts/bench/run.lua

@@ -128,7 +128,8 @@ static void dispose(Resource *resource) {
 static Error *allocate(FailureLog *log) {
   Device *device = log->resource.device;
   void *host = NULL;
-  TRY(DEVICE_CALL(device, MemHostAlloc, &host, sizeof(Pinned), CU_MEMHOSTALLOC_DEVICEMAP));
+  TRY(DEVICE_CALL(device, MemHostAlloc, &host, sizeof(Pinned),
+                  CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
   log->pinned = memset(host, 0, sizeof(Pinned));
   TRY(DEVICE_CALL(device, MemHostGetDevicePointer, &log->pinned->clear.report, host, 0));
   TRY(DEVICE_CALL(device, MemAlloc, &log->flags, sizeof(Flags)));
