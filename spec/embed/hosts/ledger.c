@@ -13,6 +13,7 @@
 #include <string.h>
 
 static const Driver *real;
+static Driver table;
 static atomic_long driver_objects;
 
 /* clang-format off */
@@ -49,11 +50,17 @@ static atomic_long driver_objects;
   }
 COUNTED_CALLS(DEFINE_CALL)
 
-const Driver *counted_driver(const Driver *given) {
-  static Driver table;
-  table = *(real = given);
+static void fill_table(void) {
+  table = *real;
 #define REPLACE_CALL(change, name, parameters, arguments) table.name = count_##name;
   COUNTED_CALLS(REPLACE_CALL)
+}
+
+/* A fork changes the real table. */
+const Driver *counted_driver(const Driver *given) {
+  real = given;
+  fill_table();
+  EXPECT(pthread_atfork(NULL, NULL, fill_table) == 0);
   return &table;
 }
 
