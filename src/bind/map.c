@@ -9,47 +9,49 @@
 
 /* The operand that is result `number`, from 0. */
 static int result_operand(const ArrayCall *call, int number) {
-  return number ? call->argument_count + number : 0;
+  return number ? call->loop.argument_count + number : 0;
 }
 
-static int result_count(const ArrayCall *call) { return call->dtype_count - call->argument_count; }
+static int result_count(const ArrayCall *call) {
+  return call->dtype_count - call->loop.argument_count;
+}
+
+static void set_result(ArrayCall *call, int number, const Buffer *result) {
+  call->loop.views[result_operand(call, number)] = result;
+  call->loop.operands[result_operand(call, number)].word = result->address;
+}
+
+static void push_result(lua_State *L, ArrayCall *call, int number) {
+  Dtype dtype = call_dtype(call, result_operand(call, number));
+  BufferOptions options = {.device = call->device};
+  set_result(call, number, push_new_buffer(L, dtype, &call->loop.shape, options));
+}
 
 /* The results are on the stack, from `first_result` on. */
 static void run_map(lua_State *L, ArrayCall *call, int first_result) {
-  call->operands.count = call->dtype_count;
-  for (int i = 0; i < result_count(call); i++)
-    call->operands.views[result_operand(call, i)] = *check_buffer(L, first_result + i);
-  if (!call->operands.views[0].size) return;
-
-  Loop loop;
+  Loop *loop = &call->loop;
+  if (!loop->views[0]->size) return;
   Launch launch;
-  void *parameters[2 + MAX_OPERANDS];
-  parameters[0] = &loop.kept;
   launch_init(&launch, NULL, 0);
-  loop_plan_map(&loop, &call->operands, &launch);
-  const Kernel *kernel = call_find_kernel(L, call, &loop.form, &launch);
-  call_bind(L, call, &loop, &launch, parameters + 1);
+  loop->count = call->dtype_count;
+  loop_plan_map(loop, &launch);
+  const Kernel *kernel = call_find_kernel(L, call, &launch);
+
+  void *parameters[2 + MAX_OPERANDS];
+  parameters[0] = &loop->kept;
+  call_bind(L, call, &launch, parameters + 1);
   for (int i = 0; i < result_count(call); i++)
     launch_add_use(&launch, buffer_use(check_buffer(L, first_result + i), ACCESS_WRITE));
   run_launch(L, &launch, kernel, parameters);
 }
 
-static int push_result(lua_State *L, const ArrayCall *call, int number) {
-  push_new_buffer(L, call_dtype(call, result_operand(call, number)), &call->shape,
-                  (BufferOptions){.device = call->device});
-  return lua_gettop(L);
-}
-
-static int map_to_new(lua_State *L, int function, int first, int last) {
+static int map_to_new(lua_State *L, Task task, int first, int last) {
   ArrayCall call;
-  lua_pushboolean(L, true);
-  call.purpose = PURPOSE_MAP;
-  call.function = function;
-  call.outcome = lua_gettop(L);
+  call.task = task;
   call_read_arguments(L, &call, first, last, NULL);
   call_find_routine(L, &call);
   int top = lua_gettop(L), count = result_count(&call);
-  luaL_checkstack(L, count + LUA_MINSTACK, NULL);
+  if (count > 1) luaL_checkstack(L, count + LUA_MINSTACK, NULL);
   for (int i = 0; i < count; i++) push_result(L, &call, i);
   run_map(L, &call, top + 1);
   lua_settop(L, top + count);
@@ -59,30 +61,34 @@ static int map_to_new(lua_State *L, int function, int first, int last) {
 /* cuda.map(fn, ...) */
 static int map(lua_State *L) {
   check_function(L, 1);
-  return map_to_new(L, 1, 2, lua_gettop(L));
+  return map_to_new(L, (Task){.function = 1}, 2, lua_gettop(L));
 }
 
 static void assign_by(lua_State *L, int function, int first, int last) {
+  const Buffer *target = check_buffer(L, 1);
   ArrayCall call;
-  lua_pushstring(L, DTYPES[check_buffer(L, 1)->dtype].name);
-  Buffer target = *check_buffer(L, 1);
-  call.purpose = PURPOSE_MAP;
-  call.function = function;
-  call.outcome = lua_gettop(L);
+  call.task = (Task){.function = function,
+                     .outcome = DTYPES[target->dtype].name,
+                     .outcome_code = 1 + (int)target->dtype};
   /* Pinned and managed memory is written from wherever the arguments are. */
-  bool is_tied = target.allocation->placement.memory == MEMORY_DEVICE || last < first;
-  call_read_arguments(L, &call, first, last, is_tied ? buffer_device(&target) : NULL);
+  bool is_tied = target->allocation->placement.memory == MEMORY_DEVICE || last < first;
+  call_read_arguments(L, &call, first, last, is_tied ? buffer_device(target) : NULL);
   check_target(L, 1, call.device);
-  if (!buffer_broadcast(&(Buffer){.shape = call.shape}, &target.shape))
-    raise_error(L, "shape %s does not broadcast to the target's, %s", shape_text(&call.shape).text,
-                shape_text(&target.shape).text);
-  call.shape = target.shape;
+  if (!shape_broadcasts_to(&call.loop.shape, &target->shape))
+    raise_error(L, "shape %s does not broadcast to the target's, %s",
+                shape_text(&call.loop.shape).text, shape_text(&target->shape).text);
+  call.loop.shape = target->shape;
   call_find_routine(L, &call);
 
-  bool needs_copy = call_reads(L, &call, &target, true);
-  int result = needs_copy ? push_result(L, &call, 0) : 1;
-  run_map(L, &call, result);
-  if (needs_copy) move_into_place(L, 1, result);
+  if (call_reads(L, &call, target, true)) {
+    push_result(L, &call, 0);
+    int result = lua_gettop(L);
+    run_map(L, &call, result);
+    move_into_place(L, 1, result);
+  } else {
+    set_result(&call, 0, target);
+    run_map(L, &call, 1);
+  }
 }
 
 /* A number is a fill, and a buffer like the target a copy: neither needs a routine. */
@@ -122,17 +128,18 @@ static int assign(lua_State *L) {
 static int astype(lua_State *L) {
   check_buffer(L, 1);
   check_dtype(L, 2);
-  return map_to_new(L, 2, 1, 1);
+  return map_to_new(L, (Task){.function = 2}, 1, 1);
 }
 
-enum { NAME_UPVALUE = 1, ARITY_UPVALUE };
+enum { NAME_UPVALUE = 1, ARITY_UPVALUE, FAMILY_UPVALUE };
 
 /* Lua passes the operand of a unary operator twice. */
 static int apply_operator(lua_State *L) {
   int arity = (int)lua_tointeger(L, lua_upvalueindex(ARITY_UPVALUE));
   lua_settop(L, arity);
-  lua_pushvalue(L, lua_upvalueindex(NAME_UPVALUE));
-  return map_to_new(L, arity + 1, 1, arity);
+  Task task = {.function = lua_upvalueindex(NAME_UPVALUE),
+               .family = lua_upvalueindex(FAMILY_UPVALUE)};
+  return map_to_new(L, task, 1, arity);
 }
 
 /* x:log(2) must not quietly give the natural logarithm. */
@@ -179,7 +186,8 @@ static const Named FUNCTIONS[] = {{"minimum", 2}, {"maximum", 2}, {"atan2", 2},
 static void push_operation(lua_State *L, lua_CFunction apply, const char *name, int arity) {
   lua_pushstring(L, name);
   lua_pushinteger(L, arity);
-  lua_pushcclosure(L, apply, 2);
+  lua_newtable(L);
+  lua_pushcclosure(L, apply, FAMILY_UPVALUE);
 }
 
 void open_map(lua_State *L) {

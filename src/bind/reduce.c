@@ -34,15 +34,16 @@ typedef struct Request {
   const Fold *fold;
   uint32_t axes; /* bit n: axis n is reduced */
   bool keeps_axes;
-  int out, init; /* on the stack, or 0 */
+  int out, init;            /* on the stack, or 0 */
+  Buffer result, positions; /* views for the loop */
 } Request;
 
 static void add_axis(lua_State *L, Request *request) {
-  lua_Integer axis = 0, rank = request->call.shape.rank;
+  lua_Integer axis = 0, rank = request->call.loop.shape.rank;
   if (!to_integer(L, -1, &axis)) raise_option(L, "axis", "integer or list of integers");
   if (axis == 0 || axis > rank || axis < -rank)
     raise_error(L, "axis %lld is out of range for shape %s; axes count from 1", (long long)axis,
-                shape_text(&request->call.shape).text);
+                shape_text(&request->call.loop.shape).text);
   uint32_t bit = 1U << (axis > 0 ? axis - 1 : rank + axis);
   if (request->axes & bit) raise_error(L, "axis %lld is given twice", (long long)axis);
   request->axes |= bit;
@@ -78,7 +79,7 @@ static void read_options(lua_State *L, Request *request, int options) {
 
 /* The result's shape, with the reduced axes left in as ones or left out. */
 static Shape result_shape(const Request *request, bool keeps_axes) {
-  const Shape *whole = &request->call.shape;
+  const Shape *whole = &request->call.loop.shape;
   Shape shape = {0};
   for (int axis = 0; axis < whole->rank; axis++) {
     bool is_reduced = request->axes >> axis & 1;
@@ -88,15 +89,21 @@ static Shape result_shape(const Request *request, bool keeps_axes) {
   return shape;
 }
 
-/* Each element's place among those that it is reduced with, from 1 and in row-major order. */
-static Buffer positions(const Request *request) {
-  Buffer view = {.address = 1, .dtype = DTYPE_INT64, .shape = request->call.shape, .size = 1};
-  for (int axis = view.shape.rank - 1; axis >= 0; axis--) {
+static bool reduces_nothing(const Request *request) {
+  const Shape *shape = &request->call.loop.shape;
+  for (int axis = 0; axis < shape->rank; axis++)
+    if (request->axes >> axis & 1 && shape->lengths[axis] == 0) return true;
+  return false;
+}
+
+/* Offsets that count the elements which are reduced together, in row-major order. */
+static void lay_out_positions(const Request *request, Buffer *view) {
+  *view = (Buffer){.dtype = DTYPE_INT64, .shape = request->call.loop.shape, .size = 1};
+  for (int axis = view->shape.rank - 1; axis >= 0; axis--) {
     if (!(request->axes >> axis & 1)) continue;
-    view.strides[axis] = view.size;
-    view.size *= view.shape.lengths[axis];
+    view->strides[axis] = view->size;
+    view->size *= view->shape.lengths[axis];
   }
-  return view;
 }
 
 static const Buffer *check_out(lua_State *L, const Request *request, Dtype dtype) {
@@ -136,17 +143,21 @@ static Element empty_result(lua_State *L, const Request *request, Dtype dtype) {
 
 static void plan(lua_State *L, Request *request, int result, Reduction *reduction) {
   ArrayCall *call = &request->call;
-  Buffer *views = call->operands.views;
-  views[0] = result ? *check_buffer(L, result) : (Buffer){.dtype = call_dtype(call, 0)};
+  Loop *loop = &call->loop;
+  loop->views[0] = result ? &request->result : NULL;
   if (result) {
     Shape kept = result_shape(request, true);
-    buffer_reshape(&views[0], &kept);
+    request->result = *check_buffer(L, result);
+    buffer_reshape(&request->result, &kept);
   }
-  buffer_broadcast(&views[0], &call->shape);
-  if (request->fold->searches) views[call->operands.count++] = positions(request);
+  if (request->fold->searches) {
+    lay_out_positions(request, &request->positions);
+    loop->operands[loop->count].word = 1;
+    loop->views[loop->count++] = &request->positions;
+  }
 
   Dtype total = call_dtype(call, call->dtype_count - 1);
-  reduction_plan(reduction, &call->operands, request->axes,
+  reduction_plan(reduction, loop, request->axes,
                  request->fold->searches ? SEARCH_TOTAL_SIZE : DTYPES[total].size);
   Pass *last = &reduction->passes[reduction->pass_count - 1];
   last->init = check_init(L, request, total);
@@ -161,7 +172,7 @@ static Buffer run_reduction(lua_State *L, Request *request, int result) {
   Launch launch;
   plan(L, request, result, &reduction);
   launch_init(&launch, NULL, 0);
-  const Kernel *kernel = call_find_kernel(L, call, &reduction.loop.form, &launch);
+  const Kernel *kernel = call_find_kernel(L, call, &launch);
   const Buffer *scratch = NULL;
   if (reduction.scratch_size)
     scratch = push_new_buffer(L, DTYPE_UINT8, &(Shape){1, {reduction.scratch_size}},
@@ -169,15 +180,15 @@ static Buffer run_reduction(lua_State *L, Request *request, int result) {
   int scratch_index = lua_gettop(L);
 
   void *parameters[5 + MAX_OPERANDS];
-  parameters[1] = &reduction.loop.kept;
-  parameters[2] = &reduction.loop.reduced;
-  call_bind(L, call, &reduction.loop, &launch, parameters + 3);
+  parameters[1] = &call->loop.kept;
+  parameters[2] = &call->loop.reduced;
+  call_bind(L, call, &launch, parameters + 3);
   Buffer written;
   if (result)
     written = *check_buffer(L, result);
   else
     check_status(L, staging_small(&(Buffer){.dtype = call_dtype(call, 0)}, call->device, &written));
-  reduction.loop.operands[0].word = written.address;
+  call->loop.operands[0].word = written.address;
   launch_add_use(&launch, buffer_use(&written, ACCESS_WRITE));
   if (scratch) launch_add_use(&launch, buffer_use(scratch, ACCESS_WRITE));
 
@@ -229,16 +240,20 @@ static void push_buffer(lua_State *L, Request *request, bool is_empty) {
 
 static int reduce(lua_State *L, Request *request, int options, int first, int last) {
   ArrayCall *call = &request->call;
-  call->purpose = PURPOSE_REDUCE;
+  call->task.purpose = PURPOSE_REDUCE;
+  if (!call->task.combine) {
+    call->task.outcome = request->fold->name;
+    call->task.outcome_code = 1 + (int)(request->fold - FOLDS);
+  }
   call_read_arguments(L, call, first, last, NULL);
   /* Nothing as large as the broadcast is allocated, so nothing else would see it overflow. */
   Buffer whole;
-  check_status(L, buffer_lay_out(&whole, DTYPE_INT64, &call->shape, 0, &(size_t){0}));
+  check_status(L, buffer_lay_out(&whole, DTYPE_INT64, &call->loop.shape, 0, &(size_t){0}));
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   read_options(L, request, options);
   call_find_routine(L, call);
 
-  bool is_empty = positions(request).size == 0;
+  bool is_empty = reduces_nothing(request);
   if (request->out || request->keeps_axes || result_shape(request, false).rank > 0)
     push_buffer(L, request, is_empty);
   else
@@ -284,12 +299,11 @@ static int mapreduce(lua_State *L) {
   }
   Request request;
   request.fold = check_fold(L, last + 1);
-  request.call.function = 1;
-  request.call.outcome = last + 1;
+  request.call.task = (Task){.function = 1, .combine = request.fold == &USERS_FOLD ? last + 1 : 0};
   return reduce(L, &request, last + 2, 3, last);
 }
 
-enum { FOLD_UPVALUE = 1, NAME_UPVALUE };
+enum { FOLD_UPVALUE = 1, FAMILY_UPVALUE };
 
 /* x:sum([options]), and the others. */
 static int reduce_method(lua_State *L) {
@@ -300,11 +314,9 @@ static int reduce_method(lua_State *L) {
   lua_settop(L, 2);
   check_options(L, 2, OPTIONS);
   lua_pushliteral(L, "identity");
-  lua_pushvalue(L, lua_upvalueindex(NAME_UPVALUE));
   Request request;
   request.fold = lua_touserdata(L, lua_upvalueindex(FOLD_UPVALUE));
-  request.call.function = 3;
-  request.call.outcome = 4;
+  request.call.task = (Task){.function = 3, .family = lua_upvalueindex(FAMILY_UPVALUE)};
   return reduce(L, &request, 2, 1, 1);
 }
 
@@ -312,8 +324,8 @@ void open_reduce(lua_State *L) {
   add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"mapreduce", mapreduce}, {NULL, NULL}});
   for (const Fold *fold = FOLDS; fold < FOLDS + FOLD_COUNT; fold++) {
     lua_pushlightuserdata(L, (void *)fold);
-    lua_pushstring(L, fold->name);
-    lua_pushcclosure(L, reduce_method, 2);
+    lua_newtable(L);
+    lua_pushcclosure(L, reduce_method, FAMILY_UPVALUE);
     set_method(L, BUFFER_TYPE.class_name, fold->name);
   }
 }

@@ -9,44 +9,57 @@
 
 #include <string.h>
 
-/* The items of a routine, and of each of its parts: see lua/cuda/array/routines.lua. */
-enum { ROUTINE_PARTS = 1, ROUTINE_DTYPES = 3, ROUTINE_IS_COSTLY, ROUTINE_NAME };
-enum { PART_INPUTS = 1, PART_SUBJECT, PART_STAND_IN };
-
 /* The types of arguments that are no buffers follow the dtypes. */
-enum { TYPE_INTEGER = DTYPE_COUNT, TYPE_NUMBER, TYPE_BOOLEAN };
+enum { TYPE_INTEGER = DTYPE_COUNT, TYPE_NUMBER, TYPE_BOOLEAN, TYPE_COUNT };
+
+/* All that a routine is made for, beside its functions. */
+typedef struct Types {
+  unsigned char purpose, outcome, count;
+  char arguments[MAX_ARGUMENTS];
+} Types;
+
+/* A userdata. A family holds its routines by the hash of their types, and they hold each other. */
+struct Routine {
+  Types types;
+  bool has_part[2]; /* a built-in function takes nothing from outside, unless it can fail */
+  bool is_costly;
+  const char *name, *dtypes; /* the description keeps them, and the kernel */
+  int dtype_count;
+  Form form; /* the last that it has met */
+  const Handle *kernel;
+};
+
+enum { DESCRIPTION = 1, NEXT_ROUTINE };                /* its user values */
+enum { PART_INPUTS = 1, PART_SUBJECT, PART_STAND_IN }; /* see lua/cuda/array/routines.lua */
 
 /* Programs that keep making new functions must not keep all their kernels. */
-enum { MAX_ROUTINES = 4096, MAX_IN_LIST = 64 };
+enum { MAX_ROUTINES = 4096, MAX_CHAIN = 64 };
 
-/* In the registry: lists of routines by function, outcome and argument types. Item 1 counts them.
- */
-static const char ROUTINES_KEY = 0;
+/* In the registry: the families by function. Item 1 counts the routines. */
+static const char FAMILIES_KEY = 0;
 
 static const char *const PURPOSE_NAMES[] = {"map", "reduce"};
 
-static int part_count(const ArrayCall *call) { return call->purpose == PURPOSE_REDUCE ? 2 : 1; }
+static int part_count(const ArrayCall *call) {
+  return call->task.purpose == PURPOSE_REDUCE ? 2 : 1;
+}
 
-static void read_argument(lua_State *L, int index, Buffer *view) {
+static const Buffer *read_argument(lua_State *L, int index) {
   const Buffer *buffer = to_buffer(L, index);
-  if (buffer) {
-    *view = *buffer;
-    return;
-  }
+  if (buffer || natural_dtype(L, index) != DTYPE_COUNT) return buffer;
   if (to_handle(L, index, &BUFFER_TYPE)) raise_bad_handle(L, index, &BUFFER_TYPE);
   if (lua_istable(L, index))
     raise_argument(L, index, "buffer or number expected, got a table; use cuda.array");
-  *view = (Buffer){.dtype = natural_dtype(L, index), .size = 1};
-  if (view->dtype == DTYPE_COUNT) raise_expected(L, index, "buffer, number or boolean");
+  raise_expected(L, index, "buffer, number or boolean");
 }
 
 /* Every device can reach pinned and managed memory, so device memory has the first say. */
-static Device *home_device(lua_State *L, const Buffer *views, int count) {
+static Device *home_device(lua_State *L, const Buffer *const *views, int count) {
   Device *device = NULL;
-  for (const Buffer *view = views; view < views + count; view++) {
-    if (!view->allocation) continue;
-    if (view->allocation->placement.memory == MEMORY_DEVICE) return buffer_device(view);
-    if (!device) device = buffer_device(view);
+  for (int i = 0; i < count; i++) {
+    if (!views[i]) continue;
+    if (views[i]->allocation->placement.memory == MEMORY_DEVICE) return buffer_device(views[i]);
+    if (!device) device = buffer_device(views[i]);
   }
   return device ?: current_device(L);
 }
@@ -56,35 +69,40 @@ void call_read_arguments(lua_State *L, ArrayCall *call, int first, int last, Dev
   if (count > MAX_ARGUMENTS)
     raise_error(L, "array math takes at most %d arguments, not %d", MAX_ARGUMENTS, count);
   call->first_argument = first;
-  call->argument_count = count;
-  call->operands.count = 1 + count;
-  Buffer *views = call->operands.views + 1;
-  for (int i = 0; i < count; i++) read_argument(L, first + i, &views[i]);
-  check_status(L, broadcast_shapes(views, count, &call->shape));
+  call->loop.argument_count = count;
+  call->loop.count = 1 + count;
+  const Buffer **views = call->loop.views + 1;
+  for (int i = 0; i < count; i++) views[i] = read_argument(L, first + i);
+  check_status(L, broadcast_shapes(views, count, &call->loop.shape));
   call->device = device ?: home_device(L, views, count);
 }
 
-static void push_key(lua_State *L, int index) {
+/* Returns their hash. */
+static lua_Integer read_types(lua_State *L, const ArrayCall *call, Types *types) {
+  *types = (Types){(unsigned char)call->task.purpose,
+                   (unsigned char)call->task.outcome_code,
+                   (unsigned char)call->loop.argument_count,
+                   {0}};
+  uint32_t hash = 2U * types->outcome + types->purpose;
+  for (int i = 0; i < types->count; i++) {
+    const Buffer *view = call->loop.views[1 + i];
+    int index = call->first_argument + i;
+    int type = view                      ? (int)view->dtype
+               : lua_isinteger(L, index) ? TYPE_INTEGER
+               : lua_isboolean(L, index) ? TYPE_BOOLEAN
+                                         : TYPE_NUMBER;
+    types->arguments[i] = (char)type;
+    hash = hash * (TYPE_COUNT + 1) + (uint32_t)type + 1;
+  }
+  return hash;
+}
+
+/* Replaces the table on top with its table for the function or name at `index`. */
+static void descend(lua_State *L, int index) {
   if (lua_isfunction(L, index))
     push_function_code(L, index);
   else
     lua_pushvalue(L, index);
-}
-
-static void push_types(lua_State *L, const ArrayCall *call) {
-  char types[MAX_ARGUMENTS];
-  for (int i = 0; i < call->argument_count; i++) {
-    const Buffer *view = &call->operands.views[1 + i];
-    types[i] = (char)(view->allocation               ? (int)view->dtype
-                      : view->dtype == DTYPE_INT64   ? TYPE_INTEGER
-                      : view->dtype == DTYPE_FLOAT64 ? TYPE_NUMBER
-                                                     : TYPE_BOOLEAN);
-  }
-  lua_pushlstring(L, types, (size_t)call->argument_count);
-}
-
-/* Pops a key, and replaces the table below it with its value, which is made if it is missing. */
-static void descend(lua_State *L) {
   lua_pushvalue(L, -1);
   if (lua_rawget(L, -3) == LUA_TNIL) {
     lua_pop(L, 1);
@@ -97,26 +115,42 @@ static void descend(lua_State *L) {
   lua_pop(L, 1);
 }
 
+static int find_family(lua_State *L, const Task *task) {
+  if (task->family) return task->family;
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  push_registry_table(L, &FAMILIES_KEY, NULL);
+  descend(L, task->function);
+  if (task->combine) descend(L, task->combine);
+  return lua_gettop(L);
+}
+
 /* A part with a stand-in was made for one built-in or C function; any other suits each closure
  * whose upvalues fit. */
 static bool part_fits(lua_State *L, ArrayCall *call, int number) {
-  int closure = number ? call->outcome : call->function, part = lua_gettop(L) + 1;
-  lua_rawgeti(L, call->routine, ROUTINE_PARTS + number);
+  int closure = number ? call->task.combine : call->task.function;
+  lua_getiuservalue(L, call->routine_index, DESCRIPTION);
+  lua_rawgeti(L, -1, 1 + number);
+  int part = lua_gettop(L);
   lua_rawgeti(L, part, PART_INPUTS);
   if (lua_rawgeti(L, part, PART_SUBJECT) != LUA_TNIL) {
     if (!lua_rawequal(L, -1, closure)) return false;
     lua_rawgeti(L, part, PART_STAND_IN);
-    closure = lua_gettop(L);
+    closure = part + 3;
   }
   return inputs_read(L, part + 1, closure, 0, &call->inputs[number]) == INPUTS_FIT;
 }
 
 /* The routine is on top of the stack. */
-static bool routine_fits(lua_State *L, ArrayCall *call) {
-  call->routine = lua_gettop(L);
-  for (int number = 0; number < part_count(call); number++)
+static bool routine_fits(lua_State *L, ArrayCall *call, const Types *types) {
+  call->routine = lua_touserdata(L, -1);
+  call->captured_end = call->routine_index = lua_gettop(L);
+  if (memcmp(&call->routine->types, types, sizeof *types) != 0) return false;
+  for (int number = 0; number < 2; number++) {
+    call->inputs[number].buffer_count = 0;
+    if (!call->routine->has_part[number]) continue;
     if (!part_fits(L, call, number)) return false;
-  call->captured_end = lua_gettop(L);
+    call->captured_end = lua_gettop(L);
+  }
   return true;
 }
 
@@ -127,7 +161,7 @@ static void push_maker(lua_State *L, const char *name) {
 }
 
 static void count_routine(lua_State *L) {
-  push_registry_table(L, &ROUTINES_KEY, NULL);
+  push_registry_table(L, &FAMILIES_KEY, NULL);
   lua_rawgeti(L, -1, 1);
   lua_Integer count = lua_tointeger(L, -1) + 1;
   lua_pushinteger(L, count);
@@ -135,121 +169,148 @@ static void count_routine(lua_State *L) {
   lua_pop(L, 2);
   if (count < MAX_ROUTINES) return;
   lua_pushnil(L);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &ROUTINES_KEY);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &FAMILIES_KEY);
 }
 
-/* The list is on top of the stack. */
-static void add_routine(lua_State *L, ArrayCall *call) {
-  push_maker(L, PURPOSE_NAMES[call->purpose]);
-  lua_pushvalue(L, call->function);
-  lua_pushvalue(L, call->outcome);
-  push_types(L, call);
+static void push_new_routine(lua_State *L, const Task *task, const Types *types) {
+  Routine *routine = lua_newuserdatauv(L, sizeof *routine, NEXT_ROUTINE);
+  int index = lua_gettop(L), description = index + 1;
+  push_maker(L, PURPOSE_NAMES[task->purpose]);
+  lua_pushvalue(L, task->function);
+  if (task->combine)
+    lua_pushvalue(L, task->combine);
+  else
+    lua_pushstring(L, task->outcome);
+  lua_pushlstring(L, types->arguments, types->count);
   lua_call(L, 3, 1);
-  lua_Integer length = (lua_Integer)lua_rawlen(L, -2);
-  lua_pushvalue(L, -1);
-  lua_rawseti(L, -3, length < MAX_IN_LIST ? length + 1 : length);
+
+  *routine = (Routine){.types = *types};
+  for (int number = 0; number < 2; number++)
+    routine->has_part[number] = lua_rawgeti(L, description, 1 + number) != LUA_TNIL;
+  lua_getfield(L, description, "name");
+  lua_getfield(L, description, "is_costly");
+  lua_getfield(L, description, "dtypes");
+  routine->name = lua_tostring(L, -3);
+  routine->is_costly = lua_toboolean(L, -2);
+  routine->dtypes = lua_tostring(L, -1);
+  routine->dtype_count = (int)lua_rawlen(L, -1);
+  if (routine->dtype_count > MAX_OPERANDS)
+    raise_error(L, "array math takes at most %d arguments and results together, not %d",
+                MAX_OPERANDS, routine->dtype_count);
+  lua_settop(L, description);
+  lua_setiuservalue(L, index, DESCRIPTION);
   count_routine(L);
-  if (!routine_fits(L, call))
+}
+
+static void push_routine(lua_State *L, ArrayCall *call) {
+  Types types;
+  lua_Integer hash = read_types(L, call, &types);
+  int family = find_family(L, &call->task), passed = 0;
+  for (int found = lua_rawgeti(L, family, hash); found != LUA_TNIL; passed++) {
+    if (routine_fits(L, call, &types)) return;
+    found = lua_getiuservalue(L, call->routine_index, NEXT_ROUTINE);
+    lua_replace(L, call->routine_index);
+    lua_settop(L, call->routine_index);
+  }
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  push_new_routine(L, &call->task, &types);
+  if (passed < MAX_CHAIN) {
+    lua_rawgeti(L, family, hash);
+    lua_setiuservalue(L, -2, NEXT_ROUTINE);
+  }
+  lua_pushvalue(L, -1);
+  lua_rawseti(L, family, hash);
+  if (!routine_fits(L, call, &types))
     raise_error(L, "a global or a field that the function reads is different each time it is "
                    "read; copy it to a local first");
 }
 
-static void push_routine(lua_State *L, ArrayCall *call) {
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
-  push_registry_table(L, &ROUTINES_KEY, NULL);
-  push_key(L, call->function);
-  descend(L);
-  push_key(L, call->outcome);
-  descend(L);
-  push_types(L, call);
-  descend(L);
-  int list = lua_gettop(L);
-  for (lua_Integer i = 1; lua_rawgeti(L, list, i) != LUA_TNIL; i++, lua_settop(L, list))
-    if (routine_fits(L, call)) return;
-  lua_settop(L, list);
-  add_routine(L, call);
-}
-
 void call_find_routine(lua_State *L, ArrayCall *call) {
+  Loop *loop = &call->loop;
   push_routine(L, call);
-  size_t count = 0;
-  lua_rawgeti(L, call->routine, ROUTINE_DTYPES);
-  call->dtypes = lua_tolstring(L, -1, &count);
-  call->dtype_count = (int)count;
-  if (count > MAX_OPERANDS)
-    raise_error(L, "array math takes at most %d arguments and results together, not %zu",
-                MAX_OPERANDS, count);
-  lua_rawgeti(L, call->routine, ROUTINE_IS_COSTLY);
-  call->operands.are_costly = lua_toboolean(L, -1);
-  lua_pop(L, 2);
-
-  for (int i = 1; i <= call->argument_count; i++) {
-    Buffer *view = &call->operands.views[i];
-    if (!view->allocation)
-      view->address = check_element(L, call->first_argument + i - 1, call_dtype(call, i));
-    buffer_broadcast(view, &call->shape);
-  }
+  call->dtypes = call->routine->dtypes;
+  call->dtype_count = call->routine->dtype_count;
+  loop->is_costly = call->routine->is_costly;
+  for (int i = 1; i <= loop->argument_count; i++)
+    loop->operands[i].word =
+        loop->views[i] ? loop->views[i]->address
+                       : check_element(L, call->first_argument + i - 1, call_dtype(call, i));
 }
 
+/* A target with a stride of 0 has elements that share their memory. */
 static bool is_same_view(const Buffer *view, const Buffer *target) {
   bool is_same =
       view->address == target->address && DTYPES[view->dtype].size == DTYPES[target->dtype].size;
-  for (int axis = 0; axis < view->shape.rank; axis++)
-    is_same &= view->shape.lengths[axis] == 1 ||
-               (view->strides[axis] && view->strides[axis] == target->strides[axis]);
+  for (int axis = 0; axis < target->shape.rank; axis++) {
+    int64_t stride = broadcast_stride(view, &target->shape, axis);
+    is_same &= target->shape.lengths[axis] == 1 || (stride && stride == target->strides[axis]);
+  }
   return is_same;
 }
 
 bool call_reads(lua_State *L, const ArrayCall *call, const Buffer *target, bool is_elementwise) {
-  for (int i = 1; i <= call->argument_count; i++) {
-    const Buffer *view = &call->operands.views[i];
-    if (view->allocation && buffers_overlap(view, target) &&
-        !(is_elementwise && is_same_view(view, target)))
+  for (int i = 1; i <= call->loop.argument_count; i++) {
+    const Buffer *view = call->loop.views[i];
+    if (view && buffers_overlap(view, target) && !(is_elementwise && is_same_view(view, target)))
       return true;
   }
-  if (!call->inputs[0].buffer_count && !call->inputs[part_count(call) - 1].buffer_count)
-    return false;
-  for (int index = call->routine + 1; index <= call->captured_end; index++) {
+  if (!call->inputs[0].buffer_count && !call->inputs[1].buffer_count) return false;
+  for (int index = call->routine_index + 1; index <= call->captured_end; index++) {
     const Buffer *captured = to_buffer(L, index);
     if (captured && buffers_overlap(captured, target)) return true;
   }
   return false;
 }
 
-const Kernel *call_find_kernel(lua_State *L, const ArrayCall *call, const Form *form,
-                               Launch *launch) {
+/* While a Lua state closes, a kernel may be finalized before a script's finalizer needs it. */
+static const Handle *look_up_kernel(lua_State *L, const ArrayCall *call) {
+  const char *form = (const char *)&call->loop.form;
   luaL_checkstack(L, LUA_MINSTACK, NULL);
-  size_t uses = MAX_OPERANDS + 2; /* with scratch memory, and the kernel's module */
-  for (int i = 0; i < part_count(call); i++) uses += call->inputs[i].buffer_count;
-  if (uses > LAUNCH_INLINE_USES) launch->uses = lua_newuserdatauv(L, uses * sizeof(Use), 0);
-  lua_rawgeti(L, call->routine, ROUTINE_NAME);
-  launch->name = lua_tostring(L, -1);
-
-  lua_pushlstring(L, (const char *)form, sizeof *form);
-  if (lua_rawget(L, call->routine) == LUA_TNIL) {
-    push_maker(L, "compile");
-    lua_pushvalue(L, call->routine);
-    lua_pushlstring(L, (const char *)form, sizeof *form);
-    lua_call(L, 2, 1);
-  }
-  return check_handle(L, lua_gettop(L), &KERNEL_TYPE);
+  lua_getiuservalue(L, call->routine_index, DESCRIPTION);
+  lua_pushlstring(L, form, sizeof(Form));
+  lua_rawget(L, -2);
+  const Handle *kernel = to_handle(L, -1, &KERNEL_TYPE);
+  if (kernel && kernel->object) return kernel;
+  push_maker(L, "compile");
+  lua_pushvalue(L, -3);
+  lua_pushlstring(L, form, sizeof(Form));
+  lua_call(L, 2, 1);
+  return lua_touserdata(L, -1);
 }
 
-void call_bind(lua_State *L, ArrayCall *call, Loop *loop, Launch *launch, void **parameters) {
+const Kernel *call_find_kernel(lua_State *L, const ArrayCall *call, Launch *launch) {
+  enum { OWN_USES = MAX_OPERANDS + 2 }; /* with scratch memory, and the kernel's module */
+  size_t uses = OWN_USES + call->inputs[0].buffer_count + call->inputs[1].buffer_count;
+  if (uses > LAUNCH_INLINE_USES) launch->uses = lua_newuserdatauv(L, uses * sizeof(Use), 0);
+  Routine *routine = call->routine;
+  launch->name = routine->name;
+  if (memcmp(&routine->form, &call->loop.form, sizeof(Form)) != 0 || !routine->kernel->object) {
+    routine->kernel = look_up_kernel(L, call);
+    routine->form = call->loop.form;
+  }
+  return routine->kernel->object;
+}
+
+void call_bind(lua_State *L, ArrayCall *call, Launch *launch, void **parameters) {
   launch->stream = stream_for_device(L, call->device);
-  for (int i = 1; i <= call->argument_count; i++) {
-    if (!call->operands.views[i].allocation) continue;
+  for (int i = 1; i <= call->loop.argument_count; i++) {
+    const Buffer *view = call->loop.views[i];
+    if (!view) continue;
     int index = call->first_argument + i - 1;
-    const Buffer *buffer = check_buffer(L, index);
-    if (!kernel_can_use(buffer, call->device, ACCESS_READ))
-      raise_argument(L, index, "cannot read %s", describe_unusable(L, buffer, call->device));
-    launch_add_use(launch, buffer_use(buffer, ACCESS_READ));
+    if (!view->allocation || view->allocation->resource.revoked)
+      raise_bad_handle(L, index, &BUFFER_TYPE);
+    if (!kernel_can_use(view, call->device, ACCESS_READ))
+      raise_argument(L, index, "cannot read %s", describe_unusable(L, view, call->device));
+    launch_add_use(launch, buffer_use(view, ACCESS_READ));
   }
   for (int i = 0; i < part_count(call); i++) {
-    inputs_bind(L, &call->inputs[i], launch);
+    if (call->routine->has_part[i])
+      inputs_bind(L, &call->inputs[i], launch);
+    else
+      call->inputs[i].object.failures = (Failures){0};
     *parameters++ = &call->inputs[i].object;
   }
-  for (int i = 0; i < call->operands.count; i++) *parameters++ = &loop->operands[i];
+  for (int i = 0; i < call->loop.count; i++) *parameters++ = &call->loop.operands[i];
 }
 
 Buffer *check_target(lua_State *L, int index, const Device *device) {

@@ -12,20 +12,30 @@ enum { MAX_ARGUMENTS = MAX_OPERANDS - 2 };
 
 typedef enum Purpose { PURPOSE_MAP, PURPOSE_REDUCE } Purpose;
 
-typedef struct ArrayCall {
+/* What is done with the arguments. The indices are on the stack, and 0 stands for none. */
+typedef struct Task {
   Purpose purpose;
-  /* On the stack: the function of the elements, or a built-in operation's name; and what becomes of
-   * its results: true, the dtype that they are stored as, or a reduction's name or function. */
-  int function, outcome;
-  int first_argument, argument_count;
+  int function; /* of the elements; or the name of a built-in operation */
+  int combine;  /* a script's reducing function */
+  int family;   /* a table for this function's routines, which spares a search */
+  /* The dtype that the results are stored as, or the built-in reduction; or NULL. The code is from
+   * 1, and tells the outcomes of one purpose apart. */
+  const char *outcome;
+  int outcome_code;
+} Task;
+
+typedef struct Routine Routine;
+
+typedef struct ArrayCall {
+  Task task;
+  int first_argument;
   Device *device;
-  Shape shape;       /* that the arguments broadcast to */
-  Operands operands; /* the result, the arguments, and then any others */
+  Loop loop;
 
   /* Set by call_find_routine. */
-  int routine;        /* on the stack, with the values that its functions capture above it */
-  int captured_end;   /* the last of those */
-  const char *dtypes; /* one byte for each operand */
+  Routine *routine;
+  int routine_index, captured_end; /* between them on the stack lies what the functions capture */
+  const char *dtypes; /* of the first result, the arguments, and the other results or the total */
   int dtype_count;
   InputValues inputs[2]; /* of the function, and of a reduction's own */
 } ArrayCall;
@@ -33,7 +43,7 @@ typedef struct ArrayCall {
 /* Reads the arguments from `first` to `last`. With no `device`, work goes where they are. */
 void call_read_arguments(lua_State *L, ArrayCall *call, int first, int last, Device *device);
 
-/* Also converts the Lua values among the arguments, and stretches all to call->shape. */
+/* Also converts the Lua values among the arguments. */
 void call_find_routine(lua_State *L, ArrayCall *call);
 
 static inline Dtype call_dtype(const ArrayCall *call, int operand) {
@@ -44,12 +54,11 @@ static inline Dtype call_dtype(const ArrayCall *call, int operand) {
  * that is the very same view is safe. */
 bool call_reads(lua_State *L, const ArrayCall *call, const Buffer *target, bool is_elementwise);
 
-/* Also gives the launch its name, and room for its uses. */
-const Kernel *call_find_kernel(lua_State *L, const ArrayCall *call, const Form *form,
-                               Launch *launch);
+/* For the loop's form. Also gives the launch its name, and room for its uses. */
+const Kernel *call_find_kernel(lua_State *L, const ArrayCall *call, Launch *launch);
 
-/* Gives the launch its stream and what it reads, and `parameters` the operands. */
-void call_bind(lua_State *L, ArrayCall *call, Loop *loop, Launch *launch, void **parameters);
+/* Gives the launch its stream and what it reads, and `parameters` the functions and operands. */
+void call_bind(lua_State *L, ArrayCall *call, Launch *launch, void **parameters);
 
 /* The buffer at `index`, which the call's device can write. */
 Buffer *check_target(lua_State *L, int index, const Device *device);

@@ -1,6 +1,8 @@
 /* Broadcasting, and the plan of an elementwise kernel. */
 #include "core/loop.h"
 
+#include <stdlib.h>
+
 enum { WIDEST_ACCESS = 16, MAP_THREADS = 256, UNPACKED_DEPTH = 4 };
 
 /* Leaves room in 32 bits for a step past the end. */
@@ -10,86 +12,103 @@ static int64_t length_from_end(const Shape *shape, int back) {
   return back <= shape->rank ? shape->lengths[shape->rank - back] : 1;
 }
 
-static bool broadcast_pair(const Shape *a, const Shape *b, Shape *both) {
-  Shape shape = a->rank < b->rank ? *b : *a;
-  for (int back = 1; back <= shape.rank; back++) {
+static bool shapes_agree(const Shape *a, const Shape *b) {
+  for (int back = 1; back <= a->rank; back++) {
     int64_t first = length_from_end(a, back), second = length_from_end(b, back);
     if (first != second && first != 1 && second != 1) return false;
-    shape.lengths[shape.rank - back] = first == 1 ? second : first;
   }
-  *both = shape;
   return true;
 }
 
-Error *broadcast_shapes(const Buffer *views, int count, Shape *shape) {
+bool shape_broadcasts_to(const Shape *shape, const Shape *target) {
+  for (int back = 1; back <= shape->rank; back++) {
+    int64_t length = length_from_end(shape, back);
+    if (back > target->rank || (length != 1 && length != length_from_end(target, back)))
+      return false;
+  }
+  return true;
+}
+
+static Error *refuse_shape(const Buffer *const *views, const Shape *shape) {
+  while (!*views || shapes_agree(&(*views)->shape, shape)) views++;
+  return error_new("shapes %s and %s do not broadcast", shape_text(&(*views)->shape).text,
+                   shape_text(shape).text);
+}
+
+Error *broadcast_shapes(const Buffer *const *views, int count, Shape *shape) {
   shape->rank = 0;
-  for (const Buffer *view = views; view < views + count; view++) {
-    if (broadcast_pair(shape, &view->shape, shape)) continue;
-    const Buffer *other = views;
-    while (broadcast_pair(&other->shape, &view->shape, shape)) other++;
-    return error_new("shapes %s and %s do not broadcast", shape_text(&other->shape).text,
-                     shape_text(&view->shape).text);
+  for (int i = 0; i < count; i++)
+    if (views[i] && views[i]->shape.rank > shape->rank) shape->rank = views[i]->shape.rank;
+  for (int back = 1; back <= shape->rank; back++) {
+    int64_t common = 1;
+    for (int i = 0; i < count; i++) {
+      int64_t length = views[i] ? length_from_end(&views[i]->shape, back) : 1;
+      if (common == 1) common = length;
+      if (length != 1 && length != common) return refuse_shape(views, &views[i]->shape);
+    }
+    shape->lengths[shape->rank - back] = common;
   }
   return NULL;
 }
 
-bool buffer_broadcast(Buffer *view, const Shape *shape) {
-  if (view->shape.rank > shape->rank) return false;
-  for (int back = 1; back <= shape->rank; back++) {
-    int64_t length = length_from_end(&view->shape, back);
-    if (length != 1 && length != length_from_end(shape, back)) return false;
-    view->strides[shape->rank - back] = length == 1 ? 0 : view->strides[view->shape.rank - back];
+/* Leaves out the axes of length 1, and returns how many remain. */
+static int sort_axes(const Shape *shape, uint32_t axes, const Buffer *lead, int *order) {
+  int count = 0;
+  for (int axis = 0; axis < shape->rank; axis++) {
+    if (!(axes >> axis & 1) || shape->lengths[axis] == 1) continue;
+    int64_t stride = llabs(broadcast_stride(lead, shape, axis));
+    int place = count++;
+    for (; place && llabs(broadcast_stride(lead, shape, order[place - 1])) < stride; place--)
+      order[place] = order[place - 1];
+    order[place] = axis;
   }
-  view->shape = *shape;
-  return true;
+  return count;
 }
 
-static void swap_with_first(Operands *operands, int index) {
-  if (!index) return;
-  Buffer first = operands->views[0];
-  operands->views[0] = operands->views[index];
-  operands->views[index] = first;
-}
-
-void loop_add_axes(Loop *loop, Space *space, Operands *operands, int lead) {
-  swap_with_first(operands, lead);
-  buffers_simplify(operands->views, (size_t)operands->count);
-  swap_with_first(operands, lead);
-
-  const Shape *shape = &operands->views[0].shape;
-  space->count = operands->views[0].size;
+void loop_add_axes(Loop *loop, Space *space, uint32_t axes, int lead) {
+  const Shape *shape = &loop->shape;
+  int order[MAX_DIMENSIONS], count = sort_axes(shape, axes, loop->views[lead], order);
+  uint32_t first = loop->form.rank, last = first;
+  space->count = space->axes[0].length = 1;
   space->tail = 0;
-  for (int axis = 0; axis < shape->rank; axis++, loop->form.rank++) {
-    space->axes[axis].length = shape->lengths[axis];
-    for (int i = 0; i < operands->count; i++)
-      loop->operands[i].strides[loop->form.rank] =
-          space->count == 1 ? 0 : operands->views[i].strides[axis];
+  for (int i = 0; i < loop->count; i++) loop->operands[i].strides[first] = 0;
+  for (int place = 0; place < count; place++) {
+    int axis = order[place];
+    int64_t length = shape->lengths[axis];
+    bool merges = true;
+    for (int i = 0; place && i < loop->count; i++)
+      merges &=
+          loop->operands[i].strides[last] == broadcast_stride(loop->views[i], shape, axis) * length;
+    if (!merges) space->axes[++last - first].length = 1;
+    for (int i = 0; i < loop->count; i++)
+      loop->operands[i].strides[last] = broadcast_stride(loop->views[i], shape, axis);
+    space->axes[last - first].length *= length;
+    space->count *= length;
   }
+  loop->form.rank = last + 1;
 }
 
-static bool is_aligned(const Form *form, const Operand *operand, const Buffer *view, uint32_t axis,
-                       uint32_t width) {
+static bool is_aligned(const Loop *loop, int operand, uint32_t axis, uint32_t width) {
+  const Buffer *view = loop->views[operand];
   uint64_t offsets = view->address / DTYPES[view->dtype].size;
-  for (uint32_t other = 0; other < form->rank; other++)
-    if (other != axis) offsets |= (uint64_t)operand->strides[other];
+  for (uint32_t other = 0; other < loop->form.rank; other++)
+    if (other != axis) offsets |= (uint64_t)loop->operands[operand].strides[other];
   return offsets % width == 0;
 }
 
-void loop_pack(Loop *loop, Space *space, const Operands *operands, int first, uint32_t most) {
+void loop_pack(Loop *loop, Space *space, int first, int end, uint32_t widest) {
   Form *form = &loop->form;
   bool is_kept = space == &loop->kept;
-  uint32_t axis = (is_kept ? form->kept_rank : form->rank) - 1, packed = 0, width = most;
-  for (int i = first; i < operands->count; i++) {
-    const Buffer *view = &operands->views[i];
+  uint32_t axis = (is_kept ? form->kept_rank : form->rank) - 1, packed = 0, width = widest;
+  for (int i = first; i < end; i++) {
     int64_t stride = loop->operands[i].strides[axis];
-    if (!view->allocation || !stride) continue;
+    if (!stride) continue;
     if (stride != 1) return;
     packed |= 1U << i;
-    while (width * DTYPES[view->dtype].size > WIDEST_ACCESS) width /= 2;
+    while (width * DTYPES[loop->views[i]->dtype].size > WIDEST_ACCESS) width /= 2;
   }
-  for (int i = first; i < operands->count; i++)
-    if (packed >> i & 1 && !is_aligned(form, &loop->operands[i], &operands->views[i], axis, width))
-      return;
+  for (int i = first; i < end; i++)
+    if (packed >> i & 1 && !is_aligned(loop, i, axis, width)) return;
 
   LoopAxis *row = &space->axes[is_kept ? axis : axis - form->kept_rank];
   bool may_have_tail = row == space->axes && axis == form->rank - 1;
@@ -116,29 +135,27 @@ static bool reaches_far(const Buffer *view) {
   return view->range.end - view->range.begin > NARROW_LIMIT * DTYPES[view->dtype].size;
 }
 
-void loop_finish(Loop *loop, const Operands *operands, int64_t size) {
+void loop_finish(Loop *loop, int64_t size) {
   Form *form = &loop->form;
   form->is_wide = size > NARROW_LIMIT;
-  for (int i = 0; i < operands->count; i++) {
-    loop->operands[i].word = operands->views[i].address;
-    form->is_wide |= reaches_far(&operands->views[i]);
-  }
+  for (int i = 0; i < loop->count; i++)
+    form->is_wide |= loop->views[i] && reaches_far(loop->views[i]);
   if (form->is_wide) return;
   add_divisors(&loop->kept, form->kept_rank);
   add_divisors(&loop->reduced, form->rank - form->kept_rank);
 }
 
-void loop_plan_map(Loop *loop, Operands *operands, Launch *launch) {
+void loop_plan_map(Loop *loop, Launch *launch) {
   Form *form = &loop->form;
   *form = (Form){.width = 1, .depth = 1};
-  loop_add_axes(loop, &loop->kept, operands, 0);
+  loop_add_axes(loop, &loop->kept, ~0U, 0);
   form->kept_rank = form->rank;
   int64_t size = loop->kept.count;
-  if (size >= LEAST_TUNED_SIZE && !operands->are_costly) {
-    loop_pack(loop, &loop->kept, operands, 0, WIDEST_ACCESS);
+  if (size >= LEAST_TUNED_SIZE && !loop->is_costly) {
+    loop_pack(loop, &loop->kept, 0, loop->count, WIDEST_ACCESS);
     if (form->width == 1) form->depth = UNPACKED_DEPTH;
   }
-  loop_finish(loop, operands, size);
+  loop_finish(loop, size);
 
   int64_t items = loop->kept.count + loop->kept.tail;
   launch->size.sizes[0] = ceiling_divide(items, (int64_t)MAP_THREADS * form->depth);

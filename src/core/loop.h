@@ -37,41 +37,47 @@ typedef struct Operand {
   int64_t strides[MAX_DIMENSIONS + 1];
 } Operand;
 
+/* The first operand is the result, and the arguments follow it. */
 typedef struct Loop {
+  /* Given. The views are borrowed, and only their layouts are looked at. */
+  Shape shape; /* which all the views broadcast to */
+  int count, argument_count;
+  const Buffer *views[MAX_OPERANDS]; /* NULL for a scalar */
+  bool is_costly; /* so much is done with each element that a thread should take one at a time */
+
+  /* Planned, but for the operands' words. */
   Form form;
   Space kept, reduced;
   Operand operands[MAX_OPERANDS];
 } Loop;
 
-/* The operands as views. The first is the result. A view with no allocation is no memory but a
- * value, whose bytes stand in its address. */
-typedef struct Operands {
-  int count;
-  bool are_costly; /* so much is done with each element that a thread should take one at a time */
-  Buffer views[MAX_OPERANDS];
-} Operands;
+/* The shape that all the views stretch to; a NULL is a scalar. The error names two that disagree.
+ */
+MUST_CHECK Error *broadcast_shapes(const Buffer *const *views, int count, Shape *shape);
 
-/* The shape that all the views stretch to. The error names two that disagree. */
-MUST_CHECK Error *broadcast_shapes(const Buffer *views, int count, Shape *shape);
+bool shape_broadcasts_to(const Shape *shape, const Shape *target);
 
-/* Stretches the view's axes and adds new ones; false if it cannot have the shape. The derived
- * fields stay those of the elements that are really there. */
-bool buffer_broadcast(Buffer *view, const Shape *shape);
+/* The view's stride along an axis of the shape that it is stretched to. */
+static inline int64_t broadcast_stride(const Buffer *view, const Shape *shape, int axis) {
+  if (!view) return 0;
+  axis -= shape->rank - view->shape.rank;
+  return axis < 0 || view->shape.lengths[axis] == 1 ? 0 : view->strides[axis];
+}
 
-/* The views have one shape, which is not empty, and are left merged. Sets the launch's size. */
-void loop_plan_map(Loop *loop, Operands *operands, Launch *launch);
+/* For a shape that is not empty. Sets the launch's size. */
+void loop_plan_map(Loop *loop, Launch *launch);
 
 /* The steps of a plan, in order. */
 
-/* Merges the axes of views that have one shape, in the memory order of the one at `lead`, and
- * appends them to the loop. */
-void loop_add_axes(Loop *loop, Space *space, Operands *operands, int lead);
+/* Appends to the form the axes whose bits are set, in the memory order of the operand at `lead`,
+ * merging those that every operand steps through as one. */
+void loop_add_axes(Loop *loop, Space *space, uint32_t axes, int lead);
 
-/* Packs the last axis of `space` if the operands from `first` on allow it. */
-void loop_pack(Loop *loop, Space *space, const Operands *operands, int first, uint32_t most);
+/* Packs the last axis of `space`, if the operands from `first` up to `end` allow it. */
+void loop_pack(Loop *loop, Space *space, int first, int end, uint32_t widest);
 
 /* `size` counts the elements of the whole loop. */
-void loop_finish(Loop *loop, const Operands *operands, int64_t size);
+void loop_finish(Loop *loop, int64_t size);
 
 /* Below so many elements a launch takes longer than the work, so one plain kernel serves every
  * layout of a rank, and less is compiled. */

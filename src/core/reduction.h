@@ -8,8 +8,8 @@
 
 #include "core/loop.h"
 
-/* A pass divides the items by at least 2^9, unless it is the last. */
-enum { MAX_PASSES = 8 };
+/* A pass divides the items by at least 2^4, unless it is the last. */
+enum { MAX_PASSES = 16 };
 
 typedef struct Pass {
   CUdeviceptr source, target; /* partial results; 0 stands for the operands, and for the result */
@@ -21,17 +21,16 @@ typedef struct Pass {
 } Pass;
 
 typedef struct Reduction {
-  Loop loop;
   bool runs_across; /* neighbouring threads have neighbouring outputs, not neighbouring items */
+  int64_t outputs;  /* in packs */
   int pass_count;
   Pass passes[MAX_PASSES];
   int64_t scratch_size; /* in bytes, for the partial results */
 } Reduction;
 
-/* The views have one shape, which is not empty. Bit n of `axes` says that axis n is reduced.
- * `total_size` is the most bytes that one partial result takes. */
-void reduction_plan(Reduction *reduction, const Operands *operands, uint32_t axes,
-                    size_t total_size);
+/* For a loop whose shape is not empty. Bit n of `axes` says that axis n is reduced. `total_size` is
+ * the most bytes that one partial result takes. */
+void reduction_plan(Reduction *reduction, Loop *loop, uint32_t axes, size_t total_size);
 
 /* `parameters[0]` is set to each pass in turn. */
 MUST_CHECK Error *reduction_queue(Reduction *reduction, CUdeviceptr scratch, Launch *launch,

@@ -15,9 +15,14 @@ local routines = {}
 ---function that it was made for and the closure that was translated in its place.
 ---@alias cuda.array.Part [userdata, any, function?]
 
----Items 1 to 5 are for C: the function's part, a reduction's part, the operands' dtypes as bytes,
----whether it is costly, and its name. Its kernels are under their forms' bytes.
+---src/bind/routine.c reads the first three fields, and the parts. The kernels are under their
+---forms' bytes.
 ---@class cuda.array.Routine
+---@field name string
+---@field dtypes string a byte for each operand
+---@field is_costly boolean
+---@field [1] cuda.array.Part? the function's, unless it is built in and cannot fail
+---@field [2] cuda.array.Part? a reduction's, likewise
 ---@field source string of its function objects
 ---@field arguments { dtype: string, is_scalar: boolean }[]
 ---@field results string[]
@@ -44,7 +49,7 @@ local function raise_translation_error(message)
 end
 
 ---`subject` is what the script gave, and `fn` what stands for it.
----@return cuda.array.Part, cuda.compiler.Translation
+---@return cuda.array.Part?, cuda.compiler.Translation
 local function translate(subject, fn, request)
   local body = fn
   if rules.of[fn] or debug.getinfo(fn, "S").what == "C" then
@@ -56,6 +61,7 @@ local function translate(subject, fn, request)
   if #translation.results == 0 then
     native.raise("the function must return a number or a boolean")
   end
+  if request.exact and not translation.can_fail then return nil, translation end
   local inputs = native.inputs(translation)
   return fn == subject and { inputs } or { inputs, subject, fn }, translation
 end
@@ -63,7 +69,8 @@ end
 local function add_part(routine, position, part, translation)
   routine[position] = part
   routine.source = routine.source .. translation.source
-  routine[4] = routine[4] or translation.has_loops or #translation.source > COSTLY_SOURCE
+  routine.is_costly =
+    routine.is_costly or translation.has_loops or #translation.source > COSTLY_SOURCE
 end
 
 local function name_of(subject)
@@ -108,18 +115,17 @@ local function operand_dtypes(routine, ...)
 end
 
 ---@param subject function|string
----@param outcome true|string a dtype that the result must fit
+---@param stored_as? string a dtype that the result must fit
 ---@param codes string the arguments' types
 ---@return cuda.array.Routine
-function routines.map(subject, outcome, codes)
-  local stored_as = outcome ~= true and outcome or nil
+function routines.map(subject, stored_as, codes)
   if subject == "assign" and (codes == CODES.bool) ~= (stored_as == "bool") then
     native.raise(('cannot assign %s to %s; convert it with :astype("%s")')
       :format(TYPES[codes:byte() + 1], stored_as, stored_as))
   end
   local routine = begin(subject, codes, stored_as)
-  routine[3] = operand_dtypes(routine, table.unpack(routine.results, 2))
-  routine[5] = type(subject) == "string" and subject or "map " .. name_of(subject)
+  routine.dtypes = operand_dtypes(routine, table.unpack(routine.results, 2))
+  routine.name = type(subject) == "string" and subject or "map " .. name_of(subject)
   return routine
 end
 
@@ -156,8 +162,8 @@ function routines.reduce(subject, combine, codes)
   end
   add_part(routine, 2, part, translation)
   routine.fold, routine.results = fold, { fold.result }
-  routine[3] = operand_dtypes(routine, fold.total)
-  routine[5] = subject == "identity" and combine
+  routine.dtypes = operand_dtypes(routine, fold.total)
+  routine.name = subject == "identity" and combine
     or ("%s %s"):format(type(combine) == "string" and combine or "reduce", name_of(subject))
   return routine
 end
