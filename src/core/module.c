@@ -81,13 +81,12 @@ static Error *fill_loaded(Module *module, Loaded *loaded) {
   Target target;
   TRY(device_target(device, &target));
   bool is_first = !module->image;
-  if (is_first) {
-    module->target = target;
-    TRY(program_build(&module->program, device, &module->image));
-  } else if (target.capability != module->target.capability) {
-    TRY(program_build(&module->program, device, &loaded->own_image));
+  Image *image = module->image;
+  if (is_first || target.capability != module->target.capability) {
+    TRY(program_build(&module->program, device, &image));
+    *(is_first ? &module->image : &loaded->own_image) = image;
   }
-  Image *image = loaded->own_image ? loaded->own_image : module->image;
+  if (is_first) module->target = target;
   TRY(load_image(module, image, loaded));
   if (image->is_opaque && (is_first || loaded->own_image))
     TRY(list_kernels(image, device, loaded->handle));
