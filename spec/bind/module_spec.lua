@@ -172,6 +172,16 @@ describe("a module", function()
         local wild = cubin:sub(1, offset) .. ("<I8"):pack(1 << 40) .. cubin:sub(offset + 9)
         raises(function() cuda.module(wild) end, "damaged or cut short")
       end
+      local sections, relocations = ("<I8"):unpack(cubin, 41), 0
+      for header = sections, sections + 64 * (("<I2"):unpack(cubin, 61) - 1), 64 do
+        local kind = ("<I4"):unpack(cubin, header + 5)
+        if kind == 4 or kind == 9 then -- relocations, here for a section that does not exist
+          relocations = relocations + 1
+          local wild = cubin:sub(1, header + 47) .. "\1" .. cubin:sub(header + 49)
+          raises(function() cuda.module(wild) end, "damaged or cut short")
+        end
+      end
+      assert.is_true(relocations > 0)
       raises(function() cuda.module(fatbin(("\0"):rep(256))) end, "CUDA_ERROR_")
     end)
 

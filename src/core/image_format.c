@@ -78,6 +78,20 @@ static bool symbols_are_whole(Bytes bytes, const Elf64_Ehdr *header, const Elf64
   return true;
 }
 
+static bool relocations_are_whole(Bytes bytes, const Elf64_Ehdr *header, const Elf64_Shdr *table) {
+  Elf64_Shdr symbols;
+  Elf64_Rel relocation; /* an Elf64_Rela starts the same */
+  size_t size = table->sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof relocation;
+  if (table->sh_entsize != size || table->sh_info >= header->e_shnum ||
+      !read_section(bytes, header, table->sh_link, &symbols) || symbols.sh_type != SHT_SYMTAB)
+    return false;
+  for (uint64_t at = 0; at < table->sh_size; at += size)
+    if (!read_at(bytes, table->sh_offset + at, &relocation, sizeof relocation) ||
+        ELF64_R_SYM(relocation.r_info) >= symbols.sh_size / sizeof(Elf64_Sym))
+      return false;
+  return true;
+}
+
 static bool elf_is_whole(Bytes bytes) {
   Elf64_Ehdr header;
   Elf64_Shdr names, section;
@@ -88,13 +102,16 @@ static bool elf_is_whole(Bytes bytes) {
     return false;
   for (size_t i = 0; i < header.e_shnum; i++) {
     if (!read_section(bytes, &header, i, &section) || section.sh_name >= names.sh_size ||
-        section.sh_link >= header.e_shnum)
+        section.sh_link >= header.e_shnum ||
+        (section.sh_flags & SHF_INFO_LINK && section.sh_info >= header.e_shnum))
       return false;
     /* Some of NVIDIA's own section types, for shared and global variables, take no room. */
     bool takes_room = section.sh_type != SHT_NOBITS &&
                       (section.sh_type < SHT_LOPROC || !(section.sh_flags & SHF_WRITE));
     if (takes_room && !holds(bytes, section.sh_offset, section.sh_size)) return false;
     if (section.sh_type == SHT_SYMTAB && !symbols_are_whole(bytes, &header, &section)) return false;
+    bool relocates = section.sh_type == SHT_REL || section.sh_type == SHT_RELA;
+    if (relocates && !relocations_are_whole(bytes, &header, &section)) return false;
   }
   return true;
 }
