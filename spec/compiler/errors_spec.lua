@@ -22,6 +22,7 @@ describe("a failed check in a Lua kernel", function()
     { "x[n] = 1", (1 << 32) + 1, "index 4294967297 is out of range 1..4" },
     { "local _ = x[n]", -1, "index -1 is out of range 1..4" },
     { "cuda.shared(2, 'int32')[n] = 1", 3, "index 3 is out of range 1..2" },
+    { "x[1] = x.shape[n]", 2, "index 2 is out of range 1..1" },
     { "cuda.atomic_add(x, n, 1)", 9, "index 9 is out of range 1..4" },
     { "x[1] = 1 // n", 0, lua_says(function() return 1 // 0 end) },
     { "x[1] = 1 % n", 0, lua_says(function() return 1 % 0 end) },

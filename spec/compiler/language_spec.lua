@@ -119,6 +119,14 @@ describe("a Lua kernel", function()
     assert.are.same({ 23, 56, 23, 224 }, results("int32", 4, walk, m:slice(2, 3, 2)))
   end)
 
+  it("reads a shape by any index, or whole", function()
+    assert.are.same({ 4, 3, 2, 234 }, results("int32", 4, function(out, cube)
+      for axis = 1, #cube.shape do out[4 - axis] = cube.shape[axis] end
+      local depth, height, width = table.unpack(cube.shape)
+      out[4] = depth * 100 + height * 10 + width
+    end, cuda.zeros { 2, 3, 4 }))
+  end)
+
   it("compiles stripped code, and code with any name", function()
     local source = "local out, M_PI, int, _, __x = ... out[1] = M_PI + int + _ + __x"
     local stripped = load(string.dump(load(source), true))

@@ -37,10 +37,10 @@ typedef enum InputsFit {
  * other function. Only a closure that is new to it is dumped. A C function is pushed as it is. */
 void push_function_code(lua_State *L, int index);
 
-/* Tells whether the translation still suits the closure at `function`, whose code is the same, and
- * the arguments from `first_argument` on, if it has any. Indices are absolute. If it does, their
- * values stay on the stack, for inputs_bind. This can run a finalizer. */
-InputsFit inputs_read(lua_State *L, int inputs, int function, int first_argument,
+/* Tells whether the inputs at `index` still suit the closure at `function`, whose code is the same,
+ * and the arguments from `first_argument` on, if it has any. Indices are absolute. If it does,
+ * their values stay on the stack, for inputs_bind. This can run a finalizer. */
+InputsFit inputs_read(lua_State *L, int index, int function, int first_argument,
                       InputValues *values);
 
 /* Adds the buffers to the launch's uses, and completes the object. Runs no finalizer. */

@@ -57,6 +57,20 @@ function arrays.from_parts(element, parts)
     { table.unpack(parts, rank + 3) })
 end
 
+local function checked_index(graph, key, size)
+  local index = operators.as_number(graph, key)
+    or graph:refuse("an index must be an integer, not %s", Graph.describe(key))
+  if index.type ~= types.integer then
+    index = operators.fold(graph, math.tointeger, index)
+      or graph:refuse("an index must be an integer, and %s can be a float; use // or math.floor",
+        index.name and ("'%s'"):format(index.name) or "this one")
+  end
+  local inside = graph:add("within", types.bool, index, graph:constant(1), size)
+  graph:require(inside, { "index ", index, " is out of range 1..", size }).is_promise =
+    graph.request.checks == false
+  return index
+end
+
 ---The offset of `array[key]`, after checking the index.
 ---@param graph cuda.compiler.Graph
 ---@param array cuda.compiler.Array
@@ -66,17 +80,7 @@ function arrays.offset(graph, array, key)
   if #array.shape == 0 then
     graph:refuse("a buffer with no dimensions has no index; pass x:reshape(1)")
   end
-  local index = operators.as_number(graph, key)
-    or graph:refuse("an index must be an integer, not %s", Graph.describe(key))
-  if index.type ~= types.integer then
-    index = operators.fold(graph, math.tointeger, index)
-      or graph:refuse("an index must be an integer, and %s can be a float; use // or math.floor",
-        index.name and ("'%s'"):format(index.name) or "this one")
-  end
-  local size = array.shape[1]
-  local inside = graph:add("within", types.bool, index, graph:constant(1), size)
-  graph:require(inside, { "index ", index, " is out of range 1..", size }).is_promise =
-    graph.request.checks == false
+  local index = checked_index(graph, key, array.shape[1])
   return graph:add("offset", types.integer, array.offset, index, array.strides[1])
 end
 
@@ -119,6 +123,22 @@ local function constant_key(graph, object, key)
     Graph.describe(object))
 end
 
+---A list has no memory, so a key that is not constant picks among its items with comparisons.
+local function list_item(graph, list, key)
+  local is_shape = Graph.is_node(key) and key.op ~= "constant"
+  for _, item in ipairs(list) do is_shape = is_shape and item.type == types.integer end
+  if not is_shape then
+    local index = constant_key(graph, list, key)
+    return math.type(index) and list[index] or Graph.NIL
+  end
+  local index, item = checked_index(graph, key, graph:constant(#list)), graph:constant(0)
+  for position, candidate in ipairs(list) do
+    local matches = operators.of["=="](graph, index, graph:constant(position))
+    item = graph:expression(types.integer, "$1 ? $2 : $3", matches, candidate, item)
+  end
+  return item
+end
+
 ---`object[key]`
 ---@param graph cuda.compiler.Graph
 ---@param object cuda.compiler.Value
@@ -128,9 +148,7 @@ function arrays.get(graph, object, key)
   if object.kind == "table" then
     return graph.inputs:field(object, constant_key(graph, object, key))
   elseif object.kind == "list" then
-    if Graph.is_node(key) then graph.inputs:known(key) end
-    local index = constant_key(graph, object, key)
-    return math.type(index) and object[index] or Graph.NIL
+    return list_item(graph, object, key)
   elseif object.kind == "text" then
     graph:refuse("a kernel has no string methods; join a message with ..")
   elseif object.kind ~= "array" then

@@ -135,6 +135,13 @@ rules.of[select] = function(graph, which, ...)
   return select(index, ...)
 end
 
+rules.of[table.unpack] = function(graph, list, ...)
+  if not list or list.kind ~= "list" or ... then
+    graph:refuse("in a kernel 'table.unpack' takes only a shape, such as x.shape")
+  end
+  return table.unpack(list)
+end
+
 local function to_text(graph, value)
   value = value or Graph.NIL
   if value.kind == "text" then return value end
