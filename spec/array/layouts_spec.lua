@@ -43,6 +43,13 @@ describe("an operator", function()
     sweep.run("large", always, 25, sweep.product(dtypes, LARGE, LAYOUTS, LAYOUTS), check)
   end)
 
+  it("takes large transposed views in tiles, whole or not", function()
+    math.randomseed(5)
+    for _, shape in ipairs { { 256, 128 }, { 201, 203 }, { 17, 2000 }, { 45, 7, 130 } } do
+      check({ "float32", "float32" }, { shape, shape }, "contiguous", "transposed")
+    end
+  end)
+
   it("takes all 16 axes, when none merges", function()
     local shape = {}
     for axis = 1, 16 do shape[axis] = 2 end

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { WIDEST_ACCESS = 16, MAP_THREADS = 256, UNPACKED_DEPTH = 4 };
+enum { WIDEST_ACCESS = 16, MAP_THREADS = 256, UNPACKED_DEPTH = 4, TILE = 32 };
 
 /* Leaves room in 32 bits for a step past the end. */
 enum { NARROW_LIMIT = 1 << 30 };
@@ -145,6 +145,40 @@ void loop_finish(Loop *loop, int64_t size) {
   add_divisors(&loop->reduced, form->rank - form->kept_rank);
 }
 
+/* Finds an axis along which some argument is dense, though it is not along the last. */
+static bool find_turned_axis(const Loop *loop, uint32_t *axis) {
+  uint32_t last = loop->form.rank - 1;
+  if (loop->kept.axes[last].length < TILE / 2) return false;
+  for (int i = 1; i <= loop->argument_count; i++) {
+    const int64_t *strides = loop->operands[i].strides;
+    for (*axis = 0; *axis < last && llabs(strides[last]) > 1; ++*axis)
+      if (llabs(strides[*axis]) == 1 && loop->kept.axes[*axis].length >= TILE / 2) return true;
+  }
+  return false;
+}
+
+static void swap(int64_t *a, int64_t *b) {
+  int64_t old = *a;
+  *a = *b;
+  *b = old;
+}
+
+/* Row by row, a transposed argument would waste most of each memory access. */
+static void tile(Loop *loop, uint32_t turned) {
+  Space *space = &loop->kept;
+  uint32_t before_last = loop->form.rank - 2;
+  LoopAxis *rows = &space->axes[before_last], *columns = rows + 1;
+  swap(&rows->length, &space->axes[turned].length);
+  for (Operand *operand = loop->operands; operand < loop->operands + loop->count; operand++)
+    swap(&operand->strides[before_last], &operand->strides[turned]);
+  space->rows = rows->length;
+  space->columns = columns->length;
+  rows->length = ceiling_divide(space->rows, TILE);
+  columns->length = ceiling_divide(space->columns, TILE);
+  space->count = space->count / space->rows / space->columns * rows->length * columns->length;
+  loop->form.is_tiled = true;
+}
+
 void loop_plan_map(Loop *loop, Launch *launch) {
   Form *form = &loop->form;
   *form = (Form){.width = 1, .depth = 1};
@@ -154,11 +188,14 @@ void loop_plan_map(Loop *loop, Launch *launch) {
   if (size >= LEAST_TUNED_SIZE && !loop->is_costly) {
     loop_pack(loop, &loop->kept, 0, loop->count, WIDEST_ACCESS);
     if (form->width == 1) form->depth = UNPACKED_DEPTH;
+    uint32_t turned = 0;
+    if (find_turned_axis(loop, &turned)) tile(loop, turned);
   }
   loop_finish(loop, size);
 
   int64_t items = loop->kept.count + loop->kept.tail;
-  launch->size.sizes[0] = ceiling_divide(items, (int64_t)MAP_THREADS * form->depth);
+  launch->size.sizes[0] =
+      form->is_tiled ? items : ceiling_divide(items, (int64_t)MAP_THREADS * form->depth);
   launch->counts_blocks = true;
   launch->block = (Extent){1, {MAP_THREADS, 1, 1}};
 }

@@ -15,9 +15,10 @@ typedef struct Form {
   uint32_t kept_rank;   /* the axes of the result, which come before the reduced ones */
   uint32_t packed_axis; /* along which a thread takes `width` elements in one access: a pack */
   uint32_t width;
-  uint32_t depth;   /* the packs that a thread loads before it uses any */
-  uint32_t packed;  /* bit n: operand n is read in packs; the others are constant along a pack */
-  uint32_t is_wide; /* offsets need 64 bits */
+  uint32_t depth;    /* the packs that a thread loads before it uses any */
+  uint32_t packed;   /* bit n: operand n is read in packs; the others are constant along a pack */
+  uint32_t is_wide;  /* offsets need 64 bits */
+  uint32_t is_tiled; /* a block takes a square of the last two axes, and the space counts those */
 } Form;
 
 typedef struct LoopAxis {
@@ -26,8 +27,9 @@ typedef struct LoopAxis {
 } LoopAxis;
 
 typedef struct Space {
-  int64_t count; /* of packs */
-  int64_t tail;  /* elements after the last pack; only a space of one axis has any */
+  int64_t count;         /* of packs */
+  int64_t tail;          /* elements after the last pack; only a space of one axis has any */
+  int64_t rows, columns; /* the lengths of the axes that are tiled */
   LoopAxis axes[MAX_DIMENSIONS];
 } Space;
 

@@ -7,6 +7,7 @@ local native = require "cuda.native"
 local CONSTANTS = [[
 typedef %s Index;
 constexpr int RANK = %d, KEPT_RANK = %d, PACKED_AXIS = %d, WIDTH = %d, DEPTH = %d;
+constexpr bool IS_TILED = %d;
 ]]
 
 local MAP = [[
@@ -77,13 +78,14 @@ end
 ---@param form string the bytes of a Form; see src/core/loop.h
 ---@return string
 return function(routine, form)
-  local rank, kept_rank, packed_axis, width, depth, packed, is_wide = ("I4"):rep(7):unpack(form)
+  local rank, kept_rank, packed_axis, width, depth, packed, is_wide, is_tiled =
+    ("I4"):rep(8):unpack(form)
   return table.concat {
     file("cuda/compiler/runtime.cuh"),
     routine.source:find("numpy::", 1, true) and file("cuda/array/numpy.cuh") or "",
     routine.source,
     CONSTANTS:format(is_wide == 1 and "long long" or "int", rank, kept_rank, packed_axis, width,
-      depth),
+      depth, is_tiled),
     file("cuda/array/loop.cuh"),
     (routine.fold and reduce_source or map_source)(routine, declare_operands(routine, packed)),
   }

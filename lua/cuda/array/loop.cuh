@@ -22,7 +22,7 @@ struct Axis {
 
 // The axes from `first` up to `end`.
 template <int first, int end> struct Space {
-  long long count, tail;
+  long long count, tail, rows, columns;
   Axis axes[end - first];
 
   // Moves the point to the start of a pack.
