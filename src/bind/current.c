@@ -58,7 +58,7 @@ Stream *current_stream_in(lua_State *L, const State *state) {
 }
 
 Stream *stream_for_device(lua_State *L, Device *device) {
-  const Choice *choice = current_choice(L, get_state(L));
+  const Choice *choice = current_choice(L, device->runtime->owner);
   return chosen_stream(L, choice && choice->device == device ? choice : NULL, device);
 }
 

@@ -1,6 +1,8 @@
 /* The metatables of handles, and their one way of closing. */
 #include "bind/handle.h"
 
+#include "core/device.h"
+
 #include <string.h>
 
 /* In the registry: the members of each class, and the shared handles by object. In a metatable: its
@@ -146,7 +148,7 @@ void register_type(lua_State *L, const HandleType *type) {
 }
 
 void *new_handle(lua_State *L, const HandleType *type, Device *device) {
-  State *state = get_state(L);
+  State *state = device ? device->runtime->owner : get_state(L);
   Handle *handle =
       lua_newuserdatauv(L, type->size ? type->size : sizeof *handle, type->user_values);
   *handle = (Handle){.type = type, .device = device};
