@@ -41,6 +41,9 @@ typedef struct ResultText {
 } ResultText;
 
 static ResultText result_text(const Driver *driver, CUresult result) {
+  /* By then libcuda cannot even name its errors. */
+  if (result == CUDA_ERROR_DEINITIALIZED)
+    return (ResultText){"CUDA_ERROR_DEINITIALIZED", "the driver has shut down with the process"};
   ResultText text;
   if (driver->GetErrorString(result, &text.meaning)) text.meaning = "no description";
   if (driver->GetErrorName(result, &text.name)) text.name = "CUDA_ERROR_UNKNOWN";
