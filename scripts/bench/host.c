@@ -19,17 +19,19 @@ static lua_State *L;
 static CUstream stream;
 static CUdeviceptr memory; /* the first half is lent each frame, and the second for good */
 static int waits_each_frame;
+static void (*release_callback)(void *context);
 
 static void check(int status) { require(status == LUA_OK, status ? lua_tostring(L, -1) : ""); }
 
 static void lend(CUdeviceptr address, luacuda_Loan *loan) {
   /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
   luacuda_Array array = {(void *)address, "int32", 1, .shape = &(int64_t){COUNT}};
-  check(luacuda_lend(L, &array, stream, NULL, NULL, loan));
+  check(luacuda_lend(L, &array, stream, release_callback, NULL, loan));
 }
 
 static void setup_apart(void) {
   waits_each_frame = 0;
+  release_callback = NULL;
   require((L = luacuda_newstate()) != NULL, "a new state");
   check(luaL_dostring(L, SCRIPT));
   lend(memory + COUNT * sizeof(int), NULL);
@@ -38,6 +40,13 @@ static void setup_apart(void) {
 static void setup_shared(void) {
   setup_apart();
   check(luacuda_push_stream(L, stream));
+}
+
+static void ignore(void *context) { (void)context; }
+
+static void setup_callback(void) {
+  setup_apart();
+  release_callback = ignore;
 }
 
 static void setup_waiting(void) {
@@ -83,6 +92,7 @@ int main(void) {
   CU(cuMemAlloc, &memory, sizeof(int[2 * COUNT]));
   serve((const PeerRow[]){{"embedding.lend", setup_apart, sample, release},
                           {"embedding.lend_shared", setup_shared, sample, release},
+                          {"embedding.lend_callback", setup_callback, sample, release},
                           {"embedding.lend_waiting", setup_waiting, sample, release},
                           {0}});
   return 0;

@@ -136,6 +136,16 @@ return {
     return { wrapped, pool }
   end },
 
+  { "files", function()
+    local x = cuda.from_bytes("abcd", "uint8"):reshape({ 1, 4, 1 })
+    for _, extension in ipairs { "npy", "png" } do
+      local path = os.getenv("LUACUDA_BUILD") .. "/scenario." .. extension
+      x:save(path)
+      assert(cuda.load(path):bytes() == "abcd")
+    end
+    return { x }
+  end },
+
   { "loans", function()
     local x, loan = host.lend()
     local view = x:slice(1, 2):fill(6)

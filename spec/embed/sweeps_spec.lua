@@ -1,5 +1,5 @@
 local hosts = require "spec.embed.support"
 
-describe("in each step of the scenario, luacuda", function()
+describe("in the scenario, luacuda", function()
   hosts.cases("sweeps")
 end)

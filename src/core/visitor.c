@@ -64,12 +64,16 @@ static Error *find_device(Device *home, CUstream handle, Device **found) {
 
 static Error *identify(Device *home, CUstream handle, unsigned long long *id) {
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  TRY(DEVICE_CALL(home, StreamIsCapturing, handle, &capture));
+  TRY(device_push(home));
+  const Driver *driver = home->driver;
+  CUresult result = driver->StreamIsCapturing(handle, &capture);
+  if (!result && !capture) result = driver->StreamGetId(handle, id);
+  TRY(device_pop(home, result, "asking about the host's stream"));
   if (capture != CU_STREAM_CAPTURE_STATUS_NONE)
     return error_with_code(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
                            "the host's stream is being captured into a graph, which the work of "
                            "scripts cannot join");
-  return DEVICE_CALL(home, StreamGetId, handle, id);
+  return NULL;
 }
 
 static Error *add_visitor(Device *home, CUstream handle, unsigned long long id, bool adopted) {

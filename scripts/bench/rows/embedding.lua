@@ -23,5 +23,6 @@ end
 return {
   row("lend", "lend and reclaim, host time added to a frame", 3e-6),
   row("lend_shared", "the same when the script works in the host's stream", 3e-6),
+  row("lend_callback", "lend and reclaim with a release callback", 3e-6),
   row("lend_waiting", "lend and reclaim, added to a frame that waits for its result"),
 }

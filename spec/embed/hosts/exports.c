@@ -144,6 +144,24 @@ CASE(reset, "refuses a reset while the host has a tensor, and then leaves the ho
   lua_close(L);
 }
 
+CASE(reset_loan, "lets a script's reset end a loan, but not while the host holds a buffer") {
+  begin();
+  atomic_int releases = 0;
+  const luacuda_Array *array;
+  int32_t *memory = new_integers(1);
+  luacuda_Loan loan = lend_integers(L, memory, 1, stream, &releases);
+  RUN(L, "return x");
+  OK(L, luacuda_acquire(L, -1, LUACUDA_READ, stream, &array));
+  REFUSED(L, run_code(L, "cuda.device():reset()"), "cannot reset");
+  OK(L, luacuda_release(L, array, stream));
+  RUN(L, "x:fill(2) cuda.device():reset()");
+  OK(L, luacuda_reclaim(L, loan, stream));
+  EXPECT(releases == 1 && read_integer(memory, stream) == 2);
+  lend_integers(L, memory, 1, stream, NULL);
+  RUN(L, "assert(x[1] == 2)");
+  lua_close(L);
+}
+
 static void delete_counted(DLManagedTensor *tensor) { count_call(tensor->manager_ctx); }
 
 CASE(imports, "imports a tensor, and deletes it once the script and its work have let go") {

@@ -273,6 +273,20 @@ CASE(polls, "runs callbacks in luacuda_poll, and tells of each error there once"
   close_state(L);
 }
 
+CASE(fault, "ends a loan and calls its release after a kernel has faulted") {
+  begin();
+  atomic_int releases = 0;
+  lua_State *L = new_state();
+  luacuda_Loan loan = lend_integers(L, memory, 1, stream, &releases);
+  RUN(L, "cuda.kernel('__global__ void stray(int *x) { x[1LL << 40] = 1; }'):launch(1, x)");
+  REFUSED(L, luacuda_finish(L), "stray");
+  /* On a GPU the fault has ended CUDA, and the call says so. */
+  if (luacuda_reclaim(L, loan, stream) != LUA_OK) EXPECT(strstr(lua_tostring(L, -1), "stray"));
+  RUN(L, "raises('reclaimed', x.totable, x)");
+  lua_close(L);
+  EXPECT(releases == 1);
+}
+
 CASE(untouched, "opens in a state with no libraries, and sets no global and opens no device") {
   Usage before = usage();
   lua_State *L = luaL_newstate();
@@ -330,27 +344,15 @@ static void cycle(void) {
   close_state(L);
 }
 
-static int next_descriptor(void) {
-  int descriptor = dup(STDOUT_FILENO);
-  close(descriptor);
-  return descriptor;
-}
-
 CASE(cycles, "leaks nothing in a thousand opens and closes") {
   begin();
   for (int i = 0; i < 10; i++) cycle();
-  size_t heap = mallinfo2().uordblks, free_before, free_after, total;
-  int descriptor = next_descriptor();
-  CU(MemGetInfo, &free_before, &total);
+  size_t heap = mallinfo2().uordblks;
   track_blocks();
   Usage before = usage();
   for (int i = 0; i < CYCLES; i++) cycle();
   EXPECT_USAGE(before);
-  EXPECT(next_descriptor() == descriptor);
   /* This also sees what the driver allocates for us. */
   long growth = (long)(mallinfo2().uordblks - heap);
-  CU(MemGetInfo, &free_after, &total);
-  printf("the heap grew by %ld bytes, and device memory by %ld\n", growth,
-         (long)(free_before - free_after));
-  EXPECT(growth < 64L * CYCLES);
+  if (growth > 16L * CYCLES) FAIL_CASE("the heap grew by %ld bytes", growth);
 }

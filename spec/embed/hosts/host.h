@@ -67,6 +67,7 @@ const Driver *counted_driver(const Driver *real);
 typedef struct Usage {
   long driver_objects;
   long blocks; /* from malloc, since track_blocks */
+  long descriptors;
 } Usage;
 
 void track_blocks(void);

@@ -11,6 +11,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+
+enum { MAX_DESCRIPTOR = 128 };
 
 static const Driver *real;
 static Driver table;
@@ -72,19 +75,31 @@ static _Thread_local unsigned long countdown;
 
 void track_blocks(void) { tracking = true; }
 
+/* On a GPU only plain files count, as libcuda opens others when it likes. */
+static long count_descriptors(void) {
+  long count = 0;
+  for (int descriptor = 0; descriptor < MAX_DESCRIPTOR; descriptor++) {
+    struct stat file;
+    count += fstat(descriptor, &file) == 0 && (driver()->is_cpu || S_ISREG(file.st_mode));
+  }
+  return count;
+}
+
 /* The CPU device counts every kind of object itself, and keeps freed memory for a while. */
 Usage usage(void) {
   pthread_mutex_lock(&cpu_lock);
   cpu_empty_quarantine();
   pthread_mutex_unlock(&cpu_lock);
-  return (Usage){driver_objects + (long)cpu_usage().objects, block_count};
+  return (Usage){driver_objects + (long)cpu_usage().objects, block_count, count_descriptors()};
 }
 
 void expect_usage(Usage before, const char *file, int line) {
   Usage now = usage();
-  if (now.driver_objects != before.driver_objects || now.blocks != before.blocks)
-    fail(file, line, "leaked %ld of the driver's objects and %ld blocks",
-         now.driver_objects - before.driver_objects, now.blocks - before.blocks);
+  if (now.driver_objects != before.driver_objects || now.blocks != before.blocks ||
+      now.descriptors != before.descriptors)
+    fail(file, line, "leaked %ld of the driver's objects, %ld blocks and %ld descriptors",
+         now.driver_objects - before.driver_objects, now.blocks - before.blocks,
+         now.descriptors - before.descriptors);
 }
 
 unsigned long fail_malloc(unsigned long count) {

@@ -131,6 +131,19 @@ static void run_sweep(Sweep sweep) {
   EXPECT(first == last || attempts > DENSE);
 }
 
+/* Two kinds are luacuda's own, and two need another API to make them. */
+CASE(complete, "is made to use every kind of handle") {
+  enter_device(0);
+  lua_State *L = new_state();
+  run_scenario(L, new_integers(SCENARIO_INTEGERS), new_stream());
+  RUN(L, "local seen = {Source = 1, File = 1, ExternalMemory = 1, ExternalSemaphore = 1}\n"
+         "for _, handles in ipairs(kept) do for _, handle in ipairs(handles) do\n"
+         "  seen[getmetatable(handle).__name:sub(6)] = 1 end end\n"
+         "for class in pairs(cuda._require('cuda.native').classes) do\n"
+         "  assert(seen[class:sub(6)], 'no step of scenario.lua returns a ' .. class) end");
+  lua_close(L);
+}
+
 CASE(driver_calls, "raises, leaks nothing and goes on when a driver call fails") {
   if (!driver()->is_cpu) skip("is about the CPU device");
   run_sweep((Sweep){fail_driver, .error = "CUDA_ERROR_UNKNOWN"});
