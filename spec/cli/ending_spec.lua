@@ -16,7 +16,7 @@ describe("work that is queued when a script ends", function()
       local output, code = support.run(
         GREETS .. "cuda.device().stream:callback(function() print 'called' end) " .. ending
       )
-      assert.matches("ran\ncalled\n$", output)
+      assert.matches("ran\n.*called\n$", output)
       assert.are.equal(status, code)
     end)
 

@@ -62,6 +62,17 @@ describe("the REPL on a terminal", function()
     assert.are.same({ "", "", "", "", "", "{ 11.0, 0.0 }" }, answers)
   end)
 
+  it("runs due callbacks between inputs, and reports their errors", function()
+    local answers = converse {
+      "function fail() cuda.device().stream:callback(function() error('no', 0) end) end",
+      "function settle() while not cuda.device().stream:query() do end end",
+      "fail() settle()",
+      "1",
+    }
+    assert.matches("^no", answers[3])
+    assert.are.equal("1", answers[4])
+  end)
+
   it("continues unfinished statements and expressions", function()
     local answers = converse {
       { "for i = 1, 2 do\r", MORE },

@@ -172,8 +172,12 @@ end
 ---Runs due callbacks, and reports what has gone wrong on the device: a lasting fault, only once.
 function Session:poll()
   local succeeded, problem = self.console.call(cuda.poll)
-  if not succeeded and problem ~= self.last_fault then self:report(problem) end
-  self.last_fault = not succeeded and problem or nil
+  if succeeded then
+    self.last_fault = nil
+  elseif not (self.last_fault and problem:find(self.last_fault, 1, true)) then
+    self:report(problem)
+    self.last_fault = problem:match("[^\n]*")
+  end
 end
 
 ---@param continued boolean
