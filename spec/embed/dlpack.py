@@ -12,12 +12,12 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
-from ctypes import c_char_p, c_int, c_int64, c_void_p, py_object
+from ctypes import c_char_p, c_int64, c_void_p, py_object
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 
 CUDA, CUDA_HOST = 2, 3
-DTYPES = "bool int8 int16 int32 int64 uint8 float16 float32 float64".split()
+DTYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "float16", "float32", "float64"]
 # A capsule keeps the pointer to its name.
 FRESH, USED = b"dltensor", b"used_dltensor"
 
@@ -34,6 +34,10 @@ luacuda.luacuda_newstate.restype = python.PyCapsule_GetPointer.restype = c_void_
 python.PyCapsule_New.restype = py_object
 lua.lua_tolstring.restype = c_char_p
 lua.lua_tointegerx.restype = c_int64
+
+
+class Exporter(Protocol):
+    def __dlpack__(self) -> object: ...
 
 
 class State:
@@ -54,7 +58,7 @@ class State:
         self.check(lua.lua_pcallk(self.handle, 0, 1, 0, None, None))
         return lua.lua_tointegerx(self.handle, -1, None)
 
-    def take(self, name: str, array: Any) -> None:
+    def take(self, name: str, array: Exporter) -> None:
         """Makes the array a global buffer."""
         capsule = py_object(array.__dlpack__())
         tensor = c_void_p(python.PyCapsule_GetPointer(capsule, FRESH))
@@ -78,9 +82,8 @@ class Result:
     def __dlpack__(self, stream: int | None = None, **_options: object) -> object:
         state, tensor = self.state, c_void_p()
         state.run("return " + self.expression)
-        state.check(
-            luacuda.luacuda_to_dlpack(state.handle, c_int(-1), c_void_p(stream), ctypes.byref(tensor))
-        )
+        result = ctypes.byref(tensor)
+        state.check(luacuda.luacuda_to_dlpack(state.handle, -1, c_void_p(stream), result))
         return python.PyCapsule_New(tensor, FRESH, None)
 
 

@@ -13,7 +13,8 @@ local function make_comma_locale(folder)
     "LC_NUMERIC", 'decimal_point "<U002C>"', 'thousands_sep "<U002E>"', "grouping 3;3",
     "END LC_NUMERIC\n",
   }, "\n"))
-  support.shell(("cd %s && localedef -c -f ./charmap -i ./source ./comma"):format(support.quote(folder)))
+  local command = "cd %s && localedef -c -f ./charmap -i ./source ./comma"
+  support.shell(command:format(support.quote(folder)))
 end
 
 describe("as a guest, luacuda", function()

@@ -122,7 +122,8 @@ return {
   { "textures", function()
     local array = cuda.texture_array(cuda.array({ 3, 4 }, "int32"))
     local texture, surface = cuda.texture(array), cuda.surface(array)
-    cuda.kernel(STORE):launch({ grid = 1, block = 1 }, cuda.texture(cuda.full(1, 5, "int32")), surface)
+    local five = cuda.texture(cuda.full(1, 5, "int32"))
+    cuda.kernel(STORE):launch({ grid = 1, block = 1 }, five, surface)
     expect("5 4", array:to_buffer())
     return { array, texture, surface }
   end },

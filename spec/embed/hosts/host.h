@@ -62,7 +62,7 @@ void open_gate(void);
 /* ---- Leaks and failures (ledger.c) ---- */
 
 /* The driver, with all that is made and destroyed through it counted. */
-const Driver *counted_driver(const Driver *real);
+const Driver *counted_driver(const Driver *given);
 
 typedef struct Usage {
   long driver_objects;
