@@ -2,6 +2,7 @@
 
 local cuda = require "cuda"
 local numpy = require "spec.numpy"
+local support = require "spec.support"
 local sweep = require "spec.array.sweep"
 
 local LAYOUTS = numpy.layouts
@@ -55,6 +56,35 @@ describe("an operator", function()
     for axis = 1, 16 do shape[axis] = 2 end
     math.randomseed(2)
     check({ "int32", "int32" }, { shape, shape }, "contiguous", "transposed")
+  end)
+end)
+
+describe("foreign memory", function()
+  it("is mapped and reduced with negative and zero strides", function()
+    math.randomseed(6)
+    local m = numpy.sample("int32", { 200, 256 }, "few")
+    local function wrap(first, strides)
+      return cuda.wrap(m.ptr + 4 * first, m.shape, "int32", { strides = strides })
+    end
+    for theirs, view in pairs {
+      ["m[::-1]"] = wrap(199 * 256, { -256, 1 }),
+      ["m[:, ::-1]"] = wrap(255, { 256, -1 }),
+      ["np.broadcast_to(m[0], m.shape)"] = wrap(0, { 0, 1 }),
+    } do
+      cuda.synchronize()
+      numpy.assert_same(m - view, "m - " .. theirs, { m = m })
+      numpy.assert_same(view:argmax(), theirs .. ".argmax() + 1", { m = m })
+      numpy.assert_same(view:sum { axis = 1 }, theirs .. ".sum(0)", { m = m })
+    end
+  end)
+
+  it("is not written when it is read-only", function()
+    local x = cuda.array { 1, 2 }
+    local view = cuda.wrap(x.ptr, 2, "int64", { read_only = true })
+    support.raises(function() view:assign(math.abs, -x) end, "read-only")
+    support.raises(function() view:assign(0) end, "read-only")
+    support.raises(function() x:sum { out = view:slice(1, 1) } end, "read-only")
+    assert.are.same({ 1, 2 }, x:totable())
   end)
 end)
 

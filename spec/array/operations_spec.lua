@@ -116,6 +116,11 @@ describe("beside NumPy,", function()
     for _, b in ipairs { 2, -1, 0.5 } do numpy.assert_same(a ^ b, "a ** b", { a = a, b = b }) end
   end)
 
+  it("hypot of the greatest float is finite", function()
+    local a = cuda.array { 0x1.fffffffffffffp1023 }
+    numpy.assert_same(cuda.hypot(a, 3), "np.hypot(a, 3)", { a = a })
+  end)
+
   it("astype converts between all dtypes", function()
     local always = { { "float64", "float16" }, { "int64", "bfloat16" }, { "uint64", "float32" } }
     sweep.run("astype", always, 25, sweep.product(DTYPES, DTYPES), function(from, to)

@@ -49,6 +49,13 @@ template <class T> LUA_INLINE T scalar_power(T base, T exponent) {
   return exponent == (T)0.5 ? sqrt(base) : exponent == -1 ? 1 / base : power(base, exponent);
 }
 
+// CUDA's may be a unit too large, which beside the greatest float is infinity.
+template <class T> LUA_INLINE T hypotenuse(T a, T b) {
+  const T negligible = 0x1p-27;
+  a = fabs(a), b = fabs(b);
+  return b < a * negligible ? a : a < b * negligible ? b : hypot(a, b);
+}
+
 // A negative distance counts as one past the type's width.
 template <class T> LUA_INLINE T shift_left(T a, T distance) {
   return (lua::bits64)distance < 8 * sizeof(T) ? (lua::bits64)a << distance : 0;

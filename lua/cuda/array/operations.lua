@@ -94,14 +94,14 @@ for name in ([[sqrt exp exp2 expm1 log log2 log10 log1p
 end
 
 ---Each buffer becomes a float by itself, so int8 with uint8 is float16.
-for name in ("atan2 hypot"):gmatch("%w+") do
+for name, code in pairs { atan2 = "atan2($1, $2)", hypot = "numpy::hypotenuse($1, $2)" } do
   operations[name] = function(...)
     local floats = { promotion.inexact(promotion.common { ... }) }
     if not promotion.is_weak((...)) and not promotion.is_weak(select(2, ...)) then
       floats = { promotion.inexact((...)), promotion.inexact((select(2, ...))) }
     end
     local dtype = promotion.common(floats)
-    return typed(dtype, promotion.working(dtype), name .. "($1, $2)"), dtype
+    return typed(dtype, promotion.working(dtype), code), dtype
   end
 end
 

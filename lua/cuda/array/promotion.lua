@@ -9,7 +9,7 @@ local WEAK_DEFAULTS = { integer = "int64", number = "float64" }
 local KIND_ORDER = { boolean = 1, integer = 2, float = 3 }
 
 ---@param name cuda.compiler.TypeName
----@return "boolean"|"integer"|"float"
+---@return string # "boolean", "integer" or "float"
 function promotion.kind(name) return types.named[name].kind end
 
 ---@param name cuda.compiler.TypeName

@@ -163,8 +163,8 @@ function routines.reduce(subject, combine, codes)
   add_part(routine, 2, part, translation)
   routine.fold, routine.results = fold, { fold.result }
   routine.dtypes = operand_dtypes(routine, fold.total)
-  routine.name = subject == "identity" and combine
-    or ("%s %s"):format(type(combine) == "string" and combine or "reduce", name_of(subject))
+  routine.name = type(combine) == "string" and combine or "reduce"
+  if subject ~= "identity" then routine.name = routine.name .. " " .. name_of(subject) end
   return routine
 end
 
