@@ -54,7 +54,7 @@ static const Buffer *read_argument(lua_State *L, int index) {
 }
 
 /* Every device can reach pinned and managed memory, so device memory has the first say. */
-static Device *home_device(lua_State *L, const Buffer *const *views, int count) {
+Device *home_device(lua_State *L, const Buffer *const *views, int count) {
   Device *device = NULL;
   for (int i = 0; i < count; i++) {
     if (!views[i]) continue;
@@ -311,6 +311,13 @@ void call_bind(lua_State *L, ArrayCall *call, Launch *launch, void **parameters)
     *parameters++ = &call->inputs[i].object;
   }
   for (int i = 0; i < call->loop.count; i++) *parameters++ = &call->loop.operands[i];
+}
+
+Buffer *check_operand(lua_State *L, int index, const Device *device) {
+  Buffer *buffer = check_buffer(L, index);
+  if (!kernel_can_use(buffer, device, ACCESS_READ))
+    raise_argument(L, index, "cannot read %s", describe_unusable(L, buffer, device));
+  return buffer;
 }
 
 Buffer *check_target(lua_State *L, int index, const Device *device) {

@@ -60,7 +60,11 @@ const Kernel *call_find_kernel(lua_State *L, const ArrayCall *call, Launch *laun
 /* Gives the launch its stream and what it reads, and `parameters` the functions and operands. */
 void call_bind(lua_State *L, ArrayCall *call, Launch *launch, void **parameters);
 
-/* The buffer at `index`, which the call's device can write. */
+/* Where work on these views goes; a NULL has no say. */
+Device *home_device(lua_State *L, const Buffer *const *views, int count);
+
+/* The buffer at `index`, which the call's device can read, or write. */
+Buffer *check_operand(lua_State *L, int index, const Device *device);
 Buffer *check_target(lua_State *L, int index, const Device *device);
 
 /* Copies the buffer at `source` to the one at `target`, closes it, and pushes the target. */

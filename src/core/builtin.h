@@ -1,11 +1,15 @@
-/* luacuda's own kernels, which are templates in embedded .cuh files. */
+/* luacuda's own kernels, which are templates in the embedded files of lua/cuda/kernels/. */
 #pragma once
 
-#include "core/kernel.h"
+#include "core/launch.h"
 
-/* Compiles an instance the first time: builtin_kernel(device, "cuda/kernels/strided.cuh",
- * "copy<4>", &kernel). The runtime keeps the kernel. */
-MUST_CHECK Error *builtin_kernel(Device *device, const char *file, const char *instance,
-                                 const Kernel **kernel);
+/* Launches an instance, which the runtime compiles the first time and then keeps:
+ *   builtin_launch(&launch, parameters, "cuda/kernels/strided.cuh", "copy<%zu>", size) */
+MUST_CHECK Error *builtin_launch(Launch *launch, void **parameters, const char *file,
+                                 const char *instance_format, ...) PRINTF_LIKE(4);
+
+/* Starts a launch of a row of blocks. */
+void builtin_init(Launch *launch, Stream *stream, const char *name, int64_t blocks,
+                  int64_t threads);
 
 void builtins_free(Runtime *runtime);

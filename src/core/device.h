@@ -6,6 +6,7 @@
 #include "core/spares.h"
 
 typedef struct Allocation Allocation;
+typedef struct Blas Blas;
 typedef struct FailureLog FailureLog;
 
 typedef enum StreamRole {
@@ -36,6 +37,7 @@ struct Device {
   Fault fault;
   bool may_print;       /* a module that calls printf has been loaded */
   FailureLog *failures; /* of Lua kernels; NULL until one that can fail is launched */
+  Blas *blas;           /* NULL until cuBLAS is first used */
 
   CUmemoryPool pool;       /* NULL until the first allocation */
   bool pool_has_threshold; /* it should shrink when the device is synchronised */

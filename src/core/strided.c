@@ -1,65 +1,43 @@
-/* Launches the kernels of lua/cuda/kernels/strided.cuh. */
+/* Launches the kernels of lua/cuda/kernels/strided.cuh. A walk's first view is the target. */
 #include "core/strided.h"
 
 #include "core/builtin.h"
-#include "core/launch.h"
+#include "core/walk.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { WIDEST_UNIT = 16, TILE = 64, TILE_THREADS = 256, LEAST_TILED_LENGTH = 16 };
 
-typedef struct Axis {
-  int64_t length, target_stride, source_stride;
-} Axis;
-
-typedef struct Walk {
-  int64_t count, rank;
-  Axis axes[MAX_DIMENSIONS];
-} Walk;
-
-static Walk walk_of(const Buffer *target, const Buffer *source) {
-  Walk walk = {.count = target->size, .rank = target->shape.rank};
-  for (int axis = 0; axis < walk.rank; axis++)
-    walk.axes[axis] =
-        (Axis){target->shape.lengths[axis], target->strides[axis], source->strides[axis]};
-  return walk;
-}
-
 /* Doubles the unit while solid rows, all aligned, allow it. Returns the unit's size. */
 static size_t widen(Walk *walk, size_t size, CUdeviceptr addresses) {
   Axis *row = &walk->axes[walk->rank - 1];
-  if (row->target_stride != 1 || row->source_stride != 1) return size;
+  if (row->first_stride != 1 || row->second_stride != 1) return size;
   int64_t counts = row->length;
   for (const Axis *axis = walk->axes; axis < row; axis++)
-    counts |= axis->target_stride | axis->source_stride;
+    counts |= axis->first_stride | axis->second_stride;
   for (; size < WIDEST_UNIT && counts % 2 == 0 && addresses % (2 * size) == 0; counts /= 2) {
     size *= 2;
     walk->count /= 2;
     row->length /= 2;
     for (Axis *axis = walk->axes; axis < row; axis++) {
-      axis->target_stride /= 2;
-      axis->source_stride /= 2;
+      axis->first_stride /= 2;
+      axis->second_stride /= 2;
     }
   }
   return size;
 }
 
 static Error *run(Launch *launch, const char *name, size_t size, void **parameters) {
-  char instance[sizeof "transpose<16>"];
-  const Kernel *kernel = NULL;
-  snprintf(instance, sizeof instance, "%s<%zu>", name, size);
-  TRY(builtin_kernel(launch->stream->device, "cuda/kernels/strided.cuh", instance, &kernel));
   launch->name = name;
-  return launch_kernel(launch, kernel, parameters);
+  return builtin_launch(launch, parameters, "cuda/kernels/strided.cuh", "%s<%zu>", name, size);
 }
 
 /* The axis along which the source is densest, if that is not the last and both are long. */
 static Axis *axis_to_turn(Walk *walk) {
   Axis *last = &walk->axes[walk->rank - 1], *densest = last;
   for (Axis *axis = walk->axes; axis < last; axis++)
-    if (axis->source_stride && llabs(axis->source_stride) < llabs(densest->source_stride))
+    if (axis->second_stride && llabs(axis->second_stride) < llabs(densest->second_stride))
       densest = axis;
   bool tiles_fill = densest->length >= LEAST_TILED_LENGTH && last->length >= LEAST_TILED_LENGTH;
   return densest != last && tiles_fill ? densest : NULL;

@@ -1,52 +1,16 @@
-// Copies and fills of strided views. They move units of `Size` bytes, whatever the dtype.
+// Copies and fills of strided views. They move units of `Size` bytes, whatever the dtype. A
+// walk's first view is the target.
 
-template <int Size> struct alignas(Size) Unit { unsigned words[Size / 4]; };
-template <> struct Unit<1> { unsigned char byte; };
-template <> struct Unit<2> { unsigned short half; };
-
-// As in src/core/strided.c. Strides count units.
-struct Axis {
-  long long length, target_stride, source_stride;
-};
-
-struct Walk {
-  long long count, rank;
-  Axis axes[16];
-};
-
-struct Offsets {
-  long long target, source;
-};
-
-template <class Index> __device__ Offsets locate_with(const Walk &walk, Index index) {
-  Offsets offsets = {0, 0};
-#pragma unroll 1
-  for (int axis = walk.rank - 1; axis > 0; axis--) {
-    Index rest = index / Index(walk.axes[axis].length);
-    long long position = index - rest * Index(walk.axes[axis].length);
-    offsets.target += position * walk.axes[axis].target_stride;
-    offsets.source += position * walk.axes[axis].source_stride;
-    index = rest;
-  }
-  return {offsets.target + (long long)index * walk.axes[0].target_stride,
-          offsets.source + (long long)index * walk.axes[0].source_stride};
-}
-
-// A 32-bit division costs a fraction of a 64-bit one.
-__device__ Offsets locate(const Walk &walk, long long index) {
-  return walk.count <= 0xffffffff ? locate_with<unsigned>(walk, index) : locate_with(walk, index);
-}
-
-__device__ long long thread_number() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
+#include "cuda/kernels/walk.cuh"
 
 template <int Size> __global__ void copy(Walk walk, Unit<Size> *target, const Unit<Size> *source) {
   if (thread_number() >= walk.count) return;
   Offsets at = locate(walk, thread_number());
-  target[at.target] = source[at.source];
+  target[at.first] = source[at.second];
 }
 
 template <int Size> __global__ void fill(Walk walk, Unit<Size> *target, Unit<Size> value) {
-  if (thread_number() < walk.count) target[locate(walk, thread_number()).target] = value;
+  if (thread_number() < walk.count) target[locate(walk, thread_number()).first] = value;
 }
 
 constexpr int TILE = 64, TILE_THREADS = 256, ROWS_AT_ONCE = TILE_THREADS / TILE;
@@ -68,14 +32,14 @@ __global__ __launch_bounds__(TILE_THREADS) void transpose(Walk planes, Axis down
   int width = min(across.length - left, (long long)TILE);
   int x = threadIdx.x % TILE, y = threadIdx.x / TILE;
 
-  source += plane.source + (top + y) * down.source_stride + (left + x) * across.source_stride;
+  source += plane.second + (top + y) * down.second_stride + (left + x) * across.second_stride;
 #pragma unroll
   for (int row = 0; row < TILE; row += ROWS_AT_ONCE)
-    if (y + row < height && x < width) tile[y + row][x] = source[row * down.source_stride];
+    if (y + row < height && x < width) tile[y + row][x] = source[row * down.second_stride];
   __syncthreads();
 
-  target += plane.target + (left + y) * across.target_stride + (top + x) * down.target_stride;
+  target += plane.first + (left + y) * across.first_stride + (top + x) * down.first_stride;
 #pragma unroll
   for (int row = 0; row < TILE; row += ROWS_AT_ONCE)
-    if (y + row < width && x < height) target[row * across.target_stride] = tile[x][y + row];
+    if (y + row < width && x < height) target[row * across.first_stride] = tile[x][y + row];
 }
