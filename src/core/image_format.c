@@ -79,17 +79,25 @@ static bool symbols_are_whole(Bytes bytes, const Elf64_Ehdr *header, const Elf64
 }
 
 static bool relocations_are_whole(Bytes bytes, const Elf64_Ehdr *header, const Elf64_Shdr *table) {
-  Elf64_Shdr symbols;
+  Elf64_Shdr symbols, target;
   Elf64_Rel relocation; /* an Elf64_Rela starts the same */
   size_t size = table->sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof relocation;
-  if (table->sh_entsize != size || table->sh_info >= header->e_shnum ||
+  if (table->sh_entsize != size || !read_section(bytes, header, table->sh_info, &target) ||
       !read_section(bytes, header, table->sh_link, &symbols) || symbols.sh_type != SHT_SYMTAB)
     return false;
   for (uint64_t at = 0; at < table->sh_size; at += size)
     if (!read_at(bytes, table->sh_offset + at, &relocation, sizeof relocation) ||
+        relocation.r_offset >= target.sh_size ||
         ELF64_R_SYM(relocation.r_info) >= symbols.sh_size / sizeof(Elf64_Sym))
       return false;
   return true;
+}
+
+/* A cubin's data and attributes (SHT_LOPROC) name their kernel's section even without the flag. */
+static bool info_is_section(const Elf64_Shdr *section) {
+  bool is_data = section->sh_type == SHT_NOBITS ||
+                 (section->sh_type == SHT_PROGBITS && !(section->sh_flags & SHF_EXECINSTR));
+  return is_data || section->sh_type == SHT_LOPROC || section->sh_flags & SHF_INFO_LINK;
 }
 
 static bool elf_is_whole(Bytes bytes) {
@@ -98,12 +106,12 @@ static bool elf_is_whole(Bytes bytes) {
   if (!read_at(bytes, 0, &header, sizeof header) || header.e_ident[EI_CLASS] != ELFCLASS64 ||
       header.e_shentsize != sizeof section || !holds(bytes, header.e_shoff, 0) ||
       !holds(bytes, header.e_phoff, (uint64_t)header.e_phnum * header.e_phentsize) ||
-      !read_section(bytes, &header, header.e_shstrndx, &names))
+      !read_section(bytes, &header, header.e_shstrndx, &names) || names.sh_type != SHT_STRTAB)
     return false;
   for (size_t i = 0; i < header.e_shnum; i++) {
     if (!read_section(bytes, &header, i, &section) || section.sh_name >= names.sh_size ||
         section.sh_link >= header.e_shnum ||
-        (section.sh_flags & SHF_INFO_LINK && section.sh_info >= header.e_shnum))
+        (info_is_section(&section) && section.sh_info >= header.e_shnum))
       return false;
     /* Some of NVIDIA's own section types, for shared and global variables, take no room. */
     bool takes_room = section.sh_type != SHT_NOBITS &&
