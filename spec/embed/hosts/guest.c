@@ -221,7 +221,7 @@ CASE(closing, "refuses a host's finalizer that runs after its own in lua_close")
 }
 
 CASE(comma, "works under a locale with a decimal comma, and leaves it set") {
-  if (!setlocale(LC_ALL, "comma")) skip("needs the locale that guest_spec.lua makes");
+  if (!setlocale(LC_NUMERIC, "comma")) skip("needs the locale that guest_spec.lua makes");
   begin();
   lua_State *L = busy_state();
   RUN(L, "local x, one = cuda.array({1.5, 2.25}, 'float32'), {grid = 1, block = 1}\n"
