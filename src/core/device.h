@@ -49,7 +49,7 @@ struct Device {
   Spares spares;
 
   Link resources, retired, retired_blocking; /* see resource.h */
-  size_t blocking_weight;
+  size_t blocking_weight, lazy_weight;
 };
 
 void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal);

@@ -24,7 +24,8 @@ static int compare_serials(const void *a, const void *b) {
   return (first > second) - (first < second);
 }
 
-static void end_loan(Loan *loan) {
+/* Returns the inner allocation, for the caller to release. */
+static Resource *end_loan(Loan *loan) {
   Resource *resource = &loan->allocation.resource, *memory = &loan->memory->resource;
   resource->revoked = true;
   loan->memory = NULL;
@@ -32,12 +33,12 @@ static void end_loan(Loan *loan) {
     tdelete(&loan->serial, &resource->device->runtime->loans, compare_serials);
     resource_release(resource);
   }
-  resource_release(memory);
+  return memory;
 }
 
 static void dispose_loan(Resource *resource) {
   Loan *loan = (Loan *)resource;
-  if (loan->memory) end_loan(loan);
+  if (loan->memory) resource_release(end_loan(loan));
   if (loan->allocation.parent) resource_release(loan->allocation.parent);
 }
 
@@ -104,7 +105,7 @@ Error *loan_reclaim(Runtime *runtime, uint64_t serial, CUstream stream) {
   if (!found) return NULL;
   Loan *loan = LIST_MEMBER(*found, Loan, serial);
   Error *error = visitor_take_over(stream, resource_use(&loan->memory->resource, ACCESS_WRITE));
-  end_loan(loan);
+  resource_release_lazily(end_loan(loan));
   return error;
 }
 

@@ -9,6 +9,10 @@
  * amount, which bounds their number too. */
 #define FIXED_WEIGHT ((size_t)1 << 20)
 #define MAX_BLOCKING_WEIGHT (256 * FIXED_WEIGHT)
+#define MAX_LAZY_WEIGHT (64 * FIXED_WEIGHT)
+
+/* How many of the latest releases the device is taken to be still working on. */
+enum { LIKELY_BUSY = 4 };
 
 static size_t weight(const Resource *resource) {
   Range range = resource->range;
@@ -67,8 +71,9 @@ static void leave_shared_history(Resource *resource) {
     resource->history = &resource->own_history;
 }
 
-void resource_release(Resource *resource) {
-  if (--resource->references) return;
+/* Returns whether the resource now waits for its turn. */
+static bool drop_reference(Resource *resource) {
+  if (--resource->references) return false;
   if (resource->disposed) {
     free(resource);
   } else if (resource->type->disposes_in_order) {
@@ -79,8 +84,27 @@ void resource_release(Resource *resource) {
     leave_shared_history(resource);
     list_move(blocks ? &device->retired_blocking : &device->retired, &resource->link);
     if (blocks) device->blocking_weight += weight(resource);
-    resources_sweep(device);
+    return true;
   }
+  return false;
+}
+
+void resource_release(Resource *resource) {
+  Device *device = resource->device;
+  if (drop_reference(resource)) resources_sweep(device);
+}
+
+void resource_release_lazily(Resource *resource) {
+  Device *device = resource->device;
+  size_t added = weight(resource);
+  if (!drop_reference(resource) || (device->lazy_weight += added) < MAX_LAZY_WEIGHT) return;
+  device->lazy_weight = 0;
+  /* One answer about a recent resource settles the older ones that its streams have used. */
+  Link *recent = device->retired.previous;
+  for (int i = 0; i < LIKELY_BUSY && recent != &device->retired; i++) recent = recent->previous;
+  if (recent != &device->retired && !device->runtime->recording)
+    is_unused(LIST_MEMBER(recent, Resource, link));
+  resources_sweep(device);
 }
 
 /* The newest go first, as they may be built on older ones. */

@@ -40,6 +40,10 @@ void resource_init(Resource *resource, const ResourceType *type, Device *device)
 static inline void resource_retain(Resource *resource) { resource->references++; }
 void resource_release(Resource *resource);
 
+/* For one that work has only just used. Asking the device about it costs half a launch, so that is
+ * left to the next sweep, or until many have gathered. */
+void resource_release_lazily(Resource *resource);
+
 /* Disposes of the released resources whose turn has come. */
 void resources_sweep(Device *device);
 

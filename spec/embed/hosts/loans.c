@@ -301,6 +301,19 @@ CASE(running_ahead, "releases an old loan while later ones of the same memory ar
   lua_close(L);
 }
 
+CASE(unpolled, "lets few reclaimed loans wait for their release in a host that never polls") {
+  begin();
+  for (int frame = 1; frame <= 300; frame++) {
+    luacuda_Loan loan = lend_integers(L, memory, COUNT, stream, &releases);
+    RUN(L, "x:fill(1)");
+    OK(L, luacuda_reclaim(L, loan, stream));
+    CU(StreamSynchronize, stream);
+    EXPECT(frame - releases <= 65);
+  }
+  lua_close(L);
+  EXPECT(releases == 300);
+}
+
 CASE(paced, "collects loans that only the collector can end before they pile up") {
   begin();
   enum { LOANS = 100, MEBIBYTES = 64 };
