@@ -178,7 +178,7 @@ describe("the command", function()
       local output, status = run("LUACUDA_CACHE_DIR=$PWD/kernels lua --info")
       assert.matches("device 0  " .. cuda.device(0).name, output, 1, true)
       assert.matches(
-        "\ndriver +%a.*\nNVRTC +1%d%.%d+, /%S*libnvrtc.*\ncache +/%S*/kernels\n",
+        "\ndriver +%a.*\nNVRTC +1%d%.%d+, /.*libnvrtc.*\ncache +/.*/kernels\n",
         output
       )
       assert.are.equal(0, status)

@@ -19,8 +19,9 @@ describe("make install", function()
     return output
   end
 
+  -- make cannot take a space in BUILD, which the checkout's own path may have.
   local function make(words)
-    return run(("make -o all BUILD=%s %s"):format(quote(os.getenv("LUACUDA_BUILD")), words))
+    return run('make -o all BUILD="$(realpath --relative-to=. "$LUACUDA_BUILD")" ' .. words)
   end
 
   it("gives a command, a module and libraries that work from another folder", function()
