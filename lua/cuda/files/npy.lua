@@ -90,7 +90,7 @@ function M.read_header(input)
   local text = input.read(offset, length):gsub("%s", " ")
 
   local order, fortran =
-    entry(text, "descr", "['\"]([%g]-)['\"]"), entry(text, "fortran_order", "%a+")
+    entry(text, "descr", "['\"]([!-~]-)['\"]"), entry(text, "fortran_order", "%a+")
   if entry(text, "descr", "%[") then
     input.fail("buffers have no structured dtype; save each field by itself")
   elseif not order or #order > 32 or (fortran ~= "True" and fortran ~= "False") then
