@@ -13,25 +13,32 @@ struct Code {
   uint64 infinity;
   Kind kind;
 
-  // Flipping the bits of floats puts them in order, with NaNs at both ends. Taking away the count
-  // of negative NaNs then wraps those round to the top.
-  template <class Key> LUA_INLINE Key negative_nans() const { return SIGN<Key> - 1 - infinity; }
+  // Flipping all the bits of negative floats, and the sign of others, puts them in order with NaNs
+  // at both ends. Taking away the count of negative NaNs then wraps those round to the top.
+  // Integers take the same steps with other constants, which spares each key a branch.
+  template <class Key> LUA_INLINE Key flips(bool is_negative) const {
+    const Key sign = kind == SIGNED || kind == FLOAT ? SIGN<Key> : 0;
+    return is_negative && kind == FLOAT ? GREATEST<Key> : sign;
+  }
+
+  template <class Key> LUA_INLINE Key turn() const {
+    return kind == FLOAT ? SIGN<Key> - 1 - infinity : 0;
+  }
 
   // Where `for_places`, the key need not be decoded, and what NumPy takes as equal gets one key:
   // both zeros, and all NaNs.
   template <bool for_places, class Key> LUA_INLINE Key encode(Key bits) const {
-    if (kind == BOOL) return bits != 0;
-    if (kind != FLOAT) return kind == SIGNED ? bits ^ SIGN<Key> : bits;
-    const bool is_negative = bits & SIGN<Key>;
-    if (!for_places) return (is_negative ? ~bits : bits ^ SIGN<Key>)-negative_nans<Key>();
-    const Key size = bits & ~SIGN<Key>;
-    return size > (Key)infinity ? GREATEST<Key> : is_negative ? SIGN<Key> - size : SIGN<Key> + size;
+    if (sizeof(Key) == 1 && kind == BOOL) return bits != 0;
+    if (for_places && kind == FLOAT) {
+      const Key size = bits & ~SIGN<Key>;
+      bits = size > (Key)infinity ? infinity + 1 : size ? bits : 0;
+    }
+    return (bits ^ flips<Key>(bits & SIGN<Key>)) - turn<Key>();
   }
 
   template <class Key> LUA_INLINE Key decode(Key key) const {
-    if (kind != FLOAT) return kind == SIGNED ? key ^ SIGN<Key> : key;
-    key += negative_nans<Key>();
-    return key & SIGN<Key> ? key ^ SIGN<Key> : ~key;
+    key += turn<Key>();
+    return key ^ flips<Key>(!(key & SIGN<Key>));
   }
 };
 

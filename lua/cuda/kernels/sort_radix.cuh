@@ -19,8 +19,8 @@ template <class Key, class Count> struct Pass {
 };
 
 // The byte that a pass sorts by, in one instruction.
-template <class Key> LUA_INLINE unsigned digit_of(Key key, int pass) {
-  if (sizeof(Key) < 8) return __byte_perm(key, 0, 0x4440 + pass);
+template <class Key> LUA_INLINE unsigned digit_of(Key key, unsigned pass) {
+  if (sizeof(Key) < 8) return __byte_perm(key, 0, 0x4440 | pass % 4);
   return __byte_perm(key, (uint64)key >> 32, pass) % DIGITS;
 }
 
@@ -74,17 +74,14 @@ template <class T> LUA_INLINE T sum_earlier_threads(T value) {
 LUA_INLINE unsigned lanes_alike(unsigned digit) {
   unsigned alike = ALL_LANES;
 #pragma unroll
-  for (unsigned bit = 1; bit < DIGITS; bit *= 2) {
-    unsigned agree;
+  for (unsigned bit = 1; bit < DIGITS; bit *= 4)
     asm volatile(R"({
-      .reg .pred is_set;
-      setp.ne.u32 is_set, %1, 0;
-      vote.sync.ballot.b32 %0, is_set, 0xffffffff;
-      @!is_set not.b32 %0, %0; })"
-                 : "=r"(agree)
-                 : "r"(digit & bit));
-    alike &= agree;
-  }
+      .reg .pred p, q; .reg .b32 a, b;
+      setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 a, p, 0xffffffff; @!p not.b32 a, a;
+      setp.ne.u32 q, %2, 0; vote.sync.ballot.b32 b, q, 0xffffffff; @!q not.b32 b, b;
+      lop3.b32 %0, %0, a, b, 0x80; })"
+                 : "+r"(alike)
+                 : "r"(digit & bit), "r"(digit & 2 * bit));
   return alike;
 }
 
@@ -108,6 +105,13 @@ template <class Count> LUA_INLINE Count look_back(const volatile Count *post, un
       if (words[i] & IS_END<Count>) return sum;
     }
   }
+}
+
+// Keeps the compiler from working the address out again at each use.
+template <class T> LUA_INLINE T *settled(T *address) {
+  asm("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+  return address;
 }
 
 // A block orders its tile by digit in shared memory, and writes each digit's keys as one run. A
@@ -170,9 +174,11 @@ __global__ __launch_bounds__(THREADS,
     cursors[other][threadIdx.x] = digit_start + before_warp[other];
   __syncthreads();
 
+  // Adding this zero hides that the digits were found before. Keeping them would spill registers.
+  const int byte = pass.number + (count >> 31);
 #pragma unroll
   for (int i = 0; i < ITEMS; i++) {
-    const unsigned digit = digit_of(keys[i], pass.number), alike = lanes_alike(digit);
+    const unsigned digit = digit_of(keys[i], byte), alike = lanes_alike(digit);
     const unsigned slot = cursors[warp][digit] + __popc(alike & ((1u << lane) - 1));
     __syncwarp();
     if (alike >> lane == 1) cursors[warp][digit] = slot + 1;
@@ -188,24 +194,28 @@ __global__ __launch_bounds__(THREADS,
   __syncthreads();
 
   const auto for_each_slot = [&](auto store) {
-#pragma unroll
-    for (int done = 0; done < TILE; done += THREADS) {
-      const int slot = done + threadIdx.x;
+    const auto visit = [&](int slot) {
       const Key key = sorted_keys[slot];
-      const Count at = shifts[digit_of(key, pass.number)] + slot;
-      if (slot < size) store(at, key, slot);
+      store(shifts[digit_of(key, pass.number)] + slot, key, slot);
+    };
+    if (size == TILE) {
+#pragma unroll
+      for (int i = 0; i < ITEMS; i++) visit(i * THREADS + threadIdx.x);
+    } else {
+#pragma unroll 1
+      for (int slot = threadIdx.x; slot < size; slot += THREADS) visit(slot);
     }
   };
-  Key *keys_to = pass.keys_to + row_start;
+  Key *keys_to = settled(pass.keys_to + row_start);
+  Count *places_to = settled(pass.places_to + row_start);
+  int64 *results = settled((int64 *)pass.places_to + row_start);
   if (!is_last)
     for_each_slot([&](Count at, Key key, int slot) {
       keys_to[at] = key;
-      if (has_places) (pass.places_to + row_start)[at] = sorted_places[slot];
+      if (has_places) places_to[at] = sorted_places[slot];
     });
   else if (has_places)
-    for_each_slot([&](Count at, Key, int slot) {
-      ((int64 *)pass.places_to + row_start)[at] = sorted_places[slot] + 1;
-    });
+    for_each_slot([&](Count at, Key, int slot) { results[at] = sorted_places[slot] + 1; });
   else
     for_each_slot([&](Count at, Key key, int) { keys_to[at] = rows.code.decode(key); });
 }
