@@ -49,13 +49,18 @@ function QUEUED.launch(program, stream, count)
     return function() end
   end
   local salt = math.random(1000)
-  program.mix:launch({ threads = 1, stream = stream }, target.view, source.view, count, salt)
-  return function()
+  local function launch()
+    program.mix:launch({ threads = 1, stream = stream }, target.view, source.view, count, salt)
+  end
+  local function effect()
     for i = 1, count do
       local at = target.base + i
       target.values[at] = (3 * target.values[at] + source.values[source.base + i] + salt) % MODULUS
     end
   end
+  launch()
+  program.last = { launch = launch, effect = effect }
+  return effect
 end
 
 function QUEUED.copy(program, stream, count, device)
@@ -107,6 +112,18 @@ local STEPS = {}
 
 function STEPS.queue(program) program:queue()() end
 
+-- The latest launch once more, unless something that it uses has been closed since.
+function STEPS.again(program)
+  if not program.last then
+    return
+  end
+  local ok, message = pcall(program.last.launch)
+  assert(ok or message:find("closed"), message)
+  if ok then
+    program.last.effect()
+  end
+end
+
 function STEPS.read(program)
   local count = math.random(LENGTH)
   program:compare(program:part(count), count)
@@ -153,6 +170,7 @@ function STEPS.collect() collectgarbage() end
 
 local WEIGHTS = {
   { STEPS.queue, 60 },
+  { STEPS.again, 25 },
   { STEPS.read, 5 },
   { STEPS.record, 4 },
   { STEPS.replay, 16 },

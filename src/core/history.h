@@ -4,10 +4,17 @@
 #include "core/spans.h"
 #include "driver/error.h"
 
+typedef struct Resource Resource;
 typedef struct Stream Stream;
 typedef struct Trail Trail;
 
 typedef enum Access { ACCESS_READ, ACCESS_WRITE } Access;
+
+typedef struct Use {
+  Resource *resource;
+  Range range;
+  Access access;
+} Use;
 
 /* Zeroed memory is an empty history. */
 typedef struct History {

@@ -6,10 +6,10 @@
 #include <time.h>
 
 /* A mark before an operation lets others wait for earlier work without waiting for this too. It
- * costs a good part of a launch, so marks are rationed by time: a script that queues work now and
+ * costs about as much as a launch, so marks are rationed by time: a script that queues work now and
  * then gets one for each operation, and a tight loop spends under 1% of its time on them. A large
  * copy always has one, and so does all work in a graph. */
-enum { MARK_INTERVAL = 250000 /* nanoseconds */, MAX_MARK_CREDIT = 32, LARGE_COPY = 1 << 20 };
+enum { MARK_INTERVAL = 1000000 /* nanoseconds */, MAX_MARK_CREDIT = 32, LARGE_COPY = 1 << 20 };
 
 static bool take_mark_credit(Runtime *runtime) {
   if (!runtime->mark_credit) {
@@ -49,7 +49,34 @@ static inline Error *check_use(Use use) {
   return is_refused ? refuse_use(use) : NULL;
 }
 
-static Error *insert_waits(const Operation *operation) {
+/* A kernel that uses just what the one before it did needs the same waits and leaves the same
+ * histories, so it can share that ticket, as long as nobody has waited for it. Anything that
+ * conflicted with it in between has, and so has marked or finished it. */
+static inline bool repeats_last_kernel(const Operation *operation) {
+  const Stream *stream = operation->stream;
+  const LastKernel *last = &stream->last_kernel;
+  if (operation->kind != OPERATION_KERNEL || last->ticket != stream->queued ||
+      last->ticket <= stream->marked || last->ticket <= stream->finished ||
+      last->use_count != operation->use_count)
+    return false;
+  for (size_t i = 0; i < last->use_count; i++) {
+    const Use *now = &operation->uses[i], *then = &last->uses[i];
+    if (now->resource != then->resource || now->access != then->access ||
+        now->range.begin != then->range.begin || now->range.end != then->range.end)
+      return false;
+  }
+  return true;
+}
+
+static void remember_kernel(const Operation *operation) {
+  LastKernel *last = &operation->stream->last_kernel;
+  if (operation->kind != OPERATION_KERNEL || operation->use_count > REMEMBERED_USES) return;
+  last->ticket = operation->stream->queued + 1;
+  last->use_count = operation->use_count;
+  for (size_t i = 0; i < last->use_count; i++) last->uses[i] = operation->uses[i];
+}
+
+__attribute__((noinline)) static Error *insert_waits(const Operation *operation) {
   Stream *stream = operation->stream;
   if (deserves_mark(operation)) TRY(stream_mark(stream));
   for (const Use *use = operation->uses; use < operation->uses + operation->use_count; use++) {
@@ -57,6 +84,7 @@ static Error *insert_waits(const Operation *operation) {
     if (stream->capturing) TRY(recording_hold(stream, *use, &history));
     TRY(history_order(history, stream, use->range, use->access));
   }
+  remember_kernel(operation);
   return NULL;
 }
 
@@ -69,8 +97,9 @@ Error *operation_begin(Operation *operation) {
     if (recording) TRY(recording_stand_in(recording, &operation->stream));
   }
   operation->handle = operation->stream->handle;
+  operation->repeats = repeats_last_kernel(operation);
   Error *error =
-      insert_waits(operation)
+      (operation->repeats ? NULL : insert_waits(operation))
           ?: (operation->kind == OPERATION_MEMORY ? device_enter(device) : device_push(device));
   /* The histories may hold the ticket already, so it is spent even on a failure. */
   if (error) stream_advance(operation->stream);
@@ -79,7 +108,7 @@ Error *operation_begin(Operation *operation) {
 
 Error *operation_end(Operation *operation, CUresult result, const char *call) {
   Stream *stream = operation->stream;
-  stream_advance(stream);
+  if (!operation->repeats) stream_advance(stream);
   bool runs_kernels = operation->kind == OPERATION_KERNEL || operation->kind == OPERATION_GRAPH;
   if (runs_kernels && !result && !stream->capturing)
     fault_add_suspect(&stream->device->fault, operation->name);

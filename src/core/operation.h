@@ -10,12 +10,6 @@
 #include "core/resource.h"
 #include "core/stream.h"
 
-typedef struct Use {
-  Resource *resource;
-  Range range;
-  Access access;
-} Use;
-
 static inline Use resource_use(Resource *resource, Access access) {
   return (Use){resource, resource->range, access};
 }
@@ -37,6 +31,7 @@ typedef struct Operation {
   const Use *uses;
   size_t use_count;
   CUstream handle; /* set by operation_begin: where the driver call goes */
+  bool repeats;    /* set by operation_begin: it shares the ticket of the operation before it */
 } Operation;
 
 /* Inserts the waits and enters the device's context. On success operation_end must follow, with

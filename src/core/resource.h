@@ -6,8 +6,6 @@
 
 #include "core/device.h"
 
-typedef struct Resource Resource;
-
 typedef struct ResourceType {
   const char *name;
   /* Gives back the driver's object and all else that the struct owns. Runs exactly once. */

@@ -3,14 +3,12 @@
  * time. */
 #pragma once
 
+#include "core/history.h"
 #include "driver/driver.h"
-#include "driver/error.h"
 
 #include <stddef.h>
 
 typedef struct Device Device;
-typedef struct Stream Stream;
-typedef struct Use Use;
 
 enum { SPARE_BIN_COUNT = 64 };
 

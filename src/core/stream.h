@@ -7,7 +7,7 @@
 
 #include "core/device.h"
 
-enum { MARK_COUNT = 64, AWAITED_COUNT = 16 };
+enum { MARK_COUNT = 64, AWAITED_COUNT = 16, REMEMBERED_USES = 8 };
 
 typedef struct Mark {
   CUevent event;
@@ -25,6 +25,13 @@ typedef struct StreamOptions {
   bool blocking; /* synchronises with CUDA's legacy default stream */
 } StreamOptions;
 
+/* What the stream's latest kernel used. */
+typedef struct LastKernel {
+  Ticket ticket;
+  size_t use_count;
+  Use uses[REMEMBERED_USES];
+} LastKernel;
+
 struct Stream {
   Device *device;
   CUstream handle;
@@ -41,6 +48,7 @@ struct Stream {
   bool capturing;   /* a stand-in: its work goes into a graph, so the host cannot wait for it */
   Stream *stand_in; /* takes this stream's work while a graph is being recorded */
   CUaccessPolicyWindow window;
+  LastKernel last_kernel;
   size_t mark_count;
   Mark marks[MARK_COUNT];         /* a ring */
   Awaited awaited[AWAITED_COUNT]; /* a cache, by serial */
