@@ -147,12 +147,53 @@ void register_type(lua_State *L, const HandleType *type) {
   add_fields(L, type, type->fields);
 }
 
+/* Pushes a copy of the table at `index`, with only its functions if `only_functions`. */
+static void push_copy(lua_State *L, int index, bool only_functions) {
+  index = lua_absindex(L, index);
+  lua_newtable(L);
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    if (only_functions && !lua_isfunction(L, -1)) continue;
+    lua_pushvalue(L, -2);
+    lua_pushvalue(L, -2);
+    lua_rawset(L, -5);
+  }
+}
+
+/* Its upvalues are the type's __index and the handle. */
+static int index_for_handle(lua_State *L) {
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_pushvalue(L, lua_upvalueindex(2));
+  lua_pushvalue(L, 2);
+  lua_call(L, 2, 1);
+  return 1;
+}
+
+/* Lua finds a method in a table sooner than through a function, but a table cannot tell whose field
+ * is wanted unless it is that handle's own. Replaces the metatable on top, above the handle. */
+static void make_methods_quick(lua_State *L, const HandleType *type) {
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  int shared = lua_gettop(L);
+  push_copy(L, shared, false);
+  push_members(L, type->class_name);
+  push_copy(L, -1, true);
+  lua_createtable(L, 0, 1);
+  lua_getfield(L, shared, "__index");
+  lua_pushvalue(L, shared - 1);
+  lua_pushcclosure(L, index_for_handle, 2);
+  lua_setfield(L, -2, "__index");
+  lua_setmetatable(L, -2);
+  lua_setfield(L, shared + 1, "__index");
+  lua_pop(L, 1);
+  lua_replace(L, shared);
+}
+
 void *new_handle(lua_State *L, const HandleType *type, Device *device) {
   State *state = device ? device->runtime->owner : get_state(L);
   Handle *handle =
       lua_newuserdatauv(L, type->size ? type->size : sizeof *handle, type->user_values);
   *handle = (Handle){.type = type, .device = device};
   lua_rawgetp(L, LUA_REGISTRYINDEX, type);
+  if (type->has_quick_methods) make_methods_quick(L, type);
   lua_setmetatable(L, -2);
   list_append(&state->handles, &handle->link);
   return &handle->object;

@@ -22,6 +22,7 @@ typedef struct HandleType {
   const luaL_Reg *methods;       /* see add_methods; optional */
   const Field *fields;           /* optional */
   lua_CFunction index;           /* for keys that are not strings; optional */
+  bool has_quick_methods; /* for few handles with hot methods, at the cost of two tables each */
 } HandleType;
 
 struct Handle {

@@ -184,7 +184,8 @@ const HandleType KERNEL_TYPE = {.name = "kernel",
                                 .class_name = "cuda.Kernel",
                                 .release = release_kernel,
                                 .methods = METHODS,
-                                .fields = FIELDS};
+                                .fields = FIELDS,
+                                .has_quick_methods = true};
 
 void open_kernel(lua_State *L) {
   static const luaL_Reg FUNCTIONS[] = {{"kernel", kernel_new}, {NULL, NULL}};

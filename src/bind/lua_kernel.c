@@ -202,7 +202,8 @@ static const HandleType LUA_KERNEL_TYPE = {.name = "kernel",
                                            .class_name = "cuda.LuaKernel",
                                            .user_values = NAME,
                                            .methods = METHODS,
-                                           .fields = FIELDS};
+                                           .fields = FIELDS,
+                                           .has_quick_methods = true};
 
 void open_lua_kernel(lua_State *L) {
   static const luaL_Reg FUNCTIONS[] = {{"compile_kernel", compile_kernel}, {NULL, NULL}};
