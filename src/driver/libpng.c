@@ -9,8 +9,9 @@ Error *libpng_load(Libpng *libpng) {
   void *library = dlopen(LIBRARY, RTLD_NOW);
   if (!library) return error_new("PNG files need libpng 1.6; install it (%s)", dlerror());
 #define LOAD(name)                                                                                 \
-  if (!(libpng->name = dlsym(library, "png_" #name))) return error_new(LIBRARY " lacks "           \
-                                                                               "png_" #name);
+  if (!(libpng->name = dlsym(library, "png_" #name)))                                              \
+    return error_new(LIBRARY " lacks "                                                             \
+                             "png_" #name);
   LIBPNG_FUNCTIONS(LOAD)
 #undef LOAD
   return NULL;

@@ -65,7 +65,7 @@ def with_numba() -> Sampler:
     from numba import cuda
 
     @cuda.jit
-    def saxpy(a, x, y, n):
+    def saxpy(a, x, y, n):  # noqa: ANN001, ANN202 (Numba infers them)
         i = cuda.grid(1)
         if i < n:
             y[i] += a * x[i]
