@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+enum { FEW_TRAILS = 64 };
+
 struct Trail {
   Trail *next;
   Stream *stream; /* held */
@@ -48,6 +50,23 @@ static Trail *bring_forward(History *history, Stream *stream) {
   return history->trails = trail;
 }
 
+/* Every use walks all the trails, and a script that never waits does not learn that their work has
+ * ended. So the streams are asked, whenever the trails have doubled. */
+static void drop_finished_trails(History *history) {
+  history->unfinished = 0;
+  for (Trail **link = &history->trails->next; *link;) {
+    Stream *stream = (*link)->stream;
+    bool finished = false;
+    runtime_defer(stream->device->runtime, stream_query(stream, (*link)->latest, &finished));
+    if (finished) {
+      drop_trail(link);
+    } else {
+      link = &(*link)->next;
+      history->unfinished++;
+    }
+  }
+}
+
 __attribute__((noinline)) static Error *order_in_full(History *history, Stream *stream, Range range,
                                                       Access access) {
   if (range.begin == range.end) return NULL;
@@ -56,7 +75,8 @@ __attribute__((noinline)) static Error *order_in_full(History *history, Stream *
   own->latest = stream->queued + 1;
   spans_set(&own->spans[access], range, own->latest, stream->finished);
 
-  for (Trail **link = &own->next; *link;) {
+  size_t count = 0;
+  for (Trail **link = &own->next; *link; count++) {
     Trail *trail = *link;
     Ticket ticket = conflict(trail, range, access);
     if (ticket) TRY(stream_follow(stream, trail->stream, ticket));
@@ -68,6 +88,9 @@ __attribute__((noinline)) static Error *order_in_full(History *history, Stream *
     else
       link = &trail->next;
   }
+  if (count < history->unfinished) history->unfinished = count;
+  if (count > FEW_TRAILS + 2 * history->unfinished && !stream->capturing)
+    drop_finished_trails(history);
   return NULL;
 }
 

@@ -4,6 +4,8 @@
 #include "core/spans.h"
 #include "driver/error.h"
 
+#include <stddef.h>
+
 typedef struct Resource Resource;
 typedef struct Stream Stream;
 typedef struct Trail Trail;
@@ -19,6 +21,7 @@ typedef struct Use {
 /* Zeroed memory is an empty history. */
 typedef struct History {
   Trail *trails;
+  size_t unfinished;        /* how many trails were left when their streams were last asked */
   struct History *recorded; /* what the graph now being recorded has done, kept apart */
 } History;
 

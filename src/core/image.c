@@ -154,12 +154,14 @@ static void mark_used_variables(Image *image) {
 static Error *apply_probes(Image *image) {
   char *lines = strndup(image->parts[IMAGE_PROBES].data, image->parts[IMAGE_PROBES].size);
   if (!lines) return error_no_memory();
-  Error *error = NULL;
+  Error *error = kernel_index_build(&image->index, image->kernels, image->kernel_count);
   for (char *rest = lines; rest && !error;) {
     const char *expression = strsep(&rest, "\n"), *symbol = strsep(&rest, "\n");
     const char *probe = strsep(&rest, "\n");
-    for (size_t i = 0; probe && !error && i < image->kernel_count; i++) {
-      Signature *kernel = &image->kernels[i];
+    size_t count = 0;
+    const KernelKey *keys = probe ? kernel_index_find(&image->index, symbol, &count) : NULL;
+    for (size_t i = 0; !error && i < count; i++) {
+      Signature *kernel = &image->kernels[keys[i].kernel];
       if (kernel->expression || strcmp(kernel->symbol, symbol) != 0) continue;
       kernel->expression = strdup(expression);
       error = kernel->expression ? signature_read_probe(kernel, probe) : error_no_memory();
@@ -181,6 +183,7 @@ Error *image_from_parts(Bytes parts[IMAGE_PART_COUNT], Image **result) {
   image->is_opaque = image->parts[IMAGE_PTX].size == 0;
   Error *error = image->is_opaque ? NULL : read_declarations(image);
   if (!error && image->parts[IMAGE_PROBES].size) error = apply_probes(image);
+  if (!error) error = kernel_index_build(&image->index, image->kernels, image->kernel_count);
   if (error) {
     image_free(image);
     return error;
@@ -217,6 +220,7 @@ void image_free(Image *image) {
   for (size_t i = 0; i < image->kernel_count; i++) signature_free(&image->kernels[i]);
   for (size_t i = 0; i < image->variable_count; i++) free(image->variables[i].symbol);
   free(image->kernels);
+  free(image->index.keys);
   free(image->variables);
   free(image);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/bytes.h"
-#include "core/signature.h"
+#include "core/kernel_index.h"
 
 enum { MAX_IMAGE_BYTES = 1 << 30 };
 
@@ -35,6 +35,7 @@ typedef struct Image {
   Bytes parts[IMAGE_PART_COUNT];
   Signature *kernels;
   size_t kernel_count;
+  KernelIndex index;   /* of those kernels; build it again after adding any */
   Variable *variables; /* the program's own, sorted by symbol */
   size_t variable_count;
   bool launches_kernels; /* and so must be linked with the device runtime */

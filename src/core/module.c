@@ -57,7 +57,7 @@ static Error *list_kernels(Image *image, Device *device, CUmodule handle) {
   for (unsigned i = 0; !error && i < count; i++)
     error = list_kernel(image, outlined, device, functions[i]);
   free(functions);
-  return error;
+  return error_first(error, kernel_index_build(&image->index, image->kernels, image->kernel_count));
 }
 
 static Error *load_image(Module *module, const Image *image, Loaded *loaded) {
@@ -165,7 +165,12 @@ Error *module_find_kernel(const Module *module, const char *name, size_t *index)
                      "instances in the option kernels = {\"name<float>\"}");
   int best = 0;
   bool is_tied = false;
-  for (size_t i = 0; i < image->kernel_count; i++) {
+  /* A kernel with just this name beats all others, unless the name holds parameters. */
+  size_t count = 0;
+  const KernelKey *keys =
+      name && !strchr(name, '(') ? kernel_index_find(&image->index, name, &count) : NULL;
+  for (size_t k = 0; k < (keys ? count : image->kernel_count); k++) {
+    size_t i = keys ? keys[k].kernel : k;
     int fit = name ? signature_match(&image->kernels[i], name) : 1;
     if (fit > best) {
       best = fit;

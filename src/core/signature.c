@@ -92,12 +92,16 @@ SignatureText signature_text(const Signature *signature) {
   return result;
 }
 
-static bool equal_but_for_spaces(const char *left, const char *right) {
+int compare_but_for_spaces(const char *left, const char *right) {
   for (;; left++, right++) {
-    left += strspn(left, " ");
-    right += strspn(right, " ");
-    if (*left != *right || !*left) return *left == *right;
+    while (*left == ' ') left++;
+    while (*right == ' ') right++;
+    if (*left != *right || !*left) return *left - *right;
   }
+}
+
+static bool equal_but_for_spaces(const char *left, const char *right) {
+  return compare_but_for_spaces(left, right) == 0;
 }
 
 int signature_match(const Signature *signature, const char *name) {

@@ -62,5 +62,8 @@ SignatureText signature_text(const Signature *signature);
  * An overload is named with its parameters, as signature_text gives them. */
 int signature_match(const Signature *signature, const char *name);
 
+/* As strcmp, for names in which spaces do not matter. */
+int compare_but_for_spaces(const char *left, const char *right);
+
 MUST_CHECK Error *signature_copy(const Signature *signature, Signature *copy);
 void signature_free(Signature *signature);

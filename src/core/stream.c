@@ -5,11 +5,14 @@
 
 #include <stdlib.h>
 
-/* A closed stream stays until its work is seen to be finished. Looking at the oldest one each time
- * a stream is made keeps a script that never waits from piling them up. */
+/* A closed stream stays until its work is seen to be finished. Looking at a few busy streams, in
+ * turn, each time one is made keeps a script that never waits from piling them up. */
 static void reap_closed_streams(Device *device) {
-  LIST_EACH (link, &device->busy_streams) {
-    Stream *stream = LIST_MEMBER(link, Stream, busy);
+  enum { TURNS = 4 };
+  Link *busy = &device->busy_streams;
+  for (int turn = 0; turn < TURNS && !list_is_empty(busy); turn++) {
+    Stream *stream = LIST_MEMBER(busy->next, Stream, busy);
+    list_move(busy, &stream->busy);
     bool finished = true;
     if (stream->closed)
       runtime_defer(device->runtime, stream_query(stream, stream->queued, &finished));
