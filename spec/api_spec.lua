@@ -4,7 +4,7 @@ local native = cuda._require "cuda.native"
 local manual = cuda._require "cuda.repl.manual"(native.embedded_names(), native.embedded)
 
 -- Handles that scripts are never given.
-local INTERNAL = { ["cuda.Source"] = true, ["cuda.File"] = true }
+local INTERNAL = { ["cuda.Source"] = true, ["cuda.File"] = true, ["cuda.Profiler"] = true }
 
 -- What exists: each class's members, by class name and member name.
 local classes = { cuda = cuda }

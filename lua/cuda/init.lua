@@ -5,6 +5,7 @@ local native = require "cuda.native"
 
 native.extend("cuda", "cuda.graph", { "graph" })
 native.extend("cuda", "cuda.timing", { "time" })
+native.extend("cuda", "cuda.profile", { "profile" })
 native.extend("cuda", "cuda.array.make", { "range", "linspace", "concat" })
 native.extend("cuda", "cuda.files", { "load" })
 native.extend("cuda.Buffer", "cuda.files", { "save" })

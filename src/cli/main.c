@@ -8,6 +8,7 @@
 #include "cli/console.h"
 #include "cli/interrupt.h"
 #include "cli/options.h"
+#include "cli/profile.h"
 #include "cli/run.h"
 #include "luacuda.h"
 
@@ -107,6 +108,7 @@ static bool run_command(lua_State *L, const Command *command) {
   const Options *options = &command->options;
   if (options->version) print_version();
   if (options->info) return run_info(L);
+  if (options->profile || options->trace) profile_start(L, options->profile, options->trace);
   if (!options->ignore_environment && !run_init(L)) return false;
   if (!run_actions(L, options->actions)) return false;
   if (options->script &&

@@ -1,14 +1,18 @@
 /* Reads the command line. */
 #include "cli/options.h"
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { OPTION_INFO = 256 };
+enum { OPTION_INFO = 256, OPTION_PROFILE, OPTION_TRACE };
 
 static const struct option LONG_OPTIONS[] = {
     {"help", no_argument, NULL, 'h'},
     {"info", no_argument, NULL, OPTION_INFO},
+    {"profile", no_argument, NULL, OPTION_PROFILE},
+    {"trace", required_argument, NULL, OPTION_TRACE},
     {"version", no_argument, NULL, 'v'},
     {NULL, 0, NULL, 0},
 };
@@ -23,11 +27,26 @@ void options_print_usage(FILE *file) {
         "  -v, --version    show the version\n"
         "  -E               ignore LUA_INIT, LUA_PATH and LUA_CPATH\n"
         "  -W               turn warnings on\n"
+        "  --profile        end with a table of where the device's time went\n"
+        "  --trace file     write a timeline that Perfetto can open\n"
         "  --info           show the devices, the driver, NVRTC and the kernel cache\n"
         "  -h, --help       show this text\n"
         "  --               end the options\n"
         "  -                end the options and run standard input\n",
         file);
+}
+
+/* With its file left out, --trace would take the script for it, and replace that. */
+static bool check_trace_path(const char *program, const char *path) {
+  const char *extension = strrchr(path, '.');
+  char start[2] = "";
+  int file = open(path, O_RDONLY | O_NONBLOCK);
+  bool is_script = (extension && strcasecmp(extension, ".lua") == 0) ||
+                   (pread(file, start, sizeof start, 0) > 0 && !memcmp(start, "#!", sizeof start));
+  if (file >= 0) close(file);
+  if (is_script)
+    fprintf(stderr, "%s: --trace needs a file to write, and '%s' is a script\n", program, path);
+  return !is_script;
 }
 
 bool options_parse(int argc, char **argv, Action *actions, Options *options) {
@@ -47,6 +66,11 @@ bool options_parse(int argc, char **argv, Action *actions, Options *options) {
     case 'E': options->ignore_environment = true; break;
     case 'h': options->help = true; break;
     case OPTION_INFO: options->info = true; break;
+    case OPTION_PROFILE: options->profile = true; break;
+    case OPTION_TRACE:
+      if (!check_trace_path(argv[0], optarg)) return false;
+      options->trace = optarg;
+      break;
     default: return false;
     }
   }

@@ -11,7 +11,8 @@ typedef struct Action {
 } Action;
 
 typedef struct Options {
-  bool interactive, version, ignore_environment, help, info;
+  bool interactive, version, ignore_environment, help, info, profile;
+  const char *trace;    /* its path, or NULL */
   bool has_statement;   /* there is an -e */
   bool script_is_stdin; /* the script is "-", with no "--" before it */
   int script;           /* its index in argv, or 0 */

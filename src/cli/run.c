@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/interrupt.h"
+#include "cli/profile.h"
 #include "luacuda.h"
 
 static const char *program = "luacuda";
@@ -36,6 +37,7 @@ bool run_report(lua_State *L, int status) {
   fflush(stdout);
   fprintf(stderr, "%s: %s\n", program, message);
   if (interrupt_arrived() && strstr(message, "interrupted!")) {
+    if (profile_finish(L) != LUA_OK) fprintf(stderr, "%s: %s\n", program, lua_tostring(L, -1));
     fflush(NULL);
     _exit(EXIT_FAILURE);
   }
@@ -50,7 +52,8 @@ bool run_finish(lua_State *L) {
   if (started) return true;
   started = true;
   lua_pushcfunction(L, finish);
-  return run_report(L, interrupt_pcall(L, 0, 0, 0));
+  bool succeeded = run_report(L, interrupt_pcall(L, 0, 0, 0));
+  return run_report(L, profile_finish(L)) && succeeded;
 }
 
 /* os.exit([code [, close]]), with the stock function as its upvalue. */
@@ -58,6 +61,7 @@ static int finish_and_exit(lua_State *L) {
   lua_Integer code = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : luaL_optinteger(L, 1, 0);
   bool closes = lua_toboolean(L, 2);
   if (!run_finish(L) && code == EXIT_SUCCESS) code = EXIT_FAILURE;
+  profile_close_all(L);
   lua_pushvalue(L, lua_upvalueindex(1));
   lua_pushinteger(L, code);
   lua_pushboolean(L, closes);

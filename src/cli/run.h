@@ -14,7 +14,7 @@ int run_call(lua_State *L, int arguments, int results);
    Ctrl-C ends the process at once, since the device may never finish. */
 bool run_report(lua_State *L, int status);
 
-/* Waits for queued work, the first time only, and reports its error. */
+/* Waits for queued work, the first time only, reports its error, and ends any profile. */
 bool run_finish(lua_State *L);
 
 /* Pushes one of the library's embedded Lua modules. */

@@ -2,6 +2,7 @@
 #include "core/allocation.h"
 
 #include "core/export.h"
+#include "core/profile.h"
 
 #include <stdlib.h>
 
@@ -144,6 +145,7 @@ Error *allocation_create(Stream *stream, size_t size, Placement placement,
   TRY(error);
   (*allocation)->pacer = memory_pacer(stream->device, placement.memory);
   (*allocation)->pacer->held += size;
+  if (stream->device->runtime->profiler) profiler_note_memory(stream->device->runtime);
   return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/resource.h"
 #include "core/staging.h"
+#include "core/stopwatch.h"
 #include "core/visitor.h"
 
 void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal) {
@@ -56,6 +57,7 @@ void device_close(Device *device) {
   /* Other devices' work may use this one's memory. */
   Runtime *runtime = device->runtime;
   for (int i = 0; i < runtime->device_count; i++) drain(&runtime->devices[i]);
+  stopwatch_close(device);
   visitors_dismiss(runtime);
   staging_release(device);
   resources_dispose_all(device);

@@ -8,6 +8,7 @@
 typedef struct Allocation Allocation;
 typedef struct Blas Blas;
 typedef struct FailureLog FailureLog;
+typedef struct Stopwatch Stopwatch;
 
 typedef enum StreamRole {
   STREAM_MAIN,
@@ -38,6 +39,7 @@ struct Device {
   bool may_print;       /* a module that calls printf has been loaded */
   FailureLog *failures; /* of Lua kernels; NULL until one that can fail is launched */
   Blas *blas;           /* NULL until cuBLAS is first used */
+  Stopwatch *stopwatch; /* NULL until work is first profiled */
 
   CUmemoryPool pool;       /* NULL until the first allocation */
   bool pool_has_threshold; /* it should shrink when the device is synchronised */

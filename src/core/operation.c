@@ -2,6 +2,7 @@
 #include "core/operation.h"
 
 #include "core/recording.h"
+#include "core/stopwatch.h"
 
 #include <time.h>
 
@@ -88,15 +89,8 @@ __attribute__((noinline)) static Error *insert_waits(const Operation *operation)
   return NULL;
 }
 
-Error *operation_begin(Operation *operation) {
+static inline Error *enter(Operation *operation) {
   Device *device = operation->stream->device;
-  Recording *recording = device->runtime->recording;
-  if (operation->stream->closed) return error_new("attempt to use a closed stream");
-  if (operation->kind != OPERATION_MEMORY) {
-    for (size_t i = 0; i < operation->use_count; i++) TRY(check_use(operation->uses[i]));
-    if (recording) TRY(recording_stand_in(recording, &operation->stream));
-  }
-  operation->handle = operation->stream->handle;
   operation->repeats = repeats_last_kernel(operation);
   Error *error =
       (operation->repeats ? NULL : insert_waits(operation))
@@ -106,9 +100,40 @@ Error *operation_begin(Operation *operation) {
   return error;
 }
 
+/* What a graph records does not run; its replays are profiled instead. */
+static inline bool is_profiled(const Operation *operation) {
+  const Stream *stream = operation->stream;
+  return __builtin_expect(stream->device->runtime->profiler != NULL, false) &&
+         operation->kind >= OPERATION_KERNEL && !stream->capturing;
+}
+
+/* The clock starts behind the waits, so that no other stream's time is counted. */
+__attribute__((cold, noinline)) static Error *enter_profiled(Operation *operation) {
+  stopwatch_prepare(operation);
+  Error *error = enter(operation);
+  if (error)
+    stopwatch_stop(operation, false);
+  else
+    stopwatch_start(operation);
+  return error;
+}
+
+Error *operation_begin(Operation *operation) {
+  Device *device = operation->stream->device;
+  Recording *recording = device->runtime->recording;
+  if (operation->stream->closed) return error_new("attempt to use a closed stream");
+  if (operation->kind != OPERATION_MEMORY) {
+    for (size_t i = 0; i < operation->use_count; i++) TRY(check_use(operation->uses[i]));
+    if (recording) TRY(recording_stand_in(recording, &operation->stream));
+  }
+  operation->handle = operation->stream->handle;
+  return is_profiled(operation) ? enter_profiled(operation) : enter(operation);
+}
+
 Error *operation_end(Operation *operation, CUresult result, const char *call) {
   Stream *stream = operation->stream;
   if (!operation->repeats) stream_advance(stream);
+  if (is_profiled(operation)) stopwatch_stop(operation, result == CUDA_SUCCESS);
   bool runs_kernels = operation->kind == OPERATION_KERNEL || operation->kind == OPERATION_GRAPH;
   if (runs_kernels && !result && !stream->capturing)
     fault_add_suspect(&stream->device->fault, operation->name);

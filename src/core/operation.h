@@ -10,6 +10,8 @@
 #include "core/resource.h"
 #include "core/stream.h"
 
+typedef struct Lap Lap;
+
 static inline Use resource_use(Resource *resource, Access access) {
   return (Use){resource, resource->range, access};
 }
@@ -17,7 +19,7 @@ static inline Use resource_use(Resource *resource, Access access) {
 typedef enum OperationKind {
   OPERATION_MEMORY, /* an allocation or a free: never part of a graph */
   OPERATION_SIGNAL, /* an event, a wait or a callback: takes no time of its own */
-  OPERATION_KERNEL,
+  OPERATION_KERNEL, /* from here on, profiles count them, and they have a name */
   OPERATION_COPY,
   OPERATION_FILL,
   OPERATION_GRAPH
@@ -32,6 +34,7 @@ typedef struct Operation {
   size_t use_count;
   CUstream handle; /* set by operation_begin: where the driver call goes */
   bool repeats;    /* set by operation_begin: it shares the ticket of the operation before it */
+  Lap *lap;        /* see stopwatch.h */
 } Operation;
 
 /* Inserts the waits and enters the device's context. On success operation_end must follow, with

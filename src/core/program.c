@@ -1,6 +1,8 @@
 /* Builds a program's image: each input is compiled or taken as it is, and then they are linked. */
 #include "core/program.h"
 
+#include "core/profile.h"
+#include "core/wait.h"
 #include "driver/nvrtc.h"
 
 #include <fcntl.h>
@@ -25,9 +27,13 @@ static Error *build_input(const Source *input, Device *device, Image **image) {
   ImageFormat format = image_format(input->text);
   if (format == FORMAT_TEXT) {
     Target target;
-    bool was_cached;
+    bool was_cached = false;
     TRY(device_target(device, &target));
-    return compile(input, target, image, &was_cached);
+    uint64_t start = clock_nanoseconds();
+    Error *error = compile(input, target, image, &was_cached);
+    if (device->runtime->profiler)
+      profiler_add_compile(device->runtime, input->name, start, was_cached);
+    return error;
   }
   TRY(image_check_bounds(input->text));
   if (format != FORMAT_PTX && !device->driver->runs_machine_code)

@@ -15,7 +15,9 @@ enum { MAX_DEVICES = 64 };
 
 Runtime *runtime_create(void) {
   Runtime *runtime = calloc(1, sizeof *runtime);
-  if (runtime) atomic_init(&runtime->references, 1);
+  if (!runtime) return NULL;
+  atomic_init(&runtime->references, 1);
+  list_init(&runtime->profile_ranges);
   return runtime;
 }
 

@@ -11,12 +11,14 @@
 typedef struct Builtin Builtin;
 typedef struct Device Device;
 typedef struct Export Export;
+typedef struct Profiler Profiler;
 typedef struct Recording Recording;
 typedef struct Visitor Visitor;
 
 typedef struct Runtime {
   const Driver *driver; /* NULL until runtime_start */
   Recording *recording; /* the graph being recorded, or NULL */
+  Profiler *profiler;   /* NULL unless a profile is being taken */
   unsigned mark_credit; /* see operation.c */
   uint64_t mark_credit_time;
   uint64_t last_serial;
@@ -27,7 +29,8 @@ typedef struct Runtime {
   Pacer pinned;
   uint64_t peer_losses; /* how often peer access has been disabled */
   Builtin *builtins;
-  Error *deferred; /* found where nobody could be told */
+  Link profile_ranges; /* the open ones, the oldest first */
+  Error *deferred;     /* found where nobody could be told */
 
   /* If set, the default provider is `auto`, and this is called when that picks the CPU device. */
   void (*cpu_notice)(void);
