@@ -19,7 +19,7 @@ local cuda = {}
 local Device = {}
 
 ---@class cuda.DeviceNeeds
----@field min_memory? integer In bytes.
+---@field min_memory? number In bytes.
 ---@field min_capability? number
 
 ---Lists the devices. The first has ordinal 0.
@@ -28,7 +28,7 @@ function cuda.devices() end
 
 ---The current device; or the one with this ordinal, PCI bus id or UUID; or the first that meets the
 ---needs. It does not become current: `cuda.use` does that.
----@param which? integer|string|cuda.DeviceNeeds
+---@param which? integer|string|cuda.Device|cuda.DeviceNeeds
 ---@return cuda.Device
 function cuda.device(which) end
 

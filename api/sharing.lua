@@ -4,7 +4,7 @@
 local cuda = {}
 
 ---@class cuda.WrapOptions
----@field strides? integer[] In elements, of any sign; row-major by default.
+---@field strides? integer|integer[] In elements, of any sign; row-major by default.
 ---@field read_only? boolean
 ---@field device? cuda.Device|integer For pinned memory; any other is on its own device.
 

@@ -137,11 +137,20 @@ void check_options(lua_State *L, int index, const char *const names[]) {
   lua_replace(L, index);
 }
 
+void refuse_proxy(lua_State *L, const char *name) {
+  if (!lua_getmetatable(L, -1)) return;
+  bool has_length = lua_getfield(L, -1, "__len") != LUA_TNIL;
+  if (lua_getfield(L, -2, "__pairs") != LUA_TNIL || has_length)
+    raise_error(L, "bad option '%s' (plain table expected, got one with __len or __pairs)", name);
+  lua_pop(L, 3);
+}
+
 bool push_option(lua_State *L, int index, const char *name) {
   if (!lua_istable(L, index)) return false;
-  if (lua_getfield(L, index, name) != LUA_TNIL) return true;
-  lua_pop(L, 1);
-  return false;
+  int type = lua_getfield(L, index, name);
+  if (type == LUA_TTABLE) refuse_proxy(L, name);
+  if (type == LUA_TNIL) lua_pop(L, 1);
+  return type != LUA_TNIL;
 }
 
 void raise_option(lua_State *L, const char *name, const char *expected) {

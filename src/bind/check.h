@@ -34,7 +34,10 @@ static inline bool to_integer(lua_State *L, int index, lua_Integer *value) {
  * plain table or nil afterwards, so the functions below run no metamethods. */
 void check_options(lua_State *L, int index, const char *const names[]);
 
-/* Pushes the option, unless it is nil. */
+/* An option's table, on top of the stack, is read raw, where a proxy would pass for empty. */
+void refuse_proxy(lua_State *L, const char *name);
+
+/* Pushes the option, unless it is nil. It refuses a proxy. */
 bool push_option(lua_State *L, int index, const char *name);
 
 /* For the pushed option: "bad option 'name' (<expected> expected, got <value>)". */

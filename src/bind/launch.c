@@ -117,7 +117,9 @@ static void read_option(lua_State *L, Option option, Launch *launch, size_t *use
     break;
   case USES:
     if (!lua_istable(L, -1)) raise_option(L, "uses", "list of buffers");
+    refuse_proxy(L, "uses");
     *use_count = lua_rawlen(L, -1);
+    if (has_stray_keys(L, -1, (lua_Integer)*use_count)) raise_option(L, "uses", "list of buffers");
     break;
   }
 }

@@ -150,20 +150,22 @@ local function joined_shape(parts, axis)
   return shape
 end
 
----@param parts cuda.Buffer[]
+---@param list cuda.Buffer[]
 ---@param options? { axis: integer }
 ---@return cuda.Buffer
-function M.concat(parts, options)
-  if type(parts) ~= "table" or #parts == 0 then
+function M.concat(list, options)
+  local count = type(list) == "table" and #list or 0
+  if count == 0 then
     refuse("concat", 1, "list of buffers expected, got %s",
-      type(parts) == "table" and "an empty one" or native.describe(parts))
+      type(list) == "table" and "an empty one" or native.describe(list))
   end
-  local dtypes = {}
-  for index = 1, #parts do
-    if not native.is_buffer(parts[index]) then
-      refuse("concat", 1, "item %d is %s, not a buffer", index, native.describe(parts[index]))
+  local parts, dtypes = {}, {}
+  for index = 1, count do
+    local part = list[index]
+    if not native.is_buffer(part) then
+      refuse("concat", 1, "item %d is %s, not a buffer", index, native.describe(part))
     end
-    dtypes[index] = parts[index].dtype
+    parts[index], dtypes[index] = part, part.dtype
   end
   local axis = native.check_options(options, { "axis" }).axis
   axis = check_axis(axis == nil and 1 or axis, parts[1].shape)

@@ -211,12 +211,22 @@ for name, convert in pairs(conversions) do
   end)
 end
 
-define_everywhere("rsqrt", function(x) return 1 / math.sqrt(x) end, function(graph, x)
+local function expect(is_right, name, expected, value)
+  if is_right then return end
+  native.raise(("bad argument #1 to '%s' (%s expected, got %s)")
+    :format(name, expected, native.describe(value)))
+end
+
+define_everywhere("rsqrt", function(x)
+  expect(type(x) == "number", "rsqrt", "number", x)
+  return 1 / math.sqrt(x)
+end, function(graph, x)
   x = operators.unify(graph, types.number, library.number(graph, x, 1, "rsqrt"))
   return graph:expression(x.type, "rsqrt($1)", x)
 end)
 
 define_everywhere("popcount", function(bits)
+  expect(type(bits) == "number" and math.tointeger(bits), "popcount", "integer", bits)
   local count = 0
   for bit = 0, 63 do count = count + (bits >> bit & 1) end
   return count
