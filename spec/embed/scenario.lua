@@ -119,6 +119,14 @@ return {
     return { x }
   end },
 
+  { "algorithms", function()
+    local random, x = cuda.random(1), cuda.array({ 2, 1 }, "int32")
+    expect("4", random:integers(1, 4, 4))
+    expect("3 1", x:sort():cumsum():take({ 2, 1 }))
+    assert(x:matmul(x) == 5)
+    return { random }
+  end },
+
   { "textures", function()
     local array = cuda.texture_array(cuda.array({ 3, 4 }, "int32"))
     local texture, surface = cuda.texture(array), cuda.surface(array)

@@ -1,0 +1,40 @@
+local cuda = require "cuda"
+local support = require "spec.support"
+
+local function run(trial)
+  local folder <close> = support.temporary_folder()
+  local output = support.run_well(("require 'spec.misuse.%s'"):format(trial), {
+    MISUSE_FOLDER = folder.path,
+    LUACUDA_CPU_DEVICES = 2,
+    MALLOC_PERTURB_ = 165, -- so that freed memory does not go on looking right
+  })
+  assert.is_true(tonumber(output:match("^(%d+) calls\n$")) > 500, output)
+end
+
+describe("every function, method, operator and field", function()
+  it("refuses a value of the wrong kind, wherever it stands", function() run("arguments") end)
+
+  it("gives its result although each call brings a full collection", function()
+    run("collection")
+  end)
+
+  -- The checks are the same on a GPU, where each of the thousands of resets takes a long time.
+  support.it_on_cpu("survives metamethods and finalizers that raise, yield or close", function()
+    run("interference")
+  end)
+end)
+
+describe("an option's table", function()
+  it("is refused where some of it would go unread", function()
+    local x, kernel = cuda.ones { 2, 2 }, cuda.kernel "__global__ void k() {}"
+    local function proxy(real)
+      return setmetatable({}, { __index = real, __len = function() return #real end })
+    end
+    local function refused(name, fn) support.raises(fn, ("bad option '%s'"):format(name)) end
+    refused("axis", function() x:sum { axis = proxy { 1 } } end)
+    refused("options", function() cuda.module("", { options = proxy { "-DN" } }) end)
+    for _, uses in ipairs { proxy { x }, { input = x }, { [2] = x } } do
+      refused("uses", function() kernel:launch { threads = 1, uses = uses } end)
+    end
+  end)
+end)
