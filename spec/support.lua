@@ -8,6 +8,9 @@ local support = {}
 
 support.on_cpu = cuda.device().is_cpu
 
+-- Under tools/sanitize.
+support.sanitized = os.getenv("LUACUDA_SANITIZED") ~= nil
+
 support.dtypes = {
   "bool",
   "int8",

@@ -14,4 +14,25 @@ describe("random programs of launches, copies, graphs, closes and collections", 
       })
     end
   )
+
+  -- Some waits are spare: a later one, or the host's, happens to order the same work.
+  it("give another result when the driver drops a single wait", function()
+    local output = support.run_well([[
+      local model, drop_wait = require "spec.core.model", cuda._require("cuda.native").drop_wait
+      for seed = 1, 40 do
+        drop_wait(seed)
+        print(select(2, pcall(model, seed, seed, 300)))
+        assert(drop_wait(0) == 0, "the program had too few waits")
+        pcall(cuda.synchronize)
+      end]], { LUACUDA_DEVICE = "cpu" })
+    assert.is_true(select(2, output:gsub("seed %d+: got", "")) >= 4, output)
+  end)
+end)
+
+describe("many mixed operations", function()
+  it("leave host and device memory flat", function()
+    if support.sanitized then return pending("the sanitizers hold freed memory back") end
+    local output, status = support.shell('"$LUACUDA" spec/core/endurance.lua 8000')
+    assert.are.equal(0, status, output)
+  end)
 end)

@@ -13,6 +13,13 @@ static int fail_call(lua_State *L) {
   return 1;
 }
 
+/* native.drop_wait(count) */
+static int drop_wait(lua_State *L) {
+  lua_Integer count = check_integer(L, 1, 0, LUA_MAXINTEGER);
+  lua_pushinteger(L, (lua_Integer)cpu_drop_wait((unsigned long)count));
+  return 1;
+}
+
 static void set_count(lua_State *L, const char *name, size_t count) {
   lua_pushinteger(L, (lua_Integer)count);
   lua_setfield(L, -2, name);
@@ -30,6 +37,8 @@ static int usage(lua_State *L) {
 }
 
 void open_cpu_device(lua_State *L) {
-  add_functions(L, NATIVE_INDEX,
-                (const luaL_Reg[]){{"fail_call", fail_call}, {"cpu_usage", usage}, {NULL, NULL}});
+  add_functions(
+      L, NATIVE_INDEX,
+      (const luaL_Reg[]){
+          {"fail_call", fail_call}, {"drop_wait", drop_wait}, {"cpu_usage", usage}, {NULL, NULL}});
 }

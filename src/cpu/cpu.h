@@ -19,6 +19,9 @@ const Driver *cpu_driver(void);
  * has fired. */
 unsigned long cpu_fail_call(unsigned long count, const char *name, CUresult code);
 
+/* Makes the `count`th StreamWaitEvent from now succeed and do nothing. Otherwise as above. */
+unsigned long cpu_drop_wait(unsigned long count);
+
 /* From now on every call fails, as libcuda's do once its exit handler has run. */
 void cpu_shut_down(void);
 

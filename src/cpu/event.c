@@ -1,6 +1,7 @@
 /* An event names a step of a stream, or a node of a capture. */
 #include "cpu/event.h"
 
+#include "cpu/cpu.h"
 #include "cpu/pool.h"
 
 typedef struct Event {
@@ -100,8 +101,19 @@ static CUresult wait_for_node(Stream *stream, const Event *event) {
   return cpu_capture_node(stream, (Node){.joined = event->node});
 }
 
+static unsigned long waits_until_drop;
+
+unsigned long cpu_drop_wait(unsigned long count) {
+  pthread_mutex_lock(&cpu_lock);
+  unsigned long left = waits_until_drop;
+  waits_until_drop = count;
+  pthread_mutex_unlock(&cpu_lock);
+  return left;
+}
+
 CUresult cpu_StreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned flags) {
   ENTER();
+  if (waits_until_drop && --waits_until_drop == 0) return CUDA_SUCCESS;
   Event *event;
   Stream *stream;
   FIND(event, &EVENT, handle);
