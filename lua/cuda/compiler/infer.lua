@@ -289,8 +289,10 @@ end
 function call_function(graph, pass, memory, closure, arguments, caller)
   local active = caller
   while active do
-    if active.closure.value == closure.value or active.depth > CALL_DEPTH_LIMIT then
+    if active.closure.value == closure.value then
       graph:refuse("a kernel cannot use recursion ('%s'); write it as a loop", closure.name)
+    elseif active.depth > CALL_DEPTH_LIMIT then
+      graph:refuse("a kernel's calls can nest at most %d deep", CALL_DEPTH_LIMIT)
     end
     active = active.caller
   end
