@@ -46,6 +46,7 @@ RULES := $(BUILD)/spec/cpu/check-rules
 RULES_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard spec/cpu/rules/*.c))
 HOST_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard spec/embed/hosts/*.c))
 HOSTS := $(BUILD)/spec/embed/run_hosts
+FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard spec/fuzz/*.c))
 PRODUCTS := $(addprefix $(BUILD)/,luacuda libluacuda.so $(SONAME) libluacuda.a cuda.so)
 
 RUN := LUACUDA='$(abspath $(BUILD))/luacuda' LUACUDA_BUILD='$(abspath $(BUILD))'
@@ -53,6 +54,7 @@ PLACES := DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' BINDIR='$(BINDIR)' LIBDIR='$(L
   MODULEDIR='$(MODULEDIR)' SONAME=$(SONAME)
 
 .PHONY: all programs example setup demo test differential bench lint reference bundle install uninstall clean always
+.PHONY: sanitize sanitize-address sanitize-threads threaded-hosts fuzz fuzzers check-gpu
 .DELETE_ON_ERROR:
 
 all: $(PRODUCTS)
@@ -67,6 +69,36 @@ demo: all
 
 test: all programs
 	@$(RUN) LUACUDA_DEVICE=$${LUACUDA_DEVICE:-cpu} tools/check $(SPEC)
+
+# Each sanitizer has a build of its own, and all share the kernel cache.
+sanitized = LUACUDA_CACHE_DIR=$${LUACUDA_CACHE_DIR:-'$(abspath $(BUILD))/cache'} tools/sanitize \
+  $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) \
+  CFLAGS='-O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=$(2)'
+
+sanitize:
+	@$(MAKE) --no-print-directory sanitize-threads && $(MAKE) --no-print-directory sanitize-address
+
+sanitize-address:
+	+@$(call sanitized,address,address -fsanitize=undefined) test
+
+sanitize-threads:
+	+@$(call sanitized,threads,thread) threaded-hosts
+
+threaded-hosts: $(HOSTS)
+	$(RUN) LUACUDA_DEVICE=cpu $(HOSTS) guest threads
+	$(RUN) LUACUDA_DEVICE=cpu $(HOSTS) exports any_thread
+
+FUZZ ?= $(notdir $(FUZZERS)) bytecode npy
+FUZZ_SECONDS ?= 600
+fuzz: all
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang fuzzers \
+	  CFLAGS='-O1 -g1 -fno-sanitize-recover=all -fsanitize=address,undefined,fuzzer-no-link'
+	@$(RUN) tools/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ)
+
+fuzzers: $(FUZZERS)
+
+check-gpu: all programs
+	@$(RUN) tools/check-gpu $(SPEC)
 
 # Compares generated Lua kernels with plain Lua, a hundred to a process and a process to a core.
 PROGRAM_COUNT ?= 20000
@@ -149,6 +181,10 @@ $(RULES): $(RULES_OBJECTS) $(filter $(BUILD)/src/cpu/% $(BUILD)/src/driver/%,$(O
 	@echo "link $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
+$(FUZZERS): %: %.o $(filter-out $(BUILD)/src/bind/%,$(OBJECTS))
+	@echo "link $@"
+	@$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
+
 # The test hosts stand between the library and both its driver and malloc.
 WRAPPED := cpu_driver libcuda_load malloc calloc realloc reallocarray strdup strndup vasprintf free
 $(HOSTS): $(HOST_OBJECTS) $(OBJECTS)
@@ -167,6 +203,6 @@ $(BUILD)/examples/particles: examples/particles/host.c $(BUILD)/libluacuda.so
 	  -Wl,-rpath,'$$ORIGIN/..:$(dir $(abspath $(CUDART)))' -o $@
 
 -include $(RULES_OBJECTS:.o=.d) $(OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d) $(PROGRAMS:=.d)
--include $(HOST_OBJECTS:.o=.d)
+-include $(HOST_OBJECTS:.o=.d) $(FUZZERS:=.d)
 
 endif
