@@ -70,14 +70,13 @@ table.insert(rows, {
   name = "small_add", title = "x + y, 256 elements", peers = { "cupy", "torch" }, target = 0.6,
   setup = function()
     local x, y = pattern(SMALL, 1), pattern(SMALL, 2)
-    local result = x + y
-    return function()
-      local seconds = measure.wall(SMALL_CALLS, function(count)
-        for _ = 1, count do result = x + y end
-      end)
+    local function work(count)
+      local result
+      for _ = 1, count do result = x + y end
       assert(result[SMALL] == 12, "wrong result")
-      return seconds
     end
+    work(1)
+    return function() return measure.wall(SMALL_CALLS, work) end
   end,
 })
 
