@@ -1,40 +1,50 @@
--- Runs a kernel, checks it against plain Lua, and prints the device and the timing.
+-- Draws a Julia set with a kernel written in Lua, and checks it against the same function run by
+-- the Lua interpreter.
 
 local cuda = require "cuda"
 
 local device = cuda.device()
-local count = device.is_cpu and 200000 or 2000000
-local LIMIT <const> = 64
+local width = device.is_cpu and 640 or 1920
+local height = width * 9 // 16
+local LIMIT <const> = 300
 
-local collatz = cuda.kernel [[
-  __global__ void collatz(int *steps, int count, int limit) {
-    int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i >= count) return;
-    long long n = i + 1;
-    int taken = 0;
-    for (; n != 1 && taken < limit; taken++) n = n % 2 ? 3 * n + 1 : n / 2;
-    steps[i] = taken;
-  }]]
-local steps = cuda.empty(count, "int32")
-local on_device = cuda.time(function()
-  collatz:launch(count, steps, count, LIMIT)
-end, 3)
-
-local results, start = steps:totable(), cuda.clock()
-for i = 1, count do
-  local n, taken = i, 0
-  while n ~= 1 and taken < LIMIT do
-    n, taken = n % 2 == 1 and 3 * n + 1 or n // 2, taken + 1
+---How many rounds of z = z^2 + c the point under a pixel lasts.
+---@param row integer
+---@param column integer
+---@return integer
+local function lifetime(row, column)
+  local x, y = 3.2 * (column - width / 2) / width, 3.2 * (height / 2 - row) / width
+  for round = 1, LIMIT do
+    x, y = x * x - y * y - 0.8, 2 * x * y + 0.156
+    if x * x + y * y > 4 then return round end
   end
-  assert(results[i] == taken)
+  return LIMIT
+end
+
+-- Fused multiply-adds round differently from Lua. Without them, every bit agrees.
+local julia = cuda.kernel(function(rounds)
+  local column, row = cuda.global_index()
+  if row <= height and column <= width then rounds[row][column] = lifetime(row, column) end
+end, { fma = false })
+
+local rounds = cuda.empty({ height, width }, "int32")
+local on_device = cuda.time(function() julia:launch({ threads = { width, height } }, rounds) end, 1)
+
+local results, start = rounds:totable(), cuda.clock()
+for row = 1, height do
+  for column = 1, width do
+    assert(results[row][column] == lifetime(row, column), "wrong result")
+  end
 end
 local in_lua = cuda.clock() - start
 
+-- Each pixel meets three exponents, for red, green and blue.
+local picture = cuda.map(function(round, exponent)
+  return cuda.uint8(255 * (round / LIMIT) ^ exponent)
+end, rounds:reshape { height, width, 1 }, cuda.array { 1.3, 0.75, 0.45 })
+picture:save("demo.png")
+
 print(device)
-print(
-  ("%d Collatz walks: %.3f ms on the device, %.0f ms in plain Lua, same results"):format(
-    count,
-    on_device * 1e3,
-    in_lua * 1e3
-  )
-)
+print(("a Julia set of %d x %d: %.2f ms on the device, %.0f ms in plain Lua, same results")
+  :format(width, height, on_device * 1e3, in_lua * 1e3))
+print("wrote demo.png")

@@ -1,0 +1,87 @@
+-- Two galaxies collide, with every star pulling on every other. Writes nbody.png.
+
+package.path = arg[0]:match("^(.-)[^/]*$") .. "lib/?.lua;" .. package.path
+local cuda, progress = require "cuda", require "progress"
+
+local count, steps, width = 65536, 400, 1280
+if cuda.device().is_cpu then count, steps, width = 512, 100, 320 end
+local height, dt = width * 9 // 16, 10.3 / steps
+local SOFTENING <const> = 0.04
+
+-- Each galaxy is a core of mass 1, and a light disc of stars that circle it. The two are mirrored.
+local stars, speeds = {}, {}
+math.randomseed(1)
+for i = 1, count do
+  local side, is_core = i % 2 == 1 and 1 or -1, i <= 2
+  local r = is_core and 0 or -0.35 * math.log(1 - 0.96 * math.random()) + 0.4 * math.random()
+  local angle, spin = 2 * math.pi * math.random(), 1.04 * (r * r + SOFTENING) ^ -0.75
+  local x, y, z = r * math.cos(angle), r * math.sin(angle), 0.04 * r * (math.random() - 0.5)
+  stars[i] = { x - 3 * side, y - 1.5 * side, z, is_core and 1 or 0.2 / count }
+  speeds[i] = { 0.36 * side - spin * y, spin * x - 0.09 * side, 0 }
+end
+local bodies, velocities = cuda.array(stars, "float32"), cuda.array(speeds, "float32")
+
+---The acceleration of one body.
+---@param all cuda.Buffer|number[][] rows of x, y, z and mass
+---@param i integer
+---@return number, number, number
+local function gravity(all, i)
+  local x, y, z, ax, ay, az = all[i][1], all[i][2], all[i][3], 0, 0, 0
+  for j = 1, #all do
+    local dx, dy, dz = all[j][1] - x, all[j][2] - y, all[j][3] - z
+    local nearness = cuda.rsqrt(dx * dx + dy * dy + dz * dz + SOFTENING)
+    local pull = all[j][4] * nearness * nearness * nearness
+    ax, ay, az = ax + pull * dx, ay + pull * dy, az + pull * dz
+  end
+  return ax, ay, az
+end
+
+local accelerate = cuda.kernel(function()
+  local i = cuda.global_index()
+  if i > #bodies then return end
+  local v, ax, ay, az = velocities[i], gravity(bodies, i)
+  v[1], v[2], v[3] = v[1] + dt * ax, v[2] + dt * ay, v[3] + dt * az
+end)
+
+---The angular momentum about the z axis, which gravity cannot change.
+---@return number
+local function angular_momentum()
+  local sum, v = 0, velocities:totable()
+  for i, b in ipairs(bodies:totable()) do sum = sum + b[4] * (b[1] * v[i][2] - b[2] * v[i][1]) end
+  return sum
+end
+
+local positions, before = bodies:slice(1, 3, 2), angular_momentum()
+local start = cuda.clock()
+for step in progress("colliding", steps) do
+  accelerate:launch(count)
+  if step == 1 then -- the interpreter checks one star's pull, in double precision
+    local expected = speeds[count][1] + dt * gravity(stars, count)
+    assert(math.abs(velocities[count][1] - expected) < 1e-5, "wrong force")
+    start = cuda.clock()
+  end
+  positions:assign(function(x, v) return x + dt * v end, positions, velocities)
+end
+local drift = math.abs(angular_momentum() / before - 1)
+local seconds = cuda.clock() - start
+assert(drift < 1e-3, "angular momentum was not conserved")
+
+-- Each star adds its galaxy's colour to the pixels around it.
+local light = cuda.zeros({ height, width, 3 }, "float32")
+local tints = cuda.array({ { 1, 0.5, 0.2 }, { 0.25, 0.5, 1 } }, "float32")
+cuda.kernel(function()
+  local i, channel = cuda.global_index()
+  if i > #bodies or channel > 3 then return end
+  local x, y = width / 2 + bodies[i][1] * width / 8, height / 2 - bodies[i][2] * width / 8
+  for row = math.max(math.floor(y) - 1, 1), math.min(math.floor(y) + 2, height) do
+    for column = math.max(math.floor(x) - 1, 1), math.min(math.floor(x) + 2, width) do
+      local glow = math.exp(-(column - x) ^ 2 - (row - y) ^ 2)
+      cuda.atomic_add(light[row][column], channel, glow * tints[2 - i % 2][channel])
+    end
+  end
+end):launch { threads = { count, 3 } }
+cuda.map(function(sum) return cuda.uint8(255 * sum / (sum + 1)) end, light):save("nbody.png")
+
+print(("%d stars, %d steps in %.2f s: %.3g pairs a second; angular momentum kept to %.0e")
+  :format(count, steps, seconds, count ^ 2 * (steps - 1) / seconds, drift))
+print("wrote nbody.png")
