@@ -4,7 +4,7 @@
 local cuda = require "cuda"
 
 local device = cuda.device()
-local width = device.is_cpu and 640 or 1920
+local width = device.is_cpu and 640 or 1280
 local height = width * 9 // 16
 local LIMIT <const> = 300
 

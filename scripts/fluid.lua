@@ -86,7 +86,8 @@ print(("%d steps of %d x %d cells in %.2f s"):format(steps, width, height, cuda.
 -- Vortices that turn one way are orange, and the others blue.
 local picture = cuda.map(function(x, y, warmth)
   local curl = (v[y][x % width + 1] - v[y][x] - u[y % height + 1][x] + u[y][x]) * height / waves
-  return cuda.uint8(255 * math.tanh(1.2 * math.abs(curl)) ^ 2 ^ (curl > 0 and -warmth or warmth))
+  local strength = 1 - 2 / (math.exp(2.4 * math.abs(curl)) + 1)
+  return cuda.uint8(255 * strength ^ (2 ^ (curl > 0 and -warmth or warmth)))
 end, columns:reshape { -1, 1 }, rows:reshape { -1, 1, 1 }, cuda.array { 1, 0, -1 })
 picture:save("fluid.png")
 print("wrote fluid.png")

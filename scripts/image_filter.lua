@@ -59,6 +59,7 @@ local filter = cuda.kernel(function(image, painted)
 end)
 
 local image = arg[1] and cuda.load(arg[1]) or test_card()
+assert(#image.shape == 3, "a picture has rows, columns and channels")
 local height, width = image.shape[1], image.shape[2]
 local painted = cuda.empty(image.shape, image.dtype)
 local seconds = cuda.time(function()

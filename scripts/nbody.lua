@@ -8,11 +8,12 @@ if cuda.device().is_cpu then count, steps, width = 512, 100, 320 end
 local height, dt = width * 9 // 16, 10.3 / steps
 local SOFTENING <const> = 0.04
 
--- Each galaxy is a core of mass 1, and a light disc of stars that circle it. The two are mirrored.
+-- A galaxy is a core of mass 1, and a light disc of stars that circle it. The cores come last:
+-- a float32 sum that began with their pull would round the stars' away.
 local stars, speeds = {}, {}
 math.randomseed(1)
 for i = 1, count do
-  local side, is_core = i % 2 == 1 and 1 or -1, i <= 2
+  local side, is_core = i % 2 == 1 and 1 or -1, i > count - 2
   local r = is_core and 0 or -0.35 * math.log(1 - 0.96 * math.random()) + 0.4 * math.random()
   local angle, spin = 2 * math.pi * math.random(), 1.04 * (r * r + SOFTENING) ^ -0.75
   local x, y, z = r * math.cos(angle), r * math.sin(angle), 0.04 * r * (math.random() - 0.5)
@@ -56,8 +57,8 @@ local start = cuda.clock()
 for step in progress("colliding", steps) do
   accelerate:launch(count)
   if step == 1 then -- the interpreter checks one star's pull, in double precision
-    local expected = speeds[count][1] + dt * gravity(stars, count)
-    assert(math.abs(velocities[count][1] - expected) < 1e-5, "wrong force")
+    local expected = speeds[1][1] + dt * gravity(stars, 1)
+    assert(math.abs(velocities[1][1] - expected) < 1e-5, "wrong force")
     start = cuda.clock()
   end
   positions:assign(function(x, v) return x + dt * v end, positions, velocities)

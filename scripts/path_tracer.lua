@@ -3,7 +3,7 @@
 package.path = arg[0]:match("^(.-)[^/]*$") .. "lib/?.lua;" .. package.path
 local cuda, progress = require "cuda", require "progress"
 
-local width, passes, samples, balls = 1280, 64, 32, 60
+local width, passes, samples, balls = 1280, 32, 32, 60
 if cuda.device().is_cpu then width, passes, samples, balls = 160, 2, 8, 12 end
 local height = width * 9 // 16
 local MATT <const>, MIRROR <const>, LAMP <const> = 1, 2, 3
@@ -67,7 +67,8 @@ assert(math.abs(brightness / (0.6 * (3 / 4 + SKY * 3 / 4)) - 1) < 0.02, "wrong r
 rows[3] = { 0, 1.3, 0, 1.3, MIRROR, 0.9, 0.9, 0.9 }
 for i = 1, balls do -- around the mirror, as the seeds of a sunflower
   local angle, r, size = 2.39996 * i, 0.72 * math.sqrt(i + 6), 0.3 + 0.2 * (i * 0.37 % 1)
-  rows[i + 3] = { r * math.cos(angle), size - r * r / 600, r * math.sin(angle), size, 1 + i % 3 // 2 }
+  local surface = i % 3 == 2 and MIRROR or MATT
+  rows[i + 3] = { r * math.cos(angle), size - r * r / 600, r * math.sin(angle), size, surface }
   for channel = 1, 3 do rows[i + 3][5 + channel] = 0.48 + 0.44 * math.cos(angle + 1.3 * channel) end
 end
 local scene, light = cuda.array(rows, "float32"), cuda.zeros({ height, width, 3 }, "float32")
@@ -85,7 +86,9 @@ local expose = cuda.kernel(function(pass)
 end)
 
 local start = cuda.clock()
-for pass in progress("tracing", passes) do expose:launch({ threads = { width, height, 3 } }, pass) end
+for pass in progress("tracing", passes) do
+  expose:launch({ threads = { width, height, 3 } }, pass)
+end
 cuda.map(function(sum)
   return cuda.uint8(255 * (1 - math.exp(-1.5 * sum / (passes * samples))) ^ (1 / 1.8))
 end, light):save("path_tracer.png")

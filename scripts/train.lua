@@ -20,7 +20,7 @@ local function examples()
   return cuda.concat({ x, y }, { axis = 2 }), labels
 end
 
----@alias Parameter {value: cuda.Buffer, velocity: cuda.Buffer, gradient: cuda.Buffer?}
+---@alias Parameter {value: cuda.Buffer, velocity: cuda.Buffer}
 
 ---@param inputs integer
 ---@param outputs integer
@@ -40,8 +40,7 @@ end
 local function forward(points)
   local layers = { points }
   for i, weight in ipairs(weights) do
-    layers[i + 1] = cuda.map(function(sum, bias) return math.tanh(sum + bias) end,
-      layers[i]:matmul(weight.value), biases[i].value)
+    layers[i + 1] = (layers[i]:matmul(weight.value) + biases[i].value):tanh()
   end
   return layers
 end

@@ -1,7 +1,7 @@
 -- Whole programs beside CuPy and eager PyTorch (programs.py), as a user of each would write them.
 -- Neither side records a graph or writes CUDA C++. Here elementwise steps are fused with `map`,
--- `assign` and `mapreduce`, and the n-body force is a Lua kernel. A sample runs a whole program from
--- its start, and the figure is the wall time of one step.
+-- `assign` and `mapreduce`, and the n-body force is a Lua kernel. A sample runs a program from its
+-- start, and the figure is the wall time of one step.
 
 local cuda = require "cuda"
 local measure = require "measure"
@@ -131,14 +131,15 @@ local function training(width)
       for i = 3, 1, -1 do
         local earlier = i > 1 and cuda.map(function(s, out) return out > 0 and s or 0 end,
           slope:matmul(weights[i]:transpose()), layers[i])
-        weights[i]:assign(add_scaled, weights[i], -RATE / batch, layers[i]:transpose():matmul(slope))
+        local gradient = layers[i]:transpose():matmul(slope)
+        weights[i]:assign(add_scaled, weights[i], -RATE / batch, gradient)
         biases[i]:assign(add_scaled, biases[i], -RATE / batch, slope:sum { axis = 1 })
         slope = earlier
       end
     end
   end
-  -- NumPy reaches these losses in float64.
-  local expected = { [64] = 0.30741775, [2048] = 0 }
+  -- programs.py reaches these losses in float64.
+  local expected = { [64] = 0.30741775, [2048] = 1.18811317 }
   return run, function()
     return math.abs(((forward()[4] - targets) ^ 2):mean() / expected[width] - 1) < 1e-4
   end

@@ -11,22 +11,22 @@ from typing import Any
 
 import numpy as np
 from peer import Sampler, row, wall
-
 from rows.array import synchronizer
 
+Array = Any  # CuPy's or PyTorch's
 Program = tuple[Callable[[int], None], Callable[[int], bool]]
 
 DT, SOFTENING, RATE = 1e-3, 0.01, 0.01
-LOSSES = {64: 0.30741775, 2048: 0}  # what `training(np, width)` reaches in float64
+LOSSES = {64: 0.30741775, 2048: 1.18811317}  # what training_by_hand reaches in float64
 
 
-def upload(library: ModuleType, array: np.ndarray) -> Any:
+def upload(library: ModuleType, array: np.ndarray) -> Array:
     if library.__name__ == "torch":
         return library.tensor(array, device="cuda")
     return library.array(array)
 
 
-def add_scaled(library: ModuleType, x: Any, scale: Any, y: Any) -> None:
+def add_scaled(library: ModuleType, x: Array, scale: Array, y: Array) -> None:
     if library.__name__ == "torch":
         x.addcmul_(scale, y)
     else:
@@ -39,7 +39,7 @@ def conjugate_gradients(library: ModuleType, n: int) -> Program:
     p = bordered[1:-1, 1:-1]
     neighbours = bordered[:-2, 1:-1], bordered[2:, 1:-1], bordered[1:-1, :-2], bordered[1:-1, 2:]
 
-    def stencil() -> Any:
+    def stencil() -> Array:
         q = 4.5 * p
         for neighbour in neighbours:
             q -= neighbour
@@ -92,10 +92,10 @@ def nbody(library: ModuleType, count: int) -> Program:
     return run, check
 
 
-def training_data(library: ModuleType, width: int) -> list[Any]:
+def training_data(library: ModuleType, width: int) -> list[Array]:
     """The inputs, the targets and the three layers' first weights."""
 
-    def pattern(rows: int, seed: int, scale: float) -> Any:
+    def pattern(rows: int, seed: int, scale: float) -> Array:
         k = np.arange(1, rows * width + 1).reshape(rows, width)
         return upload(library, np.float32(((k * k + seed * k) % 65521 / 32760 - 1) * scale))
 
@@ -103,7 +103,7 @@ def training_data(library: ModuleType, width: int) -> list[Any]:
     return [pattern(2 * width, 1001, 1), pattern(2 * width, 2002, 1) + 1, *weights]
 
 
-def is_trained(outputs: Any, targets: Any) -> bool:
+def is_trained(outputs: Array, targets: Array) -> bool:
     return abs(float(((outputs - targets) ** 2).mean()) / LOSSES[targets.shape[1]] - 1) < 1e-4
 
 
@@ -111,7 +111,7 @@ def training_by_hand(library: ModuleType, width: int) -> Program:
     inputs, targets, *initial = training_data(library, width)
     weights, biases = [], []
 
-    def forward() -> list[Any]:
+    def forward() -> list[Array]:
         layers = [inputs]
         for i in range(3):
             sums = layers[i] @ weights[i] + biases[i]
