@@ -90,6 +90,18 @@ describe("the collector", function()
     )
   end
 
+  it("keeps the heap bounded in a loop that makes only handles", function()
+    local output = support.run_well [[
+      local x, last = cuda.empty(4), nil
+      local function run()
+        local most = 0
+        for _ = 1, 300000 do last, most = x:slice(1, 2), math.max(most, collectgarbage("count")) end
+        return most < 10000
+      end
+      print(collectgarbage("incremental") and run(), collectgarbage("generational") and run())]]
+    assert.are.equal("true\ttrue\n", output)
+  end)
+
   it("is paced for pinned memory too", function()
     local peak = support.run_well [[
       local peak = 0

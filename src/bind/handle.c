@@ -187,8 +187,23 @@ static void make_methods_quick(lua_State *L, const HandleType *type) {
   lua_replace(L, shared);
 }
 
+/* An object with a finalizer outlives the cycle that finds it dead, and Lua counts it as live when
+ * it plans the next. In a loop that makes little but handles, the heap would grow for ever. Two
+ * collections in a row set the count right. */
+static void limit_dead_handles(lua_State *L, State *state) {
+  enum { CHECK_EVERY = 1024, GROWTH = 4, ALLOWANCE = 2048 /* KiB */ };
+  if (++state->handles_made % CHECK_EVERY || lua_gc(L, LUA_GCISRUNNING) != 1) return;
+  size_t heap = (size_t)lua_gc(L, LUA_GCCOUNT);
+  if (!state->settled_heap || heap < state->settled_heap) state->settled_heap = heap;
+  if (heap <= GROWTH * state->settled_heap + ALLOWANCE) return;
+  lua_gc(L, LUA_GCCOLLECT);
+  lua_gc(L, LUA_GCCOLLECT);
+  state->settled_heap = (size_t)lua_gc(L, LUA_GCCOUNT);
+}
+
 void *new_handle(lua_State *L, const HandleType *type, Device *device) {
   State *state = device ? device->runtime->owner : get_state(L);
+  limit_dead_handles(L, state);
   Handle *handle =
       lua_newuserdatauv(L, type->size ? type->size : sizeof *handle, type->user_values);
   *handle = (Handle){.type = type, .device = device};

@@ -15,6 +15,8 @@ typedef struct State {
   const Choice *main_choice; /* see current.h */
   bool coroutines_have_chosen;
   Link handles;
+  unsigned handles_made;
+  size_t settled_heap; /* in KiB; see limit_dead_handles */
   CallbackQueue *callbacks; /* NULL until first needed */
   bool running_callbacks;
 } State;
