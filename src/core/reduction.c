@@ -10,9 +10,7 @@ enum {
   WIDEST_ALONG = 8,       /* in elements; wider packs only take longer to compile */
   WIDEST_ACROSS = 4,      /* a block's totals must fit in shared memory */
   BUSY_THREADS = 1 << 18, /* enough to fill a large GPU */
-  ONE_BLOCK_RUN = 32,     /* up to here a second launch costs more than it saves */
-  LONGEST_RUN_ALONG = 32,
-  LONGEST_RUN_ACROSS = 64, /* a block has fewer lanes, and so leaves more partial results */
+  LONGEST_RUN = 32,
   SCRATCH_ALIGNMENT = 256
 };
 
@@ -36,14 +34,14 @@ static int find_lead(const Loop *loop) {
 /* A thread's run of items is as short as keeps the GPU full, since a short run is accurate and ends
  * soon, and as long as it takes to outweigh the block's work of joining the runs. */
 static Pass plan_pass(int64_t outputs, int64_t items, bool runs_across, bool is_costly) {
-  int64_t run = power_of_two_from(outputs * items / BUSY_THREADS,
-                                  runs_across ? LONGEST_RUN_ACROSS : LONGEST_RUN_ALONG);
+  int64_t run = power_of_two_from(outputs * items / BUSY_THREADS, LONGEST_RUN);
   if (!is_costly) run = larger(run, DEPTH);
   int64_t lanes = ceiling_divide(items, run);
-  /* A warp takes neighbouring items, or else neighbouring outputs. */
+  /* A warp takes neighbouring items, or else each half of it neighbouring outputs. */
   if (!runs_across) lanes = larger(lanes, smaller(items / DEPTH, WARP));
-  lanes = power_of_two_from(lanes, BLOCK_THREADS / (runs_across ? smaller(outputs, WARP) : 1));
-  bool is_split = items > lanes * larger(run, is_costly ? 1 : ONE_BLOCK_RUN);
+  lanes = power_of_two_from(lanes, BLOCK_THREADS / (runs_across ? smaller(outputs, WARP / 2) : 1));
+  /* Up to the longest run, a second launch costs more than it saves. */
+  bool is_split = items > lanes * (is_costly ? run : LONGEST_RUN);
   int64_t span = is_split ? lanes * run : items;
   return (Pass){.items = items,
                 .span = span,
