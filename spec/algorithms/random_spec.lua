@@ -21,7 +21,9 @@ local function words(seed, draws)
   return all
 end
 
-local function raw(random, draws) return random:integers(2 * draws, 0, -1, "uint64"):view("uint32") end
+local function raw(random, draws)
+  return random:integers(2 * draws, 0, -1, "uint64"):view("uint32")
+end
 
 describe("cuda.random", function()
   it("is Philox4x32-10, with the known answers of Random123", function()
@@ -64,7 +66,8 @@ describe("cuda.random", function()
         "((w[:999] >> 32 - bits) / 2**bits).astype(dtype).reshape(27, 37)",
         { w = w, bits = bits, dtype = dtype == "bfloat16" and "float32" or dtype })
     end
-    numpy.assert_same(cuda.random(9):uniform(499), "(w.view('uint64')[:499] >> 11) / 2**53", { w = w })
+    numpy.assert_same(cuda.random(9):uniform(499),
+      "(w.view('uint64')[:499] >> 11) / 2**53", { w = w })
   end)
 
   it("makes normal floats by the method of Box and Muller", function()
@@ -72,8 +75,8 @@ describe("cuda.random", function()
     local formula = "(np.sqrt(-2 * np.log((%s[::2] + 0.5) / 2**%d)) "
       .. "* np.exp(2j * np.pi * (%s[1::2] >> %d) / 2**%d)).view('float64').astype('%s')"
     local long = "w.view('uint64')"
-    numpy.assert_same(cuda.random(10):normal(500), formula:format(long, 64, long, 11, 53, "float64"),
-      { w = w }, { ulps = 16, scale = 1 })
+    numpy.assert_same(cuda.random(10):normal(500),
+      formula:format(long, 64, long, 11, 53, "float64"), { w = w }, { ulps = 16, scale = 1 })
     for _, dtype in ipairs { "float32", "float16" } do
       numpy.assert_same(cuda.random(10):normal(1000, dtype),
         formula:format("w", 32, "w", 8, 24, dtype), { w = w }, { ulps = 16, scale = 1 })

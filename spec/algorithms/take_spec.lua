@@ -7,7 +7,8 @@ local INDEX_DTYPES = { table.unpack(support.dtypes, 2, 9) }
 
 local function positions(shape, length, dtype)
   local drawn = numpy.sample_view(dtype or "int64", shape)
-  return drawn:copy_from(cuda.random(math.random(1000)):integers(shape, 1, length):astype(drawn.dtype))
+  local random <close> = cuda.random(math.random(1000))
+  return drawn:copy_from(random:integers(shape, 1, length, drawn.dtype))
 end
 
 describe("take", function()
@@ -41,7 +42,7 @@ describe("take", function()
     assert.are.same({ 0 }, x:take({}).shape)
   end)
 
-  it("raises once for an index out of range, with its own line, and leaves the device usable", function()
+  it("raises once for a stray index, with its line, and the device stays usable", function()
     local x = cuda.array { 10, 20, 30 }
     for _, index in ipairs { 0, -1, 4, math.mininteger, (1 << 32) + 1 } do
       local line = debug.getinfo(1, "l").currentline + 2
