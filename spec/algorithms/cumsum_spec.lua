@@ -57,6 +57,14 @@ describe("cumsum", function()
     check(sample("float32", { 2, 34 * TILE + 1 }), 2)
   end)
 
+  it("is right on rows that are long enough for its largest tiles", function()
+    math.randomseed(3)
+    check(sample("int32", { (1 << 22) + 1 }, "contiguous"), 1)
+    for _, dtype in ipairs(support.on_cpu and {} or { "uint8", "float16", "float32", "float64" }) do
+      check(sample(dtype, { 2, (1 << 22) + 1 }, "contiguous"), 2)
+    end
+  end)
+
   it("stays accurate, and gives the same bits on every run", function()
     local count = support.on_cpu and 40 * TILE or 1 << 27
     local x <close> = cuda.random(2):uniform(count, "float32")

@@ -7,7 +7,11 @@
 
 static const char FILE_NAME[] = "cuda/kernels/scan.cuh";
 
-enum { THREADS = 256, DEPTH = 8, PACK_BYTES = 16, COLUMN_THREADS = 64 };
+enum { THREADS = 256, PACK_BYTES = 16, COLUMN_THREADS = 64 };
+
+/* The packs that a thread holds. While a block waits for the sums before it, only the other blocks'
+ * loads keep the memory busy, so for long rows each holds all that its registers can. */
+enum { SHALLOW = 8, DEEP = 24, LONG_ROW = 1 << 22 };
 
 /* A thread can take a whole line if that is short, or if there are enough to fill the device. */
 enum { SHORT_LINE = 16, MANY_LINES = 1 << 13, LEAST_WIDTH = 8 };
@@ -25,7 +29,8 @@ typedef struct Rows {
 static Error *scan_rows(Scratch *scratch, const Buffer *target, const Buffer *source) {
   int64_t length = source->shape.lengths[source->shape.rank - 1];
   int64_t sum_size = DTYPES[target->dtype].size == 8 ? 8 : 4, width = PACK_BYTES / sum_size;
-  int64_t threads = ceiling_divide(length, width * DEPTH), tiles = ceiling_divide(threads, THREADS);
+  int depth = length < LONG_ROW ? SHALLOW : DEEP;
+  int64_t threads = ceiling_divide(length, width * depth), tiles = ceiling_divide(threads, THREADS);
   Rows rows = {source->size / length, length, (uint32_t)tiles, 1, false};
   while (rows.team < THREADS && rows.team < threads) rows.team *= 2;
   rows.are_aligned = source->address % ((uint64_t)width * DTYPES[source->dtype].size) == 0 &&
@@ -43,8 +48,8 @@ static Error *scan_rows(Scratch *scratch, const Buffer *target, const Buffer *so
   }
   CUdeviceptr to = target->address, from = source->address;
   return builtin_launch(&launch, (void *[]){&rows, &posts.address, &to, &from}, FILE_NAME,
-                        "scan_rows<%s, %s>", DTYPES[target->dtype].name,
-                        DTYPES[source->dtype].name);
+                        "scan_rows<%s, %s, %d>", DTYPES[target->dtype].name,
+                        DTYPES[source->dtype].name, depth);
 }
 
 static Error *scan_along(Scratch *scratch, const Buffer *target, Buffer source, int axis) {

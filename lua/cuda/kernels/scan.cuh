@@ -5,8 +5,8 @@
 #include "cuda/kernels/walk.cuh"
 
 // As in src/core/scan.c.
-constexpr int THREADS = 256, DEPTH = 8, PACK_BYTES = 16, COLUMN_THREADS = 64;
-constexpr int WARPS = THREADS / WARP, LEAST_BLOCKS = 4;
+constexpr int THREADS = 256, SHALLOW = 8, PACK_BYTES = 16, COLUMN_THREADS = 64;
+constexpr int WARPS = THREADS / WARP, POLL_NANOSECONDS = 200;
 
 struct Rows {
   int64 count, length;
@@ -30,15 +30,14 @@ template <class T> struct Post {
     for (int i = 0; i < COUNT; i++) words[i] = 1ull << 32 | parts[i];
   }
 
+  // Polling with no pause slows the writes that it waits for.
   LUA_INLINE T await() const {
-    unsigned parts[COUNT], is_written;
-    do {
-      is_written = 1;
-      for (int i = 0; i < COUNT; i++) {
-        const uint64 word = words[i];
-        parts[i] = word, is_written &= word >> 32;
-      }
-    } while (!is_written);
+    unsigned parts[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+      uint64 word;
+      while (!(word = words[i])) __nanosleep(POLL_NANOSECONDS);
+      parts[i] = word;
+    }
     T sum;
     memcpy(&sum, parts, sizeof sum);
     return sum;
@@ -86,17 +85,18 @@ template <class T, int width> union Pack {
 
 // The lanes of a team that are in one warp take a stretch of the row, in DEPTH rounds of one pack
 // each.
-template <class Out, class In>
-__global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void scan_rows(const Rows rows,
-                                                                   Post<Sum<In>> *posts,
-                                                                   Out *target, const In *source) {
+template <class Out, class In, int DEPTH>
+__global__ __launch_bounds__(THREADS, DEPTH > SHALLOW ? 2 : 4) void scan_rows(const Rows rows,
+                                                                              Post<Sum<In>> *posts,
+                                                                              Out *target,
+                                                                              const In *source) {
   typedef Sum<In> T;
   constexpr int WIDTH = PACK_BYTES / sizeof(T), TILE = THREADS * DEPTH * WIDTH;
-  const int lanes = min(rows.team, WARP), lane = threadIdx.x & (lanes - 1);
-  const int member = threadIdx.x & (rows.team - 1), step = lanes * WIDTH;
+  const int team = DEPTH > SHALLOW ? THREADS : rows.team; // a constant saves registers
+  const int lanes = min(team, WARP), lane = threadIdx.x & (lanes - 1);
+  const int member = threadIdx.x & (team - 1), step = lanes * WIDTH;
   const unsigned tile = blockIdx.x % rows.tiles;
-  const int64 row =
-      ((int64)(blockIdx.x / rows.tiles) * THREADS + threadIdx.x) >> (__ffs(rows.team) - 1);
+  const int64 row = ((int64)(blockIdx.x / rows.tiles) * THREADS + threadIdx.x) >> (__ffs(team) - 1);
   const int64 start = (int64)tile * TILE + (member - lane) * DEPTH * WIDTH + lane * WIDTH;
   const int left = row < rows.count ? min(rows.length - start, (int64)TILE) : 0;
   const bool is_whole =
@@ -134,7 +134,7 @@ __global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void scan_rows(const Rows ro
   }
 
   T base = NOTHING<T>;
-  if (rows.team > WARP) {
+  if (team > WARP) {
     __shared__ T totals[WARPS];
     const int warp = threadIdx.x / WARP, first_warp = warp - member / WARP;
     if (lane == 0) totals[warp] = total;

@@ -5,7 +5,10 @@
 
 // As in src/core/sort.c.
 constexpr int DIGITS = 256, THREADS = 256, COUNTED_PER_BLOCK = 1 << 15;
-constexpr int WARPS = THREADS / WARP, LEAST_BLOCKS = 3;
+constexpr int WARPS = THREADS / WARP;
+
+// On a multiprocessor at once. A thread holds more of the small keys, each in a whole register.
+template <class Key> constexpr int LEAST_BLOCKS = sizeof(Key) < 4 ? 3 : 4;
 
 template <class Key, class Count> struct Pass {
   int number;
@@ -119,8 +122,8 @@ template <class T> LUA_INLINE T *settled(T *address) {
 // stay last.
 template <class Key, class Count, bool has_places, int ITEMS>
 __global__ __launch_bounds__(THREADS,
-                             LEAST_BLOCKS) void move_by_digit(const Rows rows,
-                                                              const Pass<Key, Count> pass) {
+                             LEAST_BLOCKS<Key>) void move_by_digit(const Rows rows,
+                                                                   const Pass<Key, Count> pass) {
   static_assert(THREADS == DIGITS, "each thread looks after one digit");
   constexpr int TILE = THREADS * ITEMS;
   __shared__ Key sorted_keys[TILE];
