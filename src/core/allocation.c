@@ -136,6 +136,9 @@ Error *allocation_create(Stream *stream, size_t size, Placement placement,
       placement.memory != MEMORY_DEVICE && size > total_host_memory()
           ? error_with_code(CUDA_ERROR_OUT_OF_MEMORY, "more than the host has")
           : allocate(stream->device, pooled ? stream : NULL, size, placement, allocation);
+  Pacer *pacer = memory_pacer(stream->device, placement.memory);
+  /* Its goal may count on these bytes, and would then let as much garbage pile up. */
+  if (error) pacer_subtract(pacer, 0);
   if (error && error->code == CUDA_ERROR_OUT_OF_MEMORY) {
     error_free(error);
     return error_with_code(CUDA_ERROR_OUT_OF_MEMORY,
@@ -143,8 +146,8 @@ Error *allocation_create(Stream *stream, size_t size, Placement placement,
                            MEMORY_NAMES[placement.memory], size);
   }
   TRY(error);
-  (*allocation)->pacer = memory_pacer(stream->device, placement.memory);
-  (*allocation)->pacer->held += size;
+  (*allocation)->pacer = pacer;
+  pacer->held += size;
   if (stream->device->runtime->profiler) profiler_note_memory(stream->device->runtime);
   return NULL;
 }
