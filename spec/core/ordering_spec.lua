@@ -78,6 +78,21 @@ describe("ordering", function()
     assert.same({ 7, 8 }, other:totable())
   end)
 
+  for _, size in ipairs { 1 << 20, 3 << 20 } do
+    it(("does not make transfers of %d bytes wait for queued uploads"):format(size), function()
+      local first, second, third = ("1"):rep(size), ("2"):rep(size), ("3"):rep(size)
+      local a, b = cuda.empty(size, "uint8"), cuda.empty(size, "uint8")
+      local c = cuda.from_bytes(third, "uint8")
+      cuda.synchronize()
+      local gate <close> = support.gate(held)
+      a:copy_from(first, { stream = held })
+      b:copy_from(second, { stream = held })
+      assert.is_true(c:bytes() == third)
+      gate:open()
+      assert.is_true(a:bytes() == first and b:bytes() == second)
+    end)
+  end
+
   it("makes a host write to pinned memory wait for its readers", function()
     local pinned = cuda.array({ 9 }, "int32", { memory = "pinned" })
     run(held, y, pinned)

@@ -187,7 +187,8 @@ static Buffer run_reduction(lua_State *L, Request *request, int result) {
   if (result)
     written = *check_buffer(L, result);
   else
-    check_status(L, staging_small(&(Buffer){.dtype = call_dtype(call, 0)}, call->device, &written));
+    check_status(L, staging_small(&(Buffer){.dtype = call_dtype(call, 0)}, call->device,
+                                  ACCESS_WRITE, &written));
   call->loop.operands[0].word = written.address;
   launch_add_use(&launch, buffer_use(&written, ACCESS_WRITE));
   if (scratch) launch_add_use(&launch, buffer_use(scratch, ACCESS_WRITE));

@@ -22,7 +22,8 @@ typedef enum StreamRole {
 /* Pinned memory through which pageable bytes travel; see staging.h. */
 typedef struct Staging {
   Allocation *small, *bulk;
-  size_t small_cursor;
+  size_t cursors[2]; /* in the two rings of `small`, by Access */
+  size_t next_slot;
 } Staging;
 
 struct Device {

@@ -3,16 +3,17 @@
 
 enum { RING_SIZE = 2 * STAGING_SMALL_LIMIT, RING_ALIGNMENT = 256 };
 
-Error *staging_small(const Buffer *like, Device *device, Buffer *staged) {
+Error *staging_small(const Buffer *like, Device *device, Access access, Buffer *staged) {
   Staging *staging = &device->staging;
-  size_t bytes = 0;
-  if (!staging->small) TRY(allocation_create_staging(device, RING_SIZE, &staging->small));
+  size_t bytes = 0, *cursor = &staging->cursors[access];
+  if (!staging->small)
+    TRY(allocation_create_staging(device, (size_t)2 * RING_SIZE, &staging->small));
   TRY(buffer_lay_out(staged, like->dtype, &like->shape, 0, &bytes));
-  if (staging->small_cursor + bytes > RING_SIZE) staging->small_cursor = 0;
+  if (*cursor + bytes > RING_SIZE) *cursor = 0;
   staged->allocation = staging->small;
-  staged->address = staging->small->resource.range.begin + staging->small_cursor;
+  staged->address = staging->small->resource.range.begin + (size_t)access * RING_SIZE + *cursor;
   buffer_refresh(staged);
-  staging->small_cursor += bytes + (-bytes % RING_ALIGNMENT);
+  *cursor += bytes + (-bytes % RING_ALIGNMENT);
   return NULL;
 }
 

@@ -11,8 +11,9 @@ enum {
 };
 
 /* A contiguous buffer with the dtype and shape of `like`, which has at most STAGING_SMALL_LIMIT
- * bytes. It is the next piece of a ring, valid until the next call. */
-MUST_CHECK Error *staging_small(const Buffer *like, Device *device, Buffer *staged);
+ * bytes. It is the next piece of a ring, valid until the next call. Each `access` by the device has
+ * its own ring, so that a read by the host never waits for an upload that is still queued. */
+MUST_CHECK Error *staging_small(const Buffer *like, Device *device, Access access, Buffer *staged);
 
 /* The slots for large transfers, as one flat uint8 buffer. */
 MUST_CHECK Error *staging_slots(Device *device, Buffer *slots);

@@ -12,7 +12,7 @@
 typedef struct Pipeline {
   Stream *stream;
   Buffer bytes, slots; /* both flat uint8 */
-  size_t chunk_count;
+  size_t chunk_count, first_slot;
   Crew crew;
 } Pipeline;
 
@@ -26,7 +26,8 @@ static Chunk chunk_of(const Pipeline *pipeline, size_t index) {
   int64_t length = pipeline->bytes.size - (int64_t)chunk.offset;
   if (length > STAGING_SLOT_SIZE) length = STAGING_SLOT_SIZE;
   buffer_slice(&chunk.part, 0, (int64_t)chunk.offset, length);
-  buffer_slice(&chunk.slot, 0, (int64_t)(index % STAGING_SLOT_COUNT) * STAGING_SLOT_SIZE, length);
+  size_t slot = (pipeline->first_slot + index) % STAGING_SLOT_COUNT;
+  buffer_slice(&chunk.slot, 0, (int64_t)slot * STAGING_SLOT_SIZE, length);
   return chunk;
 }
 
@@ -38,8 +39,10 @@ static Error *hand_to_crew(Pipeline *pipeline, size_t index, Access access) {
   return NULL;
 }
 
-/* The crew fills slots ahead of the copies. */
+/* The crew fills slots ahead of the copies. Those may stay queued, so the next transfer starts in
+ * the slots after them. */
 static Error *run_upload(Pipeline *pipeline) {
+  pipeline->stream->device->staging.next_slot += pipeline->chunk_count;
   for (size_t copied = 0, handed = 0; copied < pipeline->chunk_count; copied++) {
     for (; handed < pipeline->chunk_count && handed < copied + CREW_MAX_PENDING; handed++)
       TRY(hand_to_crew(pipeline, handed, ACCESS_WRITE));
@@ -73,7 +76,8 @@ static Error *run_pipeline(Error *(*run)(Pipeline *), Stream *stream, const Buff
                                  .dtype = DTYPE_UINT8,
                                  .shape = {1, {(int64_t)size}},
                                  .strides = {1}},
-                       .chunk_count = (size + STAGING_SLOT_SIZE - 1) / STAGING_SLOT_SIZE};
+                       .chunk_count = (size + STAGING_SLOT_SIZE - 1) / STAGING_SLOT_SIZE,
+                       .first_slot = stream->device->staging.next_slot};
   buffer_refresh(&pipeline.bytes);
   TRY(staging_slots(stream->device, &pipeline.slots));
   crew_start(&pipeline.crew, mover, pipeline.chunk_count);
@@ -111,7 +115,7 @@ Error *transfer_upload(Stream *stream, const Buffer *target, Mover mover) {
     return target->contiguous ? run_pipeline(run_upload, stream, target, mover)
                               : upload_through(MEMORY_DEVICE, stream, target, mover);
   Buffer staged;
-  TRY(staging_small(target, stream->device, &staged));
+  TRY(staging_small(target, stream->device, ACCESS_READ, &staged));
   TRY(move_in_place(&staged, ACCESS_WRITE, mover));
   return buffer_copy(stream, target, &staged);
 }
@@ -135,7 +139,7 @@ Error *transfer_download(const Buffer *source, Mover mover) {
   Buffer staged;
   TRY(pick_read_stream(source, &stream));
   if (buffer_bytes(source) <= STAGING_SMALL_LIMIT) {
-    TRY(staging_small(source, stream->device, &staged));
+    TRY(staging_small(source, stream->device, ACCESS_WRITE, &staged));
     TRY(buffer_copy(stream, &staged, source));
     return move_in_place(&staged, ACCESS_READ, mover);
   }
