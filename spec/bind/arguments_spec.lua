@@ -77,6 +77,15 @@ describe("a kernel's argument", function()
     assert.same({ single, 0.1, 2048, 256 }, call("floats", 4, "float64", 0.1, 0.1, 2049, 257))
   end)
 
+  it("may be infinite, but is refused where it would overflow its floating type", function()
+    local huge = math.huge
+    assert.same({ huge, 1e300, 65504, -huge },
+      call("floats", 4, "float64", huge, 1e300, 65519, -huge))
+    raises(refused("floats", "float64", 1e300, 1, 1, 1), "#2", "1e+300 does not fit float32")
+    raises(refused("floats", "float64", 1, 1, 65520.5, 1), "#4", "65520.5 does not fit float16")
+    raises(refused("vectors", "float64", 0, { 1, -1e39, 3 }, { 1 }, { 1, 1 }), "#3", "-1e+39")
+  end)
+
   it("is not a string, nil or a buffer where a number belongs", function()
     raises(refused("floats", "float64", "1", 1, 1, 1), "#2", "float expected, got")
     raises(refused("floats", "float64", 1, nil, 1, 1), "#3", "double expected, got nil")

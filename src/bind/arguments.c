@@ -4,6 +4,8 @@
 #include "bind/element.h"
 #include "bind/texture.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 typedef struct Argument {
@@ -97,9 +99,14 @@ static void pack_pointer(const Argument *argument, Launch *launch, CUdeviceptr *
            describe_buffer(L, buffer, &complaint.parameter, launch->stream->device));
 }
 
-static void pack_scalar(const Argument *argument, void *slot) {
-  if (!to_element(argument->L, argument->index, argument->parameter->dtype, slot))
-    refuse_number(argument, argument->index);
+/* `index` is as in refuse_number. A finite number does not fit where it would become infinite. */
+static void pack_number(const Argument *argument, int index, void *slot) {
+  lua_State *L = argument->L;
+  Dtype dtype = argument->parameter->dtype;
+  if (!to_element(L, index, dtype, slot) ||
+      (DTYPES[dtype].kind == KIND_FLOAT && isinf(dtype_load_float(dtype, slot)) &&
+       !isinf(lua_tonumber(L, index))))
+    refuse_number(argument, index);
 }
 
 /* To the compiler, a texture or surface object is an unsigned long long. */
@@ -116,7 +123,7 @@ static bool pack_texture(const Argument *argument, Launch *launch, unsigned long
 static void pack_enum(const Argument *argument, void *slot) {
   Dtype dtype = argument->parameter->dtype;
   if (!to_element(argument->L, argument->index, dtype - DTYPE_INT8 + DTYPE_UINT8, slot))
-    pack_scalar(argument, slot);
+    pack_number(argument, argument->index, slot);
 }
 
 /* As in C++, a dim3 may leave out lanes, which are then 1. */
@@ -135,8 +142,7 @@ static void pack_vector(const Argument *argument, char *slot) {
       lua_rawgeti(L, argument->index, lane + 1);
     else
       lua_pushinteger(L, 1);
-    if (!to_element(L, -1, parameter->dtype, slot + lane * DTYPES[parameter->dtype].size))
-      refuse_number(argument, lua_gettop(L));
+    pack_number(argument, lua_gettop(L), slot + lane * DTYPES[parameter->dtype].size);
     lua_pop(L, 1);
   }
 }
@@ -184,8 +190,9 @@ static bool pack_quickly(lua_State *L, int index, const Parameter *parameter, La
     return type->kind != KIND_FLOAT && value >= type->least && value <= type->greatest &&
            memcpy(slot, &value, sizeof value);
   }
-  return parameter->dtype == DTYPE_FLOAT32 && lua_type(L, index) == LUA_TNUMBER &&
-         memcpy(slot, &(float){(float)lua_tonumber(L, index)}, sizeof(float));
+  if (parameter->dtype != DTYPE_FLOAT32 || lua_type(L, index) != LUA_TNUMBER) return false;
+  lua_Number number = lua_tonumber(L, index);
+  return fabs(number) <= FLT_MAX && memcpy(slot, &(float){(float)number}, sizeof(float));
 }
 
 /* Returns where the parameter's bytes are. */
@@ -193,7 +200,7 @@ __attribute__((noinline)) static void *pack(const Argument *argument, Launch *la
   switch (argument->parameter->kind) {
   case PARAMETER_POINTER: pack_pointer(argument, launch, slot); break;
   case PARAMETER_SCALAR:
-    if (!pack_texture(argument, launch, slot)) pack_scalar(argument, slot);
+    if (!pack_texture(argument, launch, slot)) pack_number(argument, argument->index, slot);
     break;
   case PARAMETER_ENUM: pack_enum(argument, slot); break;
   case PARAMETER_VECTOR: pack_vector(argument, slot); break;

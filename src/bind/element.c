@@ -40,9 +40,10 @@ const char *describe_misfit(lua_State *L, int index, Dtype dtype) {
   const char *value = describe_value(L, index);
   if (dtype == DTYPE_BOOL) return lua_pushfstring(L, "boolean expected for bool, got %s", value);
   if (!is_number) return lua_pushfstring(L, "number expected for %s, got %s", info->name, value);
-  if (!is_whole)
+  if (!is_whole && info->kind != KIND_FLOAT)
     return lua_pushfstring(L, "%s does not fit %s: it is no integer", value, info->name);
-  if (dtype == DTYPE_UINT64) return lua_pushfstring(L, "%s does not fit uint64", value);
+  if (dtype == DTYPE_UINT64 || info->kind == KIND_FLOAT)
+    return lua_pushfstring(L, "%s does not fit %s", value, info->name);
   return lua_pushfstring(L, "%s does not fit %s (%I to %I)", value, info->name,
                          (lua_Integer)info->least, (lua_Integer)info->greatest);
 }
