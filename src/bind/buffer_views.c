@@ -9,8 +9,7 @@ static lua_Integer check_position(lua_State *L, int index, int64_t length, int64
   lua_Integer given = check_integer(L, index, LUA_MININTEGER, LUA_MAXINTEGER);
   lua_Integer position = given < 0 ? given + length + 1 : given;
   if (position < least || position > greatest)
-    raise_argument(L, index, "index %lld is out of range %lld..%lld", given,
-                   (long long)(least > 1 ? least + 1 : 1), (long long)length);
+    raise_argument(L, index, "index %lld is out of range 1..%lld", given, (long long)length);
   return position;
 }
 
@@ -22,7 +21,9 @@ static int slice(lua_State *L) {
   int axis = lua_isnil(L, 4) ? 0 : check_axis(L, 4, shape->rank);
   int64_t length = shape->lengths[axis];
   lua_Integer first = check_position(L, 2, length, 1, length + 1);
-  lua_Integer last = lua_isnil(L, 3) ? length : check_position(L, 3, length, first - 1, length);
+  lua_Integer last = lua_isnil(L, 3) ? length : check_position(L, 3, length, 0, length);
+  if (last < first - 1)
+    raise_argument(L, 3, "index %lld is out of range for a slice that starts at %lld", last, first);
   buffer_slice(push_view(L, 1), axis, first - 1, last - first + 1);
   return 1;
 }
@@ -56,6 +57,8 @@ static bool fit_shape(lua_State *L, Shape *shape, int64_t size) {
 static int reshape(lua_State *L) {
   Shape shape;
   check_buffer(L, 1);
+  if (lua_type(L, 3) == LUA_TNUMBER)
+    raise_argument(L, 3, "a shape is one list, as in :reshape{2, -1}");
   check_shape(L, 2, -1, &shape);
   Buffer *view = push_view(L, 1);
   if (!fit_shape(L, &shape, view->size))

@@ -67,7 +67,12 @@ Dtype check_dtype(lua_State *L, int index) {
   if (!is_text(L, index)) raise_expected(L, index, "dtype");
   if (dtype_from_name(lua_tostring(L, index), &dtype)) return dtype;
   const char *names[DTYPE_COUNT + 1] = {NULL};
-  for (int i = 0; i < DTYPE_COUNT; i++) names[i] = DTYPES[i].name;
+  for (int i = 0; i < DTYPE_COUNT; i++) {
+    names[i] = DTYPES[i].name;
+    /* By spelling, "float" is nearest to float16 and "int" to int8. */
+    if (strcmp(lua_tostring(L, index), DTYPES[i].c_name) == 0)
+      raise_error(L, "unknown dtype '%s' (did you mean '%s'?)", DTYPES[i].c_name, names[i]);
+  }
   raise_unknown(L, "dtype", lua_tostring(L, index), names);
 }
 

@@ -25,8 +25,21 @@ static _Noreturn void raise_at(const Walk *walk, int depth, const char *problem)
   raise_argument(L, walk->argument, "at %s: %s", lua_tostring(L, -1), problem);
 }
 
-/* Of the table on top. Looking at every key would double the work, so this looks for the two usual
- * mistakes: a list that starts at 0, and a table that is no list at all. */
+/* Lua's length may stop at any hole. This looks only at the keys that follow the last entry, which
+ * costs a true list one step, and finds every hole in a table whose list is in its array part. */
+static void refuse_hole(const Walk *walk, int depth, lua_Integer length) {
+  lua_State *L = walk->L;
+  if (lua_getmetatable(L, -1)) { /* its length need not be a key */
+    lua_pop(L, 1);
+    return;
+  }
+  for (lua_pushinteger(L, length); lua_next(L, -2); lua_pop(L, 1))
+    if (lua_isinteger(L, -2) && lua_tointeger(L, -2) > length)
+      raise_at(walk, depth, lua_pushfstring(L, "the list has a hole at %I", length + 1));
+}
+
+/* Of the table on top. Looking at every key would double the work, so this looks for the usual
+ * mistakes: a list that starts at 0 or has a hole, and a table that is no list at all. */
 static lua_Integer row_length(const Walk *walk, int depth) {
   lua_State *L = walk->L;
   lua_Integer length = luaL_len(L, -1);
@@ -35,6 +48,7 @@ static lua_Integer row_length(const Walk *walk, int depth) {
   if (starts_at_zero) raise_at(walk, depth, "the table has an entry at 0, but lists start at 1");
   if (length < 0 || (length == 0 && has_stray_keys(L, -1, 0)))
     raise_at(walk, depth, "the table is not a list");
+  if (length) refuse_hole(walk, depth, length);
   return length;
 }
 
@@ -110,12 +124,11 @@ static lua_Integer pack_floats(Walk *walk, lua_Integer length) {
   return count;
 }
 
-/* Walks the value on top. With no cursor it only checks the rows down to depth 1. */
+/* Walks the value on top. */
 static bool pack_level(Walk *walk, int depth) {
   const Shape *shape = &walk->packed->shape;
   if (depth == shape->rank) return pack_value(walk, depth);
   check_row(walk, depth);
-  if (!walk->cursor && depth == 1) return true;
   bool going = true, last = depth + 1 == shape->rank;
   lua_Integer length = shape->lengths[depth];
   for (lua_Integer i = 1 + (last ? pack_floats(walk, length) : 0); going && i <= length; i++) {
@@ -135,9 +148,12 @@ void pack_nested(lua_State *L, int index, Dtype dtype, luaL_Buffer *storage, Pac
   packed->dtype = walk.dtype_is_a_guess ? guess : dtype;
 
   /* One long first row must not make a ragged table look too large for memory. */
-  lua_pushvalue(L, index);
-  if (packed->shape.rank > 1) pack_level(&walk, 0);
-  lua_pop(L, 1);
+  for (lua_Integer i = 1; packed->shape.rank > 1 && i <= packed->shape.lengths[0]; i++) {
+    walk.path[0] = i;
+    lua_geti(L, index, i);
+    check_row(&walk, 1);
+    lua_pop(L, 1);
+  }
 
   size_t size = 0;
   check_status(L, buffer_lay_out(&(Buffer){0}, packed->dtype, &packed->shape, 0, &size));
