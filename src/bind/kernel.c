@@ -125,11 +125,6 @@ static int kernel_set_cache_config(lua_State *L) {
   return 0;
 }
 
-static void set_integer(lua_State *L, const char *name, int value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, name);
-}
-
 /* kernel:occupancy([options]) */
 static int kernel_get_occupancy(lua_State *L) {
   static const char *const OPTIONS[] = {"block", "shared", NULL};
@@ -141,9 +136,9 @@ static int kernel_get_occupancy(lua_State *L) {
   Occupancy occupancy;
   check_status(L, kernel_occupancy(check_kernel(L), current_device(L), block, shared, &occupancy));
   lua_createtable(L, 0, 4);
-  set_integer(L, "block", occupancy.block);
-  set_integer(L, "blocks_per_multiprocessor", occupancy.blocks_per_multiprocessor);
-  set_integer(L, "grid", occupancy.grid);
+  set_integer_field(L, "block", occupancy.block);
+  set_integer_field(L, "blocks_per_multiprocessor", occupancy.blocks_per_multiprocessor);
+  set_integer_field(L, "grid", occupancy.grid);
   lua_pushnumber(L, occupancy.fraction);
   lua_setfield(L, -2, "fraction");
   return 1;

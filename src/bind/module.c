@@ -29,8 +29,7 @@ JitOptions check_jit_options(lua_State *L, int index) {
 void push_module(lua_State *L, const Program *program) {
   Device *device = current_device(L);
   Module **module = new_handle(L, &MODULE_TYPE, NULL);
-  for (int attempt = 0; should_retry(L, device, attempt, module_create(device, program, module));)
-    attempt++;
+  RETRYING(L, device, module_create(device, program, module));
 }
 
 void push_source_module(lua_State *L, Source *source, int options) {

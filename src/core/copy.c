@@ -133,8 +133,9 @@ Error *buffer_copy(Stream *stream, const Buffer *target, const Buffer *source) {
 
 /* The fewest bytes whose repetition gives the element. */
 static size_t period_of(const char *element, size_t size) {
-  while (size > 1 && memcmp(element, element + size / 2, size / 2) == 0) size /= 2;
-  return size;
+  size_t period = 1;
+  while (period < size && memcmp(element, element + period, size - period) != 0) period *= 2;
+  return period;
 }
 
 static Error *fill_box(Stream *stream, const Buffer *target, Box box, uint32_t value, size_t unit) {

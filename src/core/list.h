@@ -31,6 +31,21 @@ static inline void list_remove(Link *link) {
   list_init(link);
 }
 
+/* These unlink one end of a list that is not empty, and return it. */
+static inline Link *list_take_first(Link *list) {
+  Link *link = list->next;
+  (list->next = link->next)->previous = list;
+  list_init(link);
+  return link;
+}
+
+static inline Link *list_take_last(Link *list) {
+  Link *link = list->previous;
+  (list->previous = link->previous)->next = list;
+  list_init(link);
+  return link;
+}
+
 /* From whatever list it is in to the end of this one. */
 static inline void list_move(Link *list, Link *link) {
   list_remove(link);

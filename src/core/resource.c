@@ -28,18 +28,16 @@ void resource_init(Resource *resource, const ResourceType *type, Device *device)
   list_append(&device->resources, &resource->link);
 }
 
+static Resource *resource_at(Link *link) { return LIST_MEMBER(link, Resource, link); }
+
+/* Of one that is in no list any more. */
 static void dispose(Resource *resource) {
-  list_remove(&resource->link);
   /* What it holds may hold it in turn. */
   resource->references++;
   resource->disposed = resource->revoked = true;
   resource->type->dispose(resource);
   history_clear(&resource->own_history);
   if (--resource->references == 0) free(resource);
-}
-
-static Resource *oldest(const Link *list) {
-  return list_is_empty(list) ? NULL : LIST_MEMBER(list->next, Resource, link);
 }
 
 static bool is_unused(Resource *resource) {
@@ -49,19 +47,26 @@ static bool is_unused(Resource *resource) {
   return unused;
 }
 
+static bool oldest_is_unused(const Link *list) {
+  return !list_is_empty(list) && is_unused(resource_at(list->next));
+}
+
+static Resource *take_blocking(Device *device) {
+  Resource *resource = resource_at(list_take_first(&device->retired_blocking));
+  device->blocking_weight -= weight(resource);
+  return resource;
+}
+
 void resources_sweep(Device *device) {
   if (device->runtime->recording) return;
   exports_collect(device->runtime);
-  Resource *resource;
-  while ((resource = oldest(&device->retired)) && is_unused(resource)) dispose(resource);
+  while (oldest_is_unused(&device->retired))
+    dispose(resource_at(list_take_first(&device->retired)));
 
   if (list_is_empty(&device->retired_blocking)) return;
   bool due = device->blocking_weight > MAX_BLOCKING_WEIGHT;
   if (!due) runtime_defer(device->runtime, device_query(device, &due));
-  while (due && (resource = oldest(&device->retired_blocking)) && is_unused(resource)) {
-    device->blocking_weight -= weight(resource);
-    dispose(resource);
-  }
+  while (due && oldest_is_unused(&device->retired_blocking)) dispose(take_blocking(device));
 }
 
 /* Others go on adding to a shared history, and their later work must not put off the disposal. */
@@ -77,6 +82,7 @@ static bool drop_reference(Resource *resource) {
   if (resource->disposed) {
     free(resource);
   } else if (resource->type->disposes_in_order) {
+    list_remove(&resource->link);
     dispose(resource);
   } else {
     Device *device = resource->device;
@@ -102,25 +108,25 @@ void resource_release_lazily(Resource *resource) {
   /* One answer about a recent resource settles the older ones that its streams have used. */
   Link *recent = device->retired.previous;
   for (int i = 0; i < LIKELY_BUSY && recent != &device->retired; i++) recent = recent->previous;
-  if (recent != &device->retired && !device->runtime->recording)
-    is_unused(LIST_MEMBER(recent, Resource, link));
+  if (recent != &device->retired && !device->runtime->recording) is_unused(resource_at(recent));
   resources_sweep(device);
 }
 
-/* The newest go first, as they may be built on older ones. */
+/* The retired, and then the newest first, as they may be built on older ones. */
+static Resource *take_any(Device *device) {
+  if (!list_is_empty(&device->retired_blocking)) return take_blocking(device);
+  if (!list_is_empty(&device->retired)) return resource_at(list_take_first(&device->retired));
+  return list_is_empty(&device->resources) ? NULL : resource_at(list_take_last(&device->resources));
+}
+
 void resources_dispose_all(Device *device) {
   Link spared;
   list_init(&spared);
-  for (;;) {
-    Resource *resource = oldest(&device->retired_blocking);
-    if (resource) device->blocking_weight -= weight(resource);
-    if (!resource) resource = oldest(&device->retired);
-    if (!resource && list_is_empty(&device->resources)) break;
-    if (!resource) resource = LIST_MEMBER(device->resources.previous, Resource, link);
+  for (Resource *resource; (resource = take_any(device));) {
     if (resource->exports)
-      list_move(&spared, &resource->link);
+      list_append(&spared, &resource->link);
     else
       dispose(resource);
   }
-  while (!list_is_empty(&spared)) list_move(&device->resources, spared.previous);
+  while (!list_is_empty(&spared)) list_append(&device->resources, list_take_last(&spared));
 }

@@ -84,7 +84,9 @@ void stream_close(Stream *stream) {
   if (error) {
     /* Without a last mark nothing could wait for the work later. */
     error = error_first(error, DEVICE_CALL(device, StreamSynchronize, stream->handle));
-    stream_note_finished(stream, stream->queued);
+    stream->finished = stream->queued;
+    list_remove(&stream->busy);
+    stream->references--; /* the device's; the caller's remains */
   }
   if (!stream->foreign)
     error = error_first(error, DEVICE_CALL(device, StreamDestroy, stream->handle));
