@@ -1,6 +1,7 @@
 /* The luacuda command: the stock lua's behaviour, with `cuda` built in. */
 #include <lauxlib.h>
 #include <lualib.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -140,7 +141,17 @@ static int protected_main(lua_State *L) {
   return 1;
 }
 
+/* Scripts make and drop tables and strings of many megabytes, and a fresh page costs more than
+   filling it. malloc would learn to keep such blocks, but only after several have come and gone;
+   these are the thresholds at which its learning ends. */
+static void keep_large_blocks(void) {
+  enum { LARGEST_KEPT_BLOCK = 32 << 20 };
+  mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BLOCK);
+  mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_KEPT_BLOCK);
+}
+
 static bool execute(Command *command) {
+  keep_large_blocks();
   lua_State *L = luaL_newstate();
   if (!L) {
     perror(command->argv[0]);
