@@ -54,6 +54,14 @@ describe("luacuda --profile and --trace", function()
     assert.matches("compiles: 0, cache hits: 1", run("--profile", "", cache), 1, true)
   end)
 
+  it("writes a decimal point in any locale", function()
+    support.make_comma_locale(folder.path)
+    local ending = "assert(os.setlocale('comma', 'numeric')) print(0.5) work()"
+    local errors, _, output = run("--profile --trace t.json", ending, "LOCPATH=$PWD")
+    assert.are.equal("0,5\n", output)
+    assert_complete(errors, 3)
+  end)
+
   it("prints nothing for a trace alone", function()
     assert.are.same({ "", 0, "" }, { run("--trace=t.json", "work()") })
     assert.are.equal(3, #tracing.named(tracing.read(in_folder("t.json")), "bump"))

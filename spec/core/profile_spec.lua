@@ -122,7 +122,7 @@ describe("cuda.profile", function()
 
     local spans = tracing.read(path)
     local first, second = only(spans, "spin"), only(spans, "bump")
-    assert.matches("^stream %d+$", first.track)
+    assert.are.equal("stream 1", first.track)
     assert.are.equal("main stream", second.track)
     assert.is_true(second.first >= first.last - 1000)
     assert.near(slow.seconds * 1e6, first.dur, 0.001)
@@ -296,6 +296,14 @@ describe("cuda.profile_range", function()
     assert.is_nil(text:find("[\0-\9\11-\31\127]"))
     assert.matches([[\x00\x01\x0a\x1b[2J\x7f\xc2\x9b]], text, 1, true)
     assert.matches("ядро 核 نواة 😀", text, 1, true)
+  end)
+
+  it("shares that care with the names of kernels", function()
+    local x, name = cuda.zeros(1, "int32"), 'я "k"\\\n*/'
+    local kernel = cuda.kernel(function(y) y[1] = 7 end, { name = name })
+    local profile, spans = traced(function() kernel:launch(1, x) end)
+    assert.are.same({ 1, 7 }, { only(profile.operations, name).calls, x[1] })
+    assert.are.equal("kernel", only(spans, name).cat)
   end)
 
   it("gathers names past the limit in one entry, and keeps room for kernels", function()

@@ -54,10 +54,8 @@ struct Stopwatch {
   int64_t overhead; /* what two events measure with nothing between them */
 };
 
-static Error *create_events(Device *device, CUevent *const events[], size_t count) {
-  for (size_t i = 0; i < count; i++)
-    if (!*events[i]) TRY(DEVICE_CALL(device, EventCreate, events[i], CU_EVENT_DEFAULT));
-  return NULL;
+static Error *create_event(Device *device, CUevent *event) {
+  return *event ? NULL : DEVICE_CALL(device, EventCreate, event, CU_EVENT_DEFAULT);
 }
 
 static void destroy_event(Device *device, CUevent event) {
@@ -75,7 +73,7 @@ static Lap *take_lap(Device *device) {
   if (!lap) return NULL;
   watch->spare_laps = lap->next;
   *lap = (Lap){.start = lap->start, .stop = lap->stop, .late_start = lap->late_start};
-  Error *error = create_events(device, (CUevent *[]){&lap->start, &lap->stop, &watch->anchor}, 3);
+  Error *error = create_event(device, &watch->anchor) ?: create_event(device, &lap->start) ?: create_event(device, &lap->stop) ?: create_event(device, &lap->late_start);
   if (!error) return lap;
   error_free(error);
   keep_lap(watch, lap);
@@ -267,23 +265,16 @@ void stopwatch_start(Operation *operation) {
   lap->is_started = device->driver->EventRecord(lap->start, operation->handle) == CUDA_SUCCESS;
 }
 
-static void mark_late_start(Device *device, Lap *lap) {
-  Stream *idle = device->streams[STREAM_HOST_READS];
-  Error *error = create_events(device, (CUevent *[]){&lap->late_start}, 1)
-                     ?: DEVICE_CALL(device, EventRecord, lap->late_start, idle->handle);
-  lap->is_late = !error;
-  error_free(error);
-}
-
 void stopwatch_stop(Operation *operation, bool was_queued) {
   Device *device = operation->stream->device;
   Lap *lap = operation->lap;
   operation->lap = NULL;
+  if (lap && lap->is_gated && clock_nanoseconds() - lap->start_time > GATE_TIMEOUT)
+    lap->is_late = device->driver->EventRecord(
+                       lap->late_start, device->streams[STREAM_HOST_READS]->handle) == CUDA_SUCCESS;
   bool is_timed = was_queued && lap && lap->is_started &&
                   device->driver->EventRecord(lap->stop, operation->handle) == CUDA_SUCCESS;
   if (lap && device->stopwatch->gate.function) gate_open(&device->stopwatch->gate);
-  if (is_timed && lap->is_gated && clock_nanoseconds() - lap->start_time > GATE_TIMEOUT)
-    mark_late_start(device, lap);
 
   Measurement measurement = was_queued ? profiler_count(operation) : (Measurement){0};
   if (is_timed) {

@@ -22,7 +22,7 @@ static const char *const STREAM_NAMES[STREAM_ROLE_COUNT] = {[STREAM_MAIN] = "mai
 struct Trace {
   File *file;
   Error *error;
-  uint64_t origin, span_count;
+  uint64_t origin, span_count, numbered_streams;
   size_t written, used;
   char buffer[BUFFER_SIZE];
 };
@@ -127,10 +127,11 @@ void trace_add_track(Trace *trace, const Stream *stream) {
   const Device *device = stream->device;
   char device_name[32], numbered[32];
   snprintf(device_name, sizeof device_name, "device %d", device->ordinal);
-  snprintf(numbered, sizeof numbered, "stream %" PRIu64, stream->serial);
   const char *name = numbered;
   for (int role = 0; role < STREAM_ROLE_COUNT; role++)
     if (device->streams[role] == stream && STREAM_NAMES[role]) name = STREAM_NAMES[role];
+  if (name == numbered)
+    snprintf(numbered, sizeof numbered, "stream %" PRIu64, ++trace->numbered_streams);
   put_names(trace, FIRST_DEVICE_ID + device->ordinal, device_name, FIRST_STREAM_ID + stream->serial,
             name);
 }
