@@ -186,28 +186,14 @@ CUresult cpu_MemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr f
 }
 
 /* `side` is dst or src. */
-#define PLACE_2D(copy, side)                                                                       \
+#define PLACE(copy, side)                                                                          \
   .type = (copy)->side##MemoryType, .host = (copy)->side##Host, .device = (copy)->side##Device,    \
   .array = (copy)->side##Array, .x = (copy)->side##XInBytes, .y = (copy)->side##Y,                 \
-  .pitch = (copy)->side##Pitch
-#define PLACE_3D(copy, side)                                                                       \
-  PLACE_2D(copy, side), .z = (copy)->side##Z, .height = (copy)->side##Height
-
-CUresult cpu_Memcpy2DAsync(const CUDA_MEMCPY2D *request, CUstream stream) {
-  ENTER();
-  return copy((Place){PLACE_2D(request, dst)}, (Place){PLACE_2D(request, src)},
-              (Box){request->WidthInBytes, request->Height, 1}, stream);
-}
+  .pitch = (copy)->side##Pitch, .z = (copy)->side##Z, .height = (copy)->side##Height
 
 CUresult cpu_Memcpy3DAsync(const CUDA_MEMCPY3D *request, CUstream stream) {
   ENTER();
-  return copy((Place){PLACE_3D(request, dst)}, (Place){PLACE_3D(request, src)},
-              (Box){request->WidthInBytes, request->Height, request->Depth}, stream);
-}
-
-CUresult cpu_Memcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *request, CUstream stream) {
-  ENTER();
-  return copy((Place){PLACE_3D(request, dst)}, (Place){PLACE_3D(request, src)},
+  return copy((Place){PLACE(request, dst)}, (Place){PLACE(request, src)},
               (Box){request->WidthInBytes, request->Height, request->Depth}, stream);
 }
 

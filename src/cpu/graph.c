@@ -110,15 +110,6 @@ CUresult cpu_GraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph_handle
   return CUDA_SUCCESS;
 }
 
-CUresult cpu_GraphUpload(CUgraphExec handle, CUstream stream_handle) {
-  ENTER();
-  Executable *executable;
-  Stream *stream;
-  FIND(executable, &EXECUTABLE, handle);
-  CHECK(cpu_stream(stream_handle, &stream));
-  return cpu_forbid_in_stream_capture(stream, "uploading a graph");
-}
-
 static CUresult replay(const Node *node, Stream *stream) {
   if (node->records) return cpu_enqueue_record(stream, node->records);
   if (node->awaits) return cpu_enqueue_wait(stream, node->awaits);
