@@ -113,6 +113,19 @@ describe("the collector", function()
     assert.is_true(tonumber(peak) < 1 << 30, peak)
   end)
 
+  it("is still paced after an allocation has failed", function()
+    local peak = support.run_well [[
+      local peak = 0
+      collectgarbage("incremental", 1000)
+      assert(not pcall(cuda.empty, 1 << 50, "uint8"))
+      for _ = 1, 24 do
+        cuda.empty(64 << 20, "uint8")
+        peak = math.max(peak, cuda.device():memory_info().used)
+      end
+      print(peak)]]
+    assert.is_true(tonumber(peak) < 1 << 30, peak)
+  end)
+
   it("runs only when memory runs out, if the host has stopped it", function()
     local output = support.run_well(
       [[
