@@ -32,30 +32,26 @@ static Option check_key(lua_State *L) {
   raise_unknown(L, "option", key, OPTIONS);
 }
 
-static bool to_extent(lua_State *L, int64_t least, Extent *extent) {
+static void check_extent(lua_State *L, Option option, int64_t least, Extent *extent) {
   lua_Integer size = 0;
-  if (to_integer(L, -1, &size)) {
+  if (to_integer(L, -1, &size) && size >= least) {
     *extent = (Extent){1, {size, 1, 1}};
-    return size >= least;
+    return;
   }
   lua_Unsigned rank = lua_istable(L, -1) ? lua_rawlen(L, -1) : 0;
-  if (rank < 1 || rank > 3) return false;
+  if (rank < 1 || rank > 3)
+    raise_option(L, OPTIONS[option],
+                 least > 0 ? "positive integer or list of up to three"
+                           : "non-negative integer or list of up to three");
   *extent = (Extent){(int)rank, {1, 1, 1}};
   for (int axis = 0; axis < extent->rank; axis++) {
     lua_rawgeti(L, -1, axis + 1);
-    bool is_size = to_integer(L, -1, &size) && size >= least;
+    if (!to_integer(L, -1, &size) || size < least)
+      raise_error(L, "bad option '%s' (item %d: %s integer expected, got %s)", OPTIONS[option],
+                  axis + 1, least > 0 ? "positive" : "non-negative", describe_value(L, -1));
     lua_pop(L, 1);
-    if (!is_size) return false;
     extent->sizes[axis] = size;
   }
-  return true;
-}
-
-static void check_extent(lua_State *L, Option option, int64_t least, Extent *extent) {
-  if (to_extent(L, least, extent)) return;
-  raise_option(L, OPTIONS[option],
-               least > 0 ? "positive integer or list of up to three"
-                         : "non-negative integer or list of up to three");
 }
 
 const char *describe_unusable(lua_State *L, const Buffer *buffer, const Device *device) {
