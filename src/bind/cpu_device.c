@@ -20,25 +20,30 @@ static int drop_wait(lua_State *L) {
   return 1;
 }
 
-static void set_count(lua_State *L, const char *name, size_t count) {
-  lua_pushinteger(L, (lua_Integer)count);
-  lua_setfield(L, -2, name);
+/* native.keep_spares(): reuses freed blocks as on a GPU, which hides those frees from the device.
+ */
+static int keep_spares(lua_State *L) {
+  Runtime *runtime = started_runtime(L);
+  for (int i = 0; i < runtime->device_count; i++) runtime->devices[i].spares.forced = true;
+  return 0;
 }
 
 /* native.cpu_usage() */
 static int usage(lua_State *L) {
   CpuUsage now = cpu_usage();
   lua_createtable(L, 0, 4);
-  set_count(L, "objects", now.objects);
-  set_count(L, "bytes", now.bytes);
-  set_count(L, "contexts", now.contexts);
-  set_count(L, "abandoned", now.abandoned);
+  set_integer_field(L, "objects", (lua_Integer)now.objects);
+  set_integer_field(L, "bytes", (lua_Integer)now.bytes);
+  set_integer_field(L, "contexts", (lua_Integer)now.contexts);
+  set_integer_field(L, "abandoned", (lua_Integer)now.abandoned);
   return 1;
 }
 
 void open_cpu_device(lua_State *L) {
-  add_functions(
-      L, NATIVE_INDEX,
-      (const luaL_Reg[]){
-          {"fail_call", fail_call}, {"drop_wait", drop_wait}, {"cpu_usage", usage}, {NULL, NULL}});
+  static const luaL_Reg functions[] = {{"fail_call", fail_call},
+                                       {"drop_wait", drop_wait},
+                                       {"keep_spares", keep_spares},
+                                       {"cpu_usage", usage},
+                                       {NULL, NULL}};
+  add_functions(L, NATIVE_INDEX, functions);
 }

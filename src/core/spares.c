@@ -41,7 +41,8 @@ static bool grow(SpareBin *bin) {
 
 bool spares_keep(Stream *stream, CUdeviceptr block, size_t size) {
   Device *device = stream->device;
-  if (size > LARGEST_BLOCK || device->driver->watches_memory) return false;
+  if (size > LARGEST_BLOCK) return false;
+  if (device->driver->watches_memory && !device->spares.forced) return false;
   SpareBin *bin = bin_for(stream, size);
   if (device->spares.bytes + size > MAX_BYTES) spares_free(device, NULL);
   if (bin->stream != stream || bin->size != size) {

@@ -20,6 +20,7 @@ typedef struct SpareBin {
 } SpareBin;
 
 typedef struct Spares {
+  bool forced; /* on, for the specs, although the driver watches memory */
   size_t bytes;
   SpareBin bins[SPARE_BIN_COUNT]; /* by a hash of stream and size; a newcomer evicts */
 } Spares;
