@@ -1,86 +1,89 @@
--- cuda.graph, and its guard against `x = x + p`: a replay would read the old `x` every time.
+-- cuda.graph, and its guard against `x = x + p`: a replay would use the old `x` every time.
 
 local native = require "cuda.native"
 
 local M = {}
 
--- The search for buffers covers all the upvalues that `fn` can reach through functions. Tables,
--- the globals among them, are searched only this deep and this far.
-local MAX_TABLE_DEPTH, MAX_TABLE_ENTRIES, MAX_ENTRIES = 2, 1000, 20000
+-- The search for buffers goes outwards from `fn`, and reads only this much of the tables it meets.
+local MAX_TABLE_ENTRIES, MAX_ENTRIES = 1000, 100000
 
----A variable that holds a buffer before the recording.
----@class cuda.graph.Binding
----@field name string
----@field buffer cuda.Buffer
----@field held cuda.Buffer keeps the buffer's memory known, even if `fn` closes it
----@field read fun(): any
+---An upvalue, an entry or a metatable, and the buffer, table or function that it had at the start.
+---@class cuda.graph.Place
+---@field value any
+---@field parent? cuda.graph.Place has the function or table that this is a part of
+---@field key? any
+---@field get? fun(owner: any, key: any): any
+---@field held? cuda.Buffer keeps a buffer's memory known, even if `fn` closes it
 
----@param fn function
----@param bindings cuda.graph.Binding[] receives them
-local function find_bindings(fn, bindings)
-  local queue, depths, budget = { fn }, { [fn] = 0 }, MAX_ENTRIES
+local function get_upvalue(owner, index) return (select(2, debug.getupvalue(owner, index))) end
 
-  ---@param getter fun(owner: any, key: any): any
-  local function visit(name, getter, owner, key, depth)
-    local value = getter(owner, key)
-    local held = native.hold(value)
-    if held then
-      local function read()
-        return getter(owner, key)
-      end
-      bindings[#bindings + 1] = { name = name, buffer = value, held = held, read = read }
-    elseif (type(value) == "function" or type(value) == "table") and not depths[value] then
-      queue[#queue + 1], depths[value] = value, depth
+---@param places cuda.graph.Place[] starts with that of `fn`; each comes after its parent
+local function find_places(places)
+  local seen, budget = { [places[1].value] = true }, MAX_ENTRIES
+
+  local function visit(parent, get, key, value)
+    local kind = type(value)
+    local held = kind == "userdata" and native.hold(value)
+    if held or (kind == "function" or kind == "table") and not seen[value] then
+      seen[value] = true
+      places[#places + 1] = { value = value, parent = parent, key = key, get = get, held = held }
     end
   end
 
-  local function upvalue(owner, index)
-    return (select(2, debug.getupvalue(owner, index)))
-  end
-
-  for _, owner in ipairs(queue) do
-    local depth = depths[owner]
+  for _, place in ipairs(places) do
+    local owner = place.value
     if type(owner) == "function" then
-      for index = 1, debug.getinfo(owner, "u").nups do
-        visit(debug.getupvalue(owner, index), upvalue, owner, index, depth)
+      local info = debug.getinfo(owner, "Su")
+      local is_luacuda = info.source:find("^=%[luacuda%]")
+      for index = 1, is_luacuda and 0 or info.nups do
+        visit(place, get_upvalue, index, get_upvalue(owner, index))
       end
-    elseif depth < MAX_TABLE_DEPTH then
-      local stop = math.max(budget - MAX_TABLE_ENTRIES, 0)
-      for key in next, owner do
-        if budget == stop then
-          break
-        end
+    elseif type(owner) == "table" and budget > 0 then
+      local stop = budget - MAX_TABLE_ENTRIES
+      for key, value in next, owner do
+        visit(place, rawget, key, value)
         budget = budget - 1
-        visit(type(key) == "string" and key or "an entry of a table", rawget, owner, key, depth + 1)
+        if budget == stop then break end
       end
+      visit(place, debug.getmetatable, nil, debug.getmetatable(owner))
     end
   end
 end
 
-local BINDINGS = {
-  ---@param bindings cuda.graph.Binding[]
-  __close = function(bindings)
-    for _, binding in ipairs(bindings) do
-      binding.held:close()
+local PLACES = {
+  ---@param places cuda.graph.Place[]
+  __close = function(places)
+    for _, place in ipairs(places) do
+      if place.held then place.held:close() end
     end
   end,
 }
 
----@param bindings cuda.graph.Binding[]
+---@param place cuda.graph.Place
+local function refuse(place)
+  local name = place.get == get_upvalue and debug.getupvalue(place.parent.value, place.key)
+    or type(place.key) == "string" and place.key
+    or "an entry of a table"
+  native.raise(
+    ("the recorded function rebinds '%s', so every replay would use its old buffer; "):format(name)
+      .. ("write in place with %s:assign(...)"):format(name:match("^[%w_]+$") or "x")
+  )
+end
+
+---Where a table has been replaced, as in `state = {x = state.x + p}`, its successor is read.
+---@param places cuda.graph.Place[]
 ---@param graph cuda.Graph
 ---@return cuda.Graph, any ...
-local function check_bindings(bindings, graph, ...)
-  for _, binding in ipairs(bindings) do
-    local now = binding.read()
-    local replaced = now ~= binding.buffer and native.is_buffer(now)
-    if replaced and native.graph_reads(graph, binding.held) and now.ptr ~= binding.held.ptr then
+local function check_places(places, graph, ...)
+  local tables = {}
+  for index = 2, #places do
+    local place = places[index]
+    local now = place.get(tables[place.parent] or place.parent.value, place.key)
+    if type(now) == "table" and type(place.value) == "table" then tables[place] = now end
+    local replaced = place.held and now ~= place.value and native.is_buffer(now)
+    if replaced and native.graph_uses(graph, place.held) and now.ptr ~= place.held.ptr then
       graph:close()
-      native.raise(
-        ("the recorded function rebinds '%s', so every replay would read its old buffer; "):format(
-          binding.name
-        )
-          .. ("write in place with %s:assign(...)"):format(binding.name:match("^[%w_]+$") or "x")
-      )
+      refuse(place)
     end
   end
   return graph, ...
@@ -94,9 +97,9 @@ function M.graph(fn)
       ("bad argument #1 to 'graph' (function expected, got %s)"):format(native.describe(fn))
     )
   end
-  local bindings <close> = setmetatable({}, BINDINGS)
-  find_bindings(fn, bindings)
-  return check_bindings(bindings, native.record(fn))
+  local places <close> = setmetatable({ { value = fn } }, PLACES)
+  find_places(places)
+  return check_places(places, native.record(fn))
 end
 
 return M

@@ -151,7 +151,36 @@ describe("a recording", function()
     end, "rebinds 'field'")
   end)
 
-  it("may rebind a variable that it only writes", function()
+  it("refuses an odd number of swaps, whether or not the kernel's pointers are const", function()
+    local front, back = cell(0), cell(0)
+    local next_value = cuda.kernel "__global__ void f(int *from, int *to) { *to = *from + 1; }"
+    local function step()
+      next_value:launch({ grid = 1, block = 1 }, front, back)
+      front, back = back, front
+    end
+    raises(function() cuda.graph(step) end, "rebinds 'front'")
+    local graph = cuda.graph(function()
+      step()
+      step()
+    end)
+    graph:launch()
+    graph:launch()
+    assert.equal(4, front[1])
+  end)
+
+  it("sees a rebinding deep in a table, behind a metatable, or with its table", function()
+    local model, hidden, state = { layers = { { weights = cell(1) } } }, cell(1), { x = cell(1) }
+    local object = setmetatable({}, { __index = { step = function() hidden = hidden:clone() end } })
+    for name, fn in pairs {
+      weights = function() model.layers[1].weights = model.layers[1].weights:clone() end,
+      hidden = function() object:step() end,
+      x = function() state = { x = state.x:clone() } end,
+    } do
+      raises(function() cuda.graph(fn) end, ("rebinds '%s'"):format(name))
+    end
+  end)
+
+  it("may rebind a variable whose old buffer it does not use", function()
     local input, scratch = cell(4), cell(0)
     cuda
       .graph(function()

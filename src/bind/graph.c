@@ -35,11 +35,11 @@ static int hold(lua_State *L) {
   return 1;
 }
 
-/* native.graph_reads(graph, buffer) */
-static int reads(lua_State *L) {
+/* native.graph_uses(graph, buffer) */
+static int uses(lua_State *L) {
   const Buffer *buffer = to_buffer(L, 2);
-  lua_pushboolean(L, buffer && graph_reads(check_handle(L, 1, &GRAPH_TYPE),
-                                           &buffer->allocation->resource, buffer->range));
+  lua_pushboolean(L, buffer && graph_uses(check_handle(L, 1, &GRAPH_TYPE),
+                                          &buffer->allocation->resource, buffer->range));
   return 1;
 }
 
@@ -69,5 +69,5 @@ void open_graph(lua_State *L) {
   add_fields(L, &GRAPH_TYPE, RESOURCE_FIELDS);
   add_functions(
       L, NATIVE_INDEX,
-      (const luaL_Reg[]){{"record", record}, {"hold", hold}, {"graph_reads", reads}, {NULL, NULL}});
+      (const luaL_Reg[]){{"record", record}, {"hold", hold}, {"graph_uses", uses}, {NULL, NULL}});
 }

@@ -71,10 +71,8 @@ Error *graph_launch(Graph *graph, Stream *stream) {
   return QUEUE(&replay, GraphLaunch, graph->executable, replay.handle);
 }
 
-bool graph_reads(const Graph *graph, const Resource *resource, Range range) {
+bool graph_uses(const Graph *graph, const Resource *resource, Range range) {
   for (const Use *use = graph->held.uses; use < graph->held.uses + graph->held.count; use++)
-    if (use->resource == resource && use->access == ACCESS_READ &&
-        ranges_overlap(use->range, range))
-      return true;
+    if (use->resource == resource && ranges_overlap(use->range, range)) return true;
   return false;
 }

@@ -19,5 +19,5 @@ void graph_abandon_recording(Device *device);
 
 MUST_CHECK Error *graph_launch(Graph *graph, Stream *stream);
 
-/* Whether a replay reads some of the range. */
-bool graph_reads(const Graph *graph, const Resource *resource, Range range);
+/* Whether a replay reads or writes some of the range. */
+bool graph_uses(const Graph *graph, const Resource *resource, Range range);
