@@ -110,6 +110,20 @@ describe("the REPL on a terminal", function()
     assert.are.same({ "", '"a\\tba\\tb"' }, answers)
   end)
 
+  it("shows the variable that ends a paste, and waits for the rest of an open block", function()
+    local answers = converse {
+      paste "local a = 1\nlocal b = a + 1\nb",
+      { paste "print('early')\nif b then" .. "\r", MORE },
+      "print('late') end",
+    }
+    assert.are.equal("2", answers[1])
+    assert.are.equal("early\nlate", answers[3])
+  end)
+
+  it("takes a pasted file with a byte-order mark and a #! line", function()
+    assert.are.same({ "1" }, converse { paste "\u{FEFF}#!/usr/bin/env luacuda\r\nprint(1)\r\n" })
+  end)
+
   it("takes pasted expressions one by one, up to the first error", function()
     local answers = converse {
       paste "1 + 1\nif true then\n  print(3)\nend\nerror('a', 0)\n4",

@@ -157,15 +157,19 @@ end
 ---@return string unfinished or the problem
 local function split_inputs(text)
   local kind, problem = classify(text)
-  if kind == "unfinished" then return {}, text end
   if kind == "expression" or kind == "statement" then return { text }, "" end
+  -- Statements followed by a bare `x` look like the start of an assignment.
+  local may_continue = kind == "unfinished"
+  if may_continue and not tostring(problem):find("syntax error near <eof>$") then return {}, text end
   local inputs, unfinished = {}, ""
   for line in text:gmatch("[^\n]*\n") do
     unfinished = unfinished .. line
     kind = classify(unfinished)
-    if kind == "invalid" then return nil, problem or select(2, classify(unfinished)) end
+    if kind == "invalid" then break end
     if kind ~= "unfinished" then inputs[#inputs + 1], unfinished = unfinished, "" end
   end
+  if may_continue and unfinished ~= "" then return {}, text end
+  if kind == "invalid" then return nil, problem or select(2, classify(unfinished)) end
   return inputs, unfinished
 end
 
@@ -201,6 +205,8 @@ function Session:loop()
   while not self.finished do
     local text, interrupted = self:read(unfinished ~= "")
     if text then
+      -- A pasted file may start with what Lua skips only in files.
+      if unfinished == "" then text = text:gsub("^\u{FEFF}", ""):gsub("^#![^\n]*", "") end
       text = unfinished .. text:gsub("\n?$", "\n", 1)
       local inputs, rest = split_inputs(text)
       unfinished = inputs and rest or ""
