@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 const JitSetting JIT_SETTINGS[JIT_SETTING_COUNT] = {
     {"max_registers", CU_JIT_MAX_REGISTERS, 16, 255},
@@ -33,7 +34,7 @@ Jit *jit_new(const JitOptions *options) {
 }
 
 Error *jit_explain(const Jit *jit, Error *error) {
-  if (!error || !jit->errors[0]) return error;
+  if (!error || strstr(error->message, jit->errors)) return error;
   Error *explained = error_with_code(error->code, "%s\n%s", error->message, jit->errors);
   error_free(error);
   return explained;
