@@ -37,7 +37,7 @@ local function printable(text)
     local _, bad = utf8.len(text, position)
     pieces[#pieces + 1] = text:sub(position, bad and bad - 1)
     pieces[#pieces + 1] = bad and escape(text:sub(bad, bad))
-    position = bad and bad + 1
+    position = (bad or #text) + 1
   until not bad
   return (table.concat(pieces):gsub("[\0-\31\127]", escape):gsub("\xc2[\x80-\x9f]", escape))
 end
