@@ -42,6 +42,11 @@ LUACUDA_API lua_State *luacuda_newstate(void);
  * driver. `notice` is called once if that happens. Call it before a script first uses a device. */
 LUACUDA_API int luacuda_allow_cpu_device(lua_State *L, void (*notice)(void));
 
+/* For a host that has no use for CUDA itself and runs the state on one thread: lets the first
+ * context that is needed stay current there until lua_close, which makes each call a little
+ * cheaper. */
+LUACUDA_API int luacuda_keep_context(lua_State *L);
+
 /* Runs the scripts' callbacks that are due and the release callbacks of loans that are over, and
  * fails with an error that queued work has met. It does not wait for work. Call it once a frame. */
 LUACUDA_API int luacuda_poll(lua_State *L);

@@ -1,7 +1,7 @@
 /* The benchmark's rows in bare C, on the driver API with no checks of its own. */
 #include "peer.h"
 
-enum { COUNT = 256, LAUNCHES = 20000, GRAPH_NODES = 100, REPLAYS = 200 };
+enum { COUNT = 256, LAUNCHES = 2000, GRAPH_NODES = 100, REPLAYS = 50 };
 #define GIBIBYTE ((size_t)1 << 30)
 
 /* The saxpy of rows/launch.lua, as NVRTC compiles it. */
@@ -112,6 +112,7 @@ static double sample_download(void) {
 int main(void) {
   static const PeerRow rows[] = {
       {"launch.cpp", NULL, sample_launch, NULL},
+      {"launch.alternating", NULL, sample_launch, NULL},
       {"launch.lua", NULL, sample_launch, NULL},
       {"launch.graph", setup_graph, sample_graph, NULL},
       {"memory.pinned_up", setup_pinned, sample_upload, release_pinned},

@@ -75,6 +75,13 @@ int luacuda_allow_cpu_device(lua_State *L, void (*notice)(void)) {
   return host_call(L, set_cpu_notice, (void *)&notice, 0);
 }
 
+static int keep_context(lua_State *L) {
+  get_state(L)->runtime->keeps_context = true;
+  return 0;
+}
+
+int luacuda_keep_context(lua_State *L) { return host_call(L, keep_context, NULL, 0); }
+
 int luacuda_poll(lua_State *L) { return host_call(L, poll_callbacks, NULL, 0); }
 
 int luacuda_finish(lua_State *L) { return host_call(L, finish_all_work, NULL, 0); }

@@ -131,7 +131,9 @@ static int protected_main(lua_State *L) {
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   lua_pushcfunction(L, luaopen_cuda);
   lua_setfield(L, -2, "cuda");
-  if (luacuda_allow_cpu_device(L, announce_cpu_device) != LUA_OK) return lua_error(L);
+  if (luacuda_allow_cpu_device(L, announce_cpu_device) != LUA_OK ||
+      luacuda_keep_context(L) != LUA_OK)
+    return lua_error(L);
   interrupt_open(L);
   set_arg(L, command);
   lua_gc(L, LUA_GCGEN, 0, 0);

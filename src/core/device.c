@@ -24,6 +24,15 @@ Error *device_open(Device *device) {
   return NULL;
 }
 
+Error *device_switch(Device *device, CUcontext current) {
+  if (!device->context) TRY(device_open(device));
+  TRY(device_error(device, device->driver->CtxPushCurrent(device->context), "cuCtxPushCurrent"));
+  bool stays = device->runtime->keeps_context && !current && !device->stays_current;
+  device->stays_current |= stays;
+  device->pushes = device->pushes << 1 | !stays;
+  return NULL;
+}
+
 Error *device_enter(Device *device) {
   TRY(device_push(device));
   if (device->entries++) return NULL;
@@ -71,6 +80,10 @@ void device_close(Device *device) {
   }
   if (is_needed) return;
   if (device->pool) runtime_defer(runtime, DEVICE_CALL(device, MemPoolDestroy, device->pool));
+  CUcontext current = NULL;
+  if (device->stays_current && !device->driver->CtxGetCurrent(&current) &&
+      current == device->context)
+    device->driver->CtxPopCurrent(&current);
   if (device->context)
     runtime_defer(runtime, DRIVER_CALL(device->driver, DevicePrimaryCtxRelease, device->handle));
   error_free(device->fault.last);

@@ -32,6 +32,8 @@ struct Device {
   CUcontext context; /* NULL until first entered, and after device_close */
   CUdevice handle;
   int ordinal;
+  unsigned pushes;                  /* a bit for each open device_push: whether it has to pop */
+  bool stays_current;               /* the context was pushed for good; see Runtime.keeps_context */
   unsigned entries;                 /* device_enters that have not left */
   CUstreamCaptureMode capture_mode; /* the thread's own, during those */
   Stream *streams[STREAM_ROLE_COUNT];
@@ -63,18 +65,24 @@ void device_close(Device *device);
 
 MUST_CHECK Error *device_open(Device *device);
 
+/* The slow half of device_push. */
+MUST_CHECK Error *device_switch(Device *device, CUcontext current);
+
 /* Makes the context current until device_pop. Nothing in between may raise a Lua error. */
 MUST_CHECK static inline Error *device_push(Device *device) {
-  if (!device->context) TRY(device_open(device));
-  CUresult result = device->driver->CtxPushCurrent(device->context);
-  return result ? device_error(device, result, "cuCtxPushCurrent") : NULL;
+  CUcontext current = NULL;
+  if (device->driver->CtxGetCurrent(&current) || !current || current != device->context)
+    return device_switch(device, current);
+  device->pushes <<= 1;
+  return NULL;
 }
 
 /* Takes the result of the driver function `call`, and returns its error. */
 MUST_CHECK static inline Error *device_pop(Device *device, CUresult result, const char *call) {
   Error *error = result ? device_error(device, result, call) : NULL;
   CUcontext popped;
-  device->driver->CtxPopCurrent(&popped);
+  if (device->pushes & 1) device->driver->CtxPopCurrent(&popped);
+  device->pushes >>= 1;
   return error;
 }
 

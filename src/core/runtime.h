@@ -34,6 +34,8 @@ typedef struct Runtime {
 
   /* If set, the default provider is `auto`, and this is called when that picks the CPU device. */
   void (*cpu_notice)(void);
+  /* On a thread with no current context, the first one that is needed stays current. */
+  bool keeps_context;
   /* Asked during long waits. */
   bool (*interrupted)(void *owner);
   void *owner;

@@ -3,7 +3,10 @@
 local cuda = require "cuda"
 local measure = require "measure"
 
-local COUNT, LAUNCHES, GRAPH_NODES, REPLAYS = 256, 20000, 100, 200
+local COUNT, LAUNCHES, GRAPH_NODES, REPLAYS = 256, 2000, 100, 50
+
+-- The cost of a launch drifts by a tenth within a second, so the contenders take many short turns.
+local ROUNDS = 41
 
 local SAXPY = [[
   __global__ void saxpy(float a, const float *x, float *y, int n) {
@@ -44,6 +47,24 @@ local function launch_sampler(source)
       assert(collectgarbage("count") - heap < 1, "the launches made garbage")
     end)
     check_and_clear(y, LAUNCHES)
+    return seconds
+  end
+end
+
+---Launches that take turns between two outputs, so that none repeats the one before it.
+---@return fun(): number
+local function alternating_sampler()
+  local saxpy, x = cuda.kernel(SAXPY), cuda.full(COUNT, 1, "float32")
+  local y, z = cuda.zeros(COUNT, "float32"), cuda.zeros(COUNT, "float32")
+  return function()
+    local seconds = measure.wall(LAUNCHES, function(count)
+      for _ = 1, count // 2 do
+        saxpy:launch(COUNT, 2.0, x, y, COUNT)
+        saxpy:launch(COUNT, 2.0, x, z, COUNT)
+      end
+    end)
+    check_and_clear(y, LAUNCHES // 2)
+    check_and_clear(z, LAUNCHES // 2)
     return seconds
   end
 end
@@ -113,6 +134,7 @@ local function process_row(name, kind)
     setup = with(with, measure.process, measure.command, script, name),
     rivals = { ["C, context only"] = with(with, measure.process, measure.program("context")) },
     target = 1.10,
+    rounds = 15,
   }
 end
 
@@ -124,14 +146,22 @@ return {
     peers = { "C:bare", "cupy", "cuda.core" },
     against = "C",
     target = 1.05,
-    rounds = 15,
+    rounds = ROUNDS,
+  },
+  {
+    name = "alternating",
+    title = "launch, with other buffers each time",
+    setup = alternating_sampler,
+    peers = { "C:bare" },
+    rounds = ROUNDS,
   },
   {
     name = "crowded",
-    title = "the same with 10,000 live buffers and 8 streams",
+    title = "launch, with 10,000 live buffers and 8 streams",
     setup = crowded_sampler,
     rivals = { alone = with(launch_sampler, SAXPY) },
     target = 1.05,
+    rounds = ROUNDS,
   },
   {
     name = "lua",
@@ -140,6 +170,7 @@ return {
     peers = { "C:bare", "numba" },
     against = "C",
     target = 1.15,
+    rounds = ROUNDS,
   },
   {
     name = "graph",
@@ -147,6 +178,7 @@ return {
     setup = graph_sampler,
     peers = { "C:bare" },
     target = 1.05,
+    rounds = ROUNDS,
   },
   process_row("cpp", "CUDA C++"),
   process_row("lua", "Lua"),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from peer import Sampler, row, wall
 
-COUNT, LAUNCHES = 256, 20000
+COUNT, LAUNCHES = 256, 2000
 SAXPY = """
 extern "C" __global__ void saxpy(float a, const float *x, float *y, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
