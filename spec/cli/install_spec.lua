@@ -12,6 +12,7 @@ int main(void) {
 
 describe("make install", function()
   if not io.open("Makefile") then return pending("needs a checkout") end
+  if support.sanitized then return pending("needs an ordinary build") end
 
   local function run(command)
     local output, status = support.shell(command)

@@ -2,6 +2,7 @@ local support = require "spec.support"
 
 local function exchange_with(library)
   return function()
+    if support.sanitized then pending("Python cannot load a sanitized library") end
     local output, status = support.shell(
       'LD_LIBRARY_PATH="$LUACUDA_BUILD:$LUACUDA_BUILD/vendor${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" '
         .. '"$PYTHON" spec/embed/dlpack.py ' .. library)

@@ -155,6 +155,16 @@ return {
     return { x }
   end },
 
+  { "profiles", function()
+    local profile, range = cuda.profile(function()
+      local range <close> = cuda.profile_range("span")
+      expect("1 1", cuda.ones(2, "int32"))
+      return range
+    end, { trace = os.getenv("LUACUDA_BUILD") .. "/scenario.json" })
+    assert(profile.ranges[1].calls == 1)
+    return { range, cuda.profile_range("open") }
+  end },
+
   { "loans", function()
     local x, loan = host.lend()
     local view = x:slice(1, 2):fill(6)

@@ -132,6 +132,8 @@ local ARGUMENTS = {
     return function() return x:clone() and nil end
   end },
   { "Graph:launch", function(f) return f.Graph, f.Stream end },
+  { "profile", function() return nothing, { trace = FOLDER .. "/trace.json" } end },
+  { "profile_range", function() return "span" end },
   { "time", function() return nothing, 1 end },
 
   -- An address holds nothing, so its owner comes along as an extra argument.

@@ -38,6 +38,6 @@ for _, call in ipairs(calls) do
 end
 
 collect_at_calls()
-require "spec.core.model"(1, 1, 100)
+require "spec.core.model"(1, 1, 150)
 debug.sethook()
 trial.finish()

@@ -31,6 +31,7 @@ local MAKERS = {
   Event = function() return cuda.event():record() end,
   second_event = function() return cuda.event():record() end,
   Guard = function() return cuda.use(cuda.device()) end,
+  ProfileRange = function() return cuda.profile_range("span") end,
   Random = function() return cuda.random(1) end,
   Module = function() return cuda.module(fixtures.SOURCE) end,
   references = function() return cuda.module(REFERENCES) end,

@@ -106,11 +106,14 @@ for _, call in ipairs(calls) do
   local results = trial.attempt(call, arguments, "undisturbed")
   local expected = results and trial.outline(call, results)
   actions[#actions + 1] = paths[1] and EMPTY
-  actions[#actions + 1] = RAISE
+  -- Lua turns a finalizer's error, and its attempt to yield, into a warning wherever it comes.
+  for _, action in ipairs { RAISE, YIELD } do
+    disturb(call, expected, in_finalizer, action, 1, "in a finalizer")
+  end
   for _, action in ipairs(actions) do
     sweep(call, expected, in_finalizer, action, "in a finalizer")
   end
-  for _, action in ipairs { YIELD, RESET } do actions[#actions + 1] = action end
+  for _, action in ipairs { RAISE, YIELD, RESET } do actions[#actions + 1] = action end
   for _, path in ipairs(paths) do
     for _, action in ipairs(actions) do
       sweep(call, expected, proxy_at(path), action, "in a metamethod at "
