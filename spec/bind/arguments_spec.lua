@@ -126,6 +126,9 @@ describe("a kernel's argument", function()
     for _, options in ipairs(kinds) do
       assert.same({ 5 }, call("first", 1, "float32", cuda.full({ 2, 3 }, 5, "float32", options)))
     end
+    local matrix = cuda.full({ 2, 3 }, 5, "float32")
+    local padded = cuda.wrap(matrix.ptr, { 2, 2 }, "float32", { strides = { 3, 1 } })
+    assert.same({ 5 }, call("first", 1, "float32", padded))
   end)
 
   it("is either kind of byte for char*, and any buffer for void* or a struct's pointer", function()
@@ -148,6 +151,7 @@ describe("a kernel's argument", function()
     local matrix = cuda.zeros({ 2, 3 }, "float32")
     raises(refused("first", "float32", matrix:transpose()), "not contiguous", ":clone()")
     raises(refused("first", "float32", matrix:select(2, 1)), "not contiguous")
+    raises(refused("first", "float32", matrix:slice(1, 2, 2)), "not contiguous")
     raises(refused("first", "float32", nil), "got nil", "cuda.null")
     raises(refused("first", "float32", matrix.ptr), "as a buffer")
     matrix:close()

@@ -51,8 +51,10 @@ _Noreturn static void refuse_number(const Argument *argument, int index) {
               describe_misfit(L, index, complaint.parameter.dtype));
 }
 
+/* Some columns of a plain matrix look pitched too, but there the gaps would take a kernel by
+ * surprise. */
 static bool has_usable_layout(const Buffer *buffer) {
-  return buffer->contiguous || buffer_is_pitched(buffer);
+  return buffer->contiguous || (buffer->allocation->is_pitched && buffer_is_pitched(buffer));
 }
 
 static const char *describe_buffer(lua_State *L, const Buffer *buffer, const Parameter *parameter,

@@ -56,6 +56,7 @@ Buffer *push_new_buffer(lua_State *L, Dtype dtype, const Shape *shape, BufferOpt
   Allocation *allocation = NULL;
   RETRYING(L, device,
            allocation_create(stream_for_device(L, device), bytes, options.placement, &allocation));
+  allocation->is_pitched = options.pitched;
   buffer_attach(buffer, allocation);
   open_buffer_handle(L, -1);
   return buffer;

@@ -42,7 +42,9 @@ Buffer *new_foreign_buffer(lua_State *L, const Buffer *layout) {
 void open_foreign_buffer(lua_State *L) {
   open_buffer_handle(L, -1);
   Handle *handle = lua_touserdata(L, -1);
-  handle->device = buffer_device(handle->object);
+  Buffer *buffer = handle->object;
+  handle->device = buffer_device(buffer);
+  buffer->allocation->is_pitched = !buffer->contiguous && buffer_is_pitched(buffer);
 }
 
 typedef struct Foreign {

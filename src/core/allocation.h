@@ -16,6 +16,7 @@ typedef struct Placement {
 struct Allocation {
   Resource resource; /* its range is the addresses; an empty allocation has none */
   Placement placement;
+  bool is_pitched;  /* its owner was made with padded rows */
   char *host;       /* where the host sees pinned memory, else NULL */
   Pacer *pacer;     /* what it is charged to, or NULL */
   Resource *parent; /* see Wrapping */
