@@ -41,7 +41,7 @@ describe("The CPU device reports", function()
     "at offset 128 of shared variable 'first'", "thread (32, 0, 0)")
   reports("too little dynamic shared memory", "dynamic_overrun", { block = 9, shared = 32 },
     "dynamic shared memory, which has 32 bytes", "thread (8, 0, 0)")
-  reports("an overrun of a local array", "local_overrun", {}, "offset 32 of the thread's local")
+  reports("an overrun of a local array", "local_overrun", {}, "offset 32 of a local array")
   reports("an overrun of a constant array", "constant_overrun", { block = 5 }, "variable 'table'")
   reports("a write to constant memory", "constant_write", {}, "read-only")
   reports("an overrun of a block from malloc", "heap_overrun", {}, "block from malloc")
@@ -64,6 +64,15 @@ describe("The CPU device reports", function()
     "deadlock", "lanes in its mask")
   reports("a fault while other blocks wait for ever", "one_faults_while_others_wait",
     { grid = 4, block = 32 }, "block (3, 0, 0)")
+
+  for stray, offset in pairs { [1] = 32, [-1] = -4 } do
+    it_on_cpu(("a step from a local array into its neighbour, by %d"):format(stray), function()
+      local x <close> = cuda.zeros(4, "int32")
+      raises_at("local_neighbours", function(kernel)
+        kernel:launch({ grid = 1, block = 2 }, x, stray)
+      end, ("offset %d of a local array, which has 32 bytes"):format(offset), "thread (1, 0, 0)")
+    end)
+  end
 
   it_on_cpu("the use of a buffer that has been closed", function()
     local x = cuda.zeros(99, "int32")

@@ -47,6 +47,20 @@ KERNEL(local_overrun) {
   x[0] = values[n + 8]; // local_overrun
 }
 
+__noinline__ __device__ void fill(int *values, int first, int last) {
+  for (int i = first; i <= last; i++) values[i] = i; // local_neighbours
+}
+
+// Thread 1 strays by `n`, from an array that has another on each side.
+KERNEL(local_neighbours) {
+  int before[8], middle[8], after[8];
+  int stray = threadIdx.x * n;
+  fill(before, 0, 7);
+  fill(middle, min(stray, 0), 7 + max(stray, 0));
+  fill(after, 0, 7);
+  x[0] = before[x[1]] + middle[x[2]] + after[x[3]];
+}
+
 __constant__ int table[4] = {1, 2, 3, 4};
 
 KERNEL(constant_overrun) {

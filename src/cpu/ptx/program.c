@@ -63,6 +63,7 @@ Error *ptx_load(const PtxSource *sources, size_t count, PtxProgram **program) {
   free(loader.shared.items);
   free(loader.uses.items);
   free(loader.labels.items);
+  free(loader.marks.items);
   if (loader.error) ptx_free(loader.program);
   *program = loader.error ? NULL : loader.program;
   return loader.error;

@@ -114,6 +114,8 @@ void emit_jump(Loader *loader, uint32_t label); /* control.c */
 void emit_branch(Loader *loader, Operand predicate, bool negated, uint32_t label);
 void emit_return(Loader *loader); /* call.c */
 Execute execute_enter, execute_exit;
+void mark_local_array(Loader *loader, const Token *statement); /* locals.c; after each statement */
+void size_local_arrays(Loader *loader);                        /* after each body */
 
 /* A function of the device's run-time library, such as vprintf. */
 typedef struct Builtin {

@@ -70,8 +70,9 @@ static void decode_move(Loader *loader, UNUSED const Form *form) {
     emit_extract(loader, part, results[i], rows[shift / 64], shift % 64);
 }
 
-/* A shared or local address is a signed 32-bit offset into its window. */
-VECTOR_OPERATION(enter_window) { return (((a & UINT32_MAX) ^ 0x80000000) - 0x80000000) + b; }
+/* A shared address is a signed 32-bit offset into its window; a local one keeps its mark. */
+VECTOR_OPERATION(enter_shared) { return (((a & UINT32_MAX) ^ 0x80000000) - 0x80000000) + b; }
+VECTOR_OPERATION(enter_local) { return a + b; }
 VECTOR_OPERATION(leave_window) { return a - b; }
 OPERATION(is_in_window) { return a / WINDOW(1) == b; }
 
@@ -83,8 +84,9 @@ static void decode_cvta(Loader *loader, UNUSED const Form *form) {
     space = SPACE_LOCAL;
   Operand operands[4];
   operand_all(loader, "tt", word_type(loader, ONLY(U64)), operands);
+  Compute *enter = space == SPACE_SHARED ? enter_shared : enter_local;
   if (space == SPACE_SHARED || space == SPACE_LOCAL)
-    emit_compute(loader, leaves ? leave_window : enter_window, type_shape(U64, 0), operands[0],
+    emit_compute(loader, leaves ? leave_window : enter, type_shape(U64, 0), operands[0],
                  operands[1], constant_operand(loader, WINDOW(space)), 0);
   else
     emit_move(loader, operands[0], operands[1]);

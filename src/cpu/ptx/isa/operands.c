@@ -161,8 +161,7 @@ static Address named_address(Loader *loader, Space space) {
     return (Address){.parameter = symbol};
   if (kind == SYMBOL_REGISTER) {
     Operand base = scalar_register(loader, name, symbol, B32);
-    if (type_bits(symbol->type) == 64 || space == SPACE_SHARED || space == SPACE_LOCAL)
-      return (Address){.base = base};
+    if (type_bits(symbol->type) == 64 || space == SPACE_SHARED) return (Address){.base = base};
     Address address = {.base = new_temporary(loader)};
     emit_extract(loader, U32, address.base, base, 0);
     return address;

@@ -57,6 +57,8 @@ static Symbol *define_local(Loader *loader, const Declaration *declaration) {
     load_fail(loader, declaration->name, "'%.*s' takes local memory past its %d bytes",
               SPELLING(declaration->name), PTX_MAX_LOCAL_BYTES);
   body->local_bytes = (uint32_t)(symbol->value + declaration->size);
+  if (token_starts_with(declaration->name, "__local_depot"))
+    body->merged_local_bytes = (uint32_t)declaration->size;
   if (declaration->alignment > body->local_alignment)
     body->local_alignment = declaration->alignment;
   return symbol;
@@ -214,6 +216,7 @@ static void parse_statement(Loader *loader) {
   } else if (!token_accept(loader, ";")) {
     locate_in_ptx(loader);
     decode_statement(loader);
+    mark_local_array(loader, token);
   }
 }
 
@@ -246,6 +249,7 @@ void parse_body(Loader *loader, uint32_t index) {
 
   program->code.items[first].offset = loader->body.local_bytes;
   program->code.items[first].target = loader->body.local_alignment;
+  size_local_arrays(loader);
   fold_constants(loader, first, fixed_rows);
   layout_blocks(loader, first);
   function->rows = pack_registers(loader, first, fixed_rows);

@@ -91,10 +91,16 @@ typedef struct SharedVariable {
   uint32_t alignment, visitor;
 } SharedVariable;
 
+/* An instruction that takes the address of the local array at `start`. */
+typedef struct Mark {
+  uint32_t start, instruction;
+} Mark;
+
 /* The function being decoded. */
 typedef struct Body {
   uint32_t function, rows;
   uint32_t local_bytes, local_alignment;
+  uint32_t merged_local_bytes; /* of the variable that the compiler keeps its arrays in */
   Operand carry;
   uint32_t location;
   bool has_source_lines;
@@ -126,6 +132,7 @@ typedef struct Loader {
   LIST_OF(SharedVariable) shared;
   LIST_OF(Use) uses;        /* functions and shared variables that bodies name */
   LIST_OF(uint32_t) labels; /* where each label of this body stands in the code */
+  LIST_OF(Mark) marks;      /* of this body */
   uint64_t shared_end, constant_bytes;
   uint32_t target;
   Body body;

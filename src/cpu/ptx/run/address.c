@@ -75,12 +75,25 @@ static bool find_shared(const Request *request, Span *span) {
   return check_bounds(request, span, span->name ? "shared variable" : "dynamic shared memory");
 }
 
+/* The live part of the array that the address is marked with, or else the lane's whole stack. */
+static inline Span local_span(const Warp *warp, uint32_t lane, Access access, uint64_t address) {
+  uint32_t top = warp->stack_top[lane];
+  uint64_t stack = (uintptr_t)warp->stacks + (uint64_t)lane * warp->stack_capacity;
+  uint64_t mark = (address - WINDOW(SPACE_LOCAL) + LOCAL_MARK(1) / 2) / LOCAL_MARK(1);
+  if (mark - 1 >= warp->worker->array_count)
+    return (Span){WINDOW(SPACE_LOCAL), top, stack, NULL, true};
+  LocalArray array = warp->worker->arrays[mark - 1];
+  /* The compiler may read an array's last elements with a vector that is wider than they are. */
+  uint64_t end = access.writes ? array.end : align_up(array.end, access.alignment);
+  if (end > top) end = top;
+  return (Span){WINDOW(SPACE_LOCAL) + LOCAL_MARK(mark) + array.start,
+                end > array.start ? end - array.start : 0, stack + array.start, NULL, true};
+}
+
 static bool find_local(const Request *request, Span *span) {
-  const Warp *warp = request->warp;
-  *span =
-      (Span){WINDOW(SPACE_LOCAL), warp->stack_top[request->lane],
-             (uintptr_t)warp->stacks + (uint64_t)request->lane * warp->stack_capacity, NULL, true};
-  return check_bounds(request, span, "the thread's local memory");
+  *span = local_span(request->warp, request->lane, request->access, request->address);
+  bool is_array = span->base != WINDOW(SPACE_LOCAL);
+  return check_bounds(request, span, is_array ? "a local array" : "the thread's local memory");
 }
 
 static bool find_parameter(const Request *request, Span *span) {
@@ -171,8 +184,8 @@ static bool find_span(const Request *request, Span *span) {
 }
 
 static uint64_t generic_address(Space space, uint64_t address) {
-  bool is_short = space == SPACE_SHARED || space == SPACE_LOCAL;
-  if (is_short) return WINDOW(space) + (uint64_t)(int32_t)address;
+  if (space == SPACE_SHARED) return WINDOW(space) + (uint64_t)(int32_t)address;
+  if (space == SPACE_LOCAL) return WINDOW(space) + address;
   /* A device function's parameter whose address is taken lives in local memory. */
   return space == SPACE_PARAM && address <= UINT32_MAX ? WINDOW(SPACE_LOCAL) + address : address;
 }
@@ -248,10 +261,11 @@ bool warp_locate(Warp *warp, Access access, const Value *base, uint64_t offset, 
     pending &= translate(pointers, base, offset - span.base, address_mask(access),
                          span.size - access.size, misalignment, span.storage);
   EACH_LANE (lane, pending) {
-    uint64_t local = generic_address(access.space, base[lane] + offset) - WINDOW(SPACE_LOCAL);
-    if (access.space != SPACE_GLOBAL && local < warp->stack_top[lane] &&
-        local + access.size <= warp->stack_top[lane] && !(local & misalignment))
-      pointers[lane] = warp->stacks + (size_t)lane * warp->stack_capacity + local;
+    uint64_t address = generic_address(access.space, base[lane] + offset);
+    Span local = local_span(warp, lane, access, address);
+    if (access.space != SPACE_GLOBAL && holds(&local, address) &&
+        holds(&local, address + access.size - 1) && !(address & misalignment))
+      pointers[lane] = (char *)(uintptr_t)(address - local.base + local.storage);
     else if (!(pointers[lane] = lane_locate(warp, lane, access, base[lane] + offset)))
       return false;
   }

@@ -41,12 +41,19 @@ typedef struct Block {
   _Alignas(16) char shared[]; /* reserved, static, then dynamic */
 } Block;
 
+/* Offsets in a thread's stack. An address with LOCAL_MARK(i + 1) added belongs to arrays[i]. */
+typedef struct LocalArray {
+  uint32_t start, end;
+} LocalArray;
+#define LOCAL_MARK(number) ((uint64_t)(number) << 32)
+
 typedef struct Worker {
   Grid *grid;
   Row *uniforms;
   Warp *spare_warps;
   Span spans[16]; /* the latest allocations met */
-  uint32_t span_count;
+  uint32_t span_count, array_count;
+  LocalArray arrays[256];
 } Worker;
 
 typedef enum Wait { WAIT_NONE, WAIT_NAP, WAIT_COLLECTIVE, WAIT_BARRIER /* + its number */ } Wait;
@@ -148,7 +155,7 @@ static inline Access access_of(Space space, uint32_t size, bool writes) {
   return (Access){(uint8_t)space, (uint8_t)size, (uint8_t)size, writes};
 }
 
-/* Gives the host address behind each active lane's `base` + `offset`, or faults. A shared or local
+/* Gives the host address behind each active lane's `base` + `offset`, or faults. A shared
  * address is taken modulo 2^32. */
 bool warp_locate(Warp *warp, Access access, const Value *base, uint64_t offset, char **pointers);
 char *lane_locate(Warp *warp, uint32_t lane, Access access, uint64_t address);
