@@ -9,6 +9,9 @@ for _, build in ipairs { "optimised", "debug" } do
   local options = { build == "debug" and "--device-debug" or nil }
 
   describe("In " .. build .. " code,", function()
+    if build == "debug" and cuda.compiler_info().version == "12.4" then
+      return pending("kernels run (NVRTC 12.4 cannot compile these for debugging)")
+    end
     local module = cuda.load_module("spec/cpu/kernels/execution.cu", { options = options })
 
     local function check(...) each_thread.check(module, ...) end

@@ -2,27 +2,37 @@
 local cuda = require "cuda"
 local each_thread = require "spec.cpu.each_thread"
 
-local module = cuda.load_module("spec/cpu/kernels/libraries.cu")
+local function checker(file)
+  local module = cuda.load_module("spec/cpu/kernels/" .. file)
+  return function(...) each_thread.check(module, ...) end
+end
 
-local function check(...) each_thread.check(module, ...) end
+local check = checker("libraries.cu")
 
 describe("CUB", function()
+  if cuda.compiler_info().version == "12.4" then
+    return pending("runs (NVRTC 12.4 cannot compile it)")
+  end
+  local check_cub = checker("cub.cu")
+
   it("reduces a block that ends mid-warp", function()
-    check("block_reduce", { grid = 2, block = 100 }, function(t)
+    check_cub("block_reduce", { grid = 2, block = 100 }, function(t)
       return t == 0 and 4950 * 10000 + 36 * 37 // 2 or 0
     end)
   end)
 
   it("scans a block", function()
-    check("block_scan", { block = 96 }, function(t) return t * (t - 1) // 2 << 32 end)
+    check_cub("block_scan", { block = 96 }, function(t) return t * (t - 1) // 2 << 32 end)
   end)
 
   it("sorts a block", function()
-    check("block_sort", { block = 128 }, function(t) return (2 * t - 100) * 1000 + 2 * t - 99 end)
+    check_cub("block_sort", { block = 128 }, function(t)
+      return (2 * t - 100) * 1000 + 2 * t - 99
+    end)
   end)
 
   it("reduces and scans parts of a warp", function()
-    check("warp_primitives", { block = 64 }, function(t)
+    check_cub("warp_primitives", { block = 64 }, function(t)
       return (t % 4 == 0 and 4 * t + 6 or 0) * 10 + t % 8 + 1
     end)
   end)
