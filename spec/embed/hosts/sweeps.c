@@ -84,6 +84,9 @@ static bool attempt(const Sweep *sweep, int step, unsigned long count) {
   lua_State *L = bare_state();
   if (step) prepare(L, stream);
   printf("\r%s, failure %lu: ", step ? step_name(L, step) : "opening", count);
+  /* A context that is current already is not pushed. */
+  CUcontext hidden = NULL;
+  if (sweep->fail == fail_push) CU(CtxPopCurrent, &hidden);
   note_context();
   sweep->fail(count);
   int status = step ? run_step(L, step) : run_open(L);
@@ -99,6 +102,7 @@ static bool attempt(const Sweep *sweep, int step, unsigned long count) {
   if (!step) prepare(L, stream);
   OK(L, run_step(L, step ?: 1));
   lua_close(L);
+  if (hidden) CU(CtxPushCurrent, hidden);
   CU(StreamSynchronize, stream);
   CU(StreamDestroy, stream);
   EXPECT(open_loans == 0);
@@ -131,7 +135,7 @@ static void run_sweep(Sweep sweep) {
   EXPECT(first == last || attempts > DENSE);
 }
 
-/* Two kinds are luacuda's own, and two need another API to make them. */
+/* Three kinds are luacuda's own, and two need another API to make them. */
 CASE(complete, "is made to use every kind of handle") {
   enter_device(0);
   lua_State *L = new_state();
