@@ -159,12 +159,12 @@ describe("a recording", function()
       front, back = back, front
     end
     raises(function() cuda.graph(step) end, "rebinds 'front'")
-    local graph = cuda.graph(function()
+    local pair = cuda.graph(function()
       step()
       step()
     end)
-    graph:launch()
-    graph:launch()
+    pair:launch()
+    pair:launch()
     assert.equal(4, front[1])
   end)
 

@@ -160,7 +160,8 @@ local function split_inputs(text)
   if kind == "expression" or kind == "statement" then return { text }, "" end
   -- Statements followed by a bare `x` look like the start of an assignment.
   local may_continue = kind == "unfinished"
-  if may_continue and not tostring(problem):find("syntax error near <eof>$") then return {}, text end
+  local ends_in_value = problem and problem:find("syntax error near <eof>$")
+  if may_continue and not ends_in_value then return {}, text end
   local inputs, unfinished = {}, ""
   for line in text:gmatch("[^\n]*\n") do
     unfinished = unfinished .. line
