@@ -141,8 +141,10 @@ CUresult cpu_CtxPopCurrent(CUcontext *handle) {
   return CUDA_SUCCESS;
 }
 
+/* It fails only when named: luacuda does without its answer, so a sweep of failures that runs until
+ * the first success would end here. */
 CUresult cpu_CtxGetCurrent(CUcontext *handle) {
-  ENTER();
+  ENTER_AS(CALL_RELEASING);
   *handle = stack.depth ? (CUcontext)stack.contexts[stack.depth - 1] : NULL;
   return CUDA_SUCCESS;
 }
