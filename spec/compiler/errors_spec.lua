@@ -93,6 +93,25 @@ describe("a failed check in a Lua kernel", function()
     end
   end)
 
+  it("raises at a poll without waiting for other work, and still only once", function()
+    local x, stream = cuda.zeros(4, "int32"), cuda.stream()
+    local kernel = cuda.kernel(function(n) x[n] = 1 end)
+    kernel:launch(1, 1)
+    cuda.synchronize()
+    do
+      kernel:launch({ threads = 1, stream = stream }, 5)
+      local gate <close> = require("spec.support").gate(stream)
+      kernel:launch({ threads = 1, stream = stream }, 6)
+      assert.matches("index 5", support.error_of(function()
+        repeat cuda.poll() until stream:query()
+      end))
+      cuda.poll()
+      gate:open()
+    end
+    kernel:launch(1, 7)
+    assert.matches("index 7", support.error_of(cuda.synchronize))
+  end)
+
   it("raises at each replay of a graph", function()
     local x, where = cuda.zeros(4, "int32"), cuda.array({ 5 }, "int32")
     local graph = cuda.graph(function() cuda.kernel(function() x[where[1]] = 1 end):launch(1) end)

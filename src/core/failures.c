@@ -38,6 +38,7 @@ struct FailureLog {
   Strings files; /* those with launches in them; a launch gives its own by position, from 1 */
   size_t last_file;
   unsigned launch_count;
+  bool is_told; /* the report has been raised, and threads may still be failing along with it */
 };
 
 /* As Lua writes a float, but always with a point. */
@@ -78,7 +79,7 @@ static void write_position(FILE *stream, const char *words, const uint32_t posit
 }
 
 static bool has_report(const FailureLog *log) {
-  return log && log->pinned &&
+  return log && log->pinned && !log->is_told &&
          atomic_load_explicit(&log->pinned->report.is_complete, memory_order_acquire);
 }
 
@@ -110,6 +111,7 @@ static Error *clear(FailureLog *log) {
             sizeof(Flags), copy.handle));
   TRY(stream_wait(stream, stream->queued));
   log->pinned->report.is_complete = 0;
+  log->is_told = false;
   return NULL;
 }
 
@@ -161,9 +163,16 @@ static Error *find_file(FailureLog *log, const char *file) {
   return NULL;
 }
 
+Error *failures_reset(Device *device) {
+  if (!device->failures || !device->failures->is_told || device->runtime->recording) return NULL;
+  TRY(device_synchronize(device));
+  return clear(device->failures);
+}
+
 Error *failures_arm(Device *device, const char *file, int line, Failures *failures) {
   if (!device->failures) TRY(open_log(device));
   FailureLog *log = device->failures;
+  if (log->is_told) TRY(failures_reset(device));
   if (file) TRY(find_file(log, file));
   failures->flags = log->flags;
   failures->origin = (Origin){.slot = (uint8_t)(log->launch_count++ % LAUNCH_SLOTS),
@@ -175,7 +184,6 @@ Error *failures_arm(Device *device, const char *file, int line, Failures *failur
 
 Error *failures_take(Device *device) {
   if (!has_report(device->failures) || device->runtime->recording) return NULL;
-  TRY(device_synchronize(device));
-  Error *failure = describe(device->failures);
-  return error_first(failure, clear(device->failures));
+  device->failures->is_told = true;
+  return describe(device->failures);
 }

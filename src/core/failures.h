@@ -25,6 +25,10 @@ typedef struct Failures {
 /* Readies a launch that the script makes at `file` and `line`; `file` may be NULL. */
 MUST_CHECK Error *failures_arm(Device *device, const char *file, int line, Failures *failures);
 
-/* The failure that has been reported since the last call, if any. Then this first waits for the
- * device, so that the threads and launches that fail along with it do not raise again. */
+/* The failure that has been reported and not yet taken, if any. Never waits. */
 MUST_CHECK Error *failures_take(Device *device);
+
+/* Comes before queuing anything that can fail; failures_arm calls it. If a failure has been taken,
+ * this waits for the device, so that what was already queued does not raise again, and then makes
+ * room for the next report. */
+MUST_CHECK Error *failures_reset(Device *device);

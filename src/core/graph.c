@@ -1,6 +1,8 @@
 /* Instantiating and replaying graphs. */
 #include "core/graph.h"
 
+#include "core/failures.h"
+
 #include <stdlib.h>
 
 /* The driver frees a graph that is in flight when it completes, and each held resource knows of the
@@ -63,6 +65,8 @@ Error *graph_launch(Graph *graph, Stream *stream) {
   if (graph->held.crosses_devices && graph->peer_losses != device->runtime->peer_losses)
     return error_new("the graph uses several devices, and peer access has been disabled since it "
                      "was recorded; record it again");
+  for (int i = 0; i < device->runtime->device_count; i++)
+    TRY(failures_reset(&device->runtime->devices[i]));
   Operation replay = {.kind = OPERATION_GRAPH,
                       .name = "a graph",
                       .stream = stream,
