@@ -14,6 +14,13 @@ local function agrees_with_lua(dtype, count, fn, ...)
 end
 
 describe("a Lua kernel", function()
+  it("picks from a list of floats by a variable", function()
+    assert.are.same({ 0.25, 0.5, 2.0 }, support.results("float64", 3, function(out, last)
+      local weights = { 0.25, 0.5, last }
+      for k = 1, #weights do out[k] = weights[k] end
+    end, 2.0))
+  end)
+
   it("takes zero as true", function()
     agrees_with_lua("int64", 2, function(out, zero)
       out[1], out[2] = zero and 1 or 2, not zero and 1 or 2

@@ -38,6 +38,8 @@ local REFUSALS = {
   { "x[1] = x[1][1]", "attempt to index a number" },
   { "x[1] = x:sum()", "a buffer has no 'sum'" },
   { "local v if n > 0 then v = 1 end x[1] = v", "'v' is nil on one path and a number on another" },
+  { "local v if n > 0 then v = true end print(v)", "a boolean on another; test it first" },
+  { "local v if n > 0 then v = 1 end x[1] = type(v) == 'nil' and 1 or 0", "test it first" },
   { "local v = n > 0 and 1 x[1] = v", "on one path and a" },
   { "local v = n > 0 and x or m[1] v[1] = 0", "1-dimensional float32 buffer" },
   { "for i = 1, x do end", "'for' limit must be a number, not a buffer" },

@@ -125,16 +125,16 @@ end
 
 ---A list has no memory, so a key that is not constant picks among its items with comparisons.
 local function list_item(graph, list, key)
-  local is_shape = Graph.is_node(key) and key.op ~= "constant"
-  for _, item in ipairs(list) do is_shape = is_shape and item.type == types.integer end
-  if not is_shape then
+  local can_pick = Graph.is_node(key) and key.op ~= "constant" and list[1]
+  for _, item in ipairs(list) do can_pick = can_pick and item.type and item.type == list[1].type end
+  if not can_pick then
     local index = constant_key(graph, list, key)
     return math.type(index) and list[index] or Graph.NIL
   end
-  local index, item = checked_index(graph, key, graph:constant(#list)), graph:constant(0)
-  for position, candidate in ipairs(list) do
+  local index, item = checked_index(graph, key, graph:constant(#list)), list[1]
+  for position = 2, #list do
     local matches = operators.of["=="](graph, index, graph:constant(position))
-    item = graph:expression(types.integer, "$1 ? $2 : $3", matches, candidate, item)
+    item = graph:expression(item.type, "$1 ? $2 : $3", matches, list[position], item)
   end
   return item
 end

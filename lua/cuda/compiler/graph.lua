@@ -55,7 +55,7 @@ local types = require "cuda.compiler.types"
 ---@field spelling? string how the C++ refers to it
 
 ---What a Lua variable holds during compilation. Only a "node" exists on the device; the other kinds
----are "array", "list" (a shape), "text", "function", "table", "nil", and "unusable".
+---are "array", "list" (a shape), "text", "function", "table", "nil", "optional" and "unusable".
 ---@alias cuda.compiler.Value table
 
 ---@class cuda.compiler.Edge

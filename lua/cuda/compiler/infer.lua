@@ -42,20 +42,21 @@ Frame.__index = Frame
 
 local call_function
 
-function Frame:usable(value, name)
-  if value.kind == "unusable" then
-    self.graph:refuse("%s is %s on one path and %s on another; give it one type on all of them",
-      name and ("'%s'"):format(name) or "a value", value.first, value.second)
+---An optional can be tested, copied, passed to a Lua function and returned, and nothing else.
+function Frame:operand(operand, may_be_optional)
+  if type(operand) ~= "number" then
+    return operand.upvalue and self.graph.inputs:upvalue(self.closure, operand.upvalue)
+      or self.graph:constant(operand.value)
+  end
+  local value, name = self.registers[operand], self.names[operand]
+  local is_optional = value.kind == "optional"
+  if value.kind == "unusable" or is_optional and not may_be_optional then
+    name = name or is_optional and value.value.name
+    self.graph:refuse("%s is %s on one path and %s on another; %sgive it one type on all of them",
+      name and ("'%s'"):format(name) or "a value", value.first or "nil",
+      value.second or Graph.describe(value.value), is_optional and "test it first, or " or "")
   end
   return value
-end
-
-function Frame:operand(operand)
-  if type(operand) == "number" then
-    return self:usable(self.registers[operand], self.names[operand])
-  end
-  if operand.upvalue then return self.graph.inputs:upvalue(self.closure, operand.upvalue) end
-  return self.graph:constant(operand.value)
 end
 
 function Frame:operands(statement)
@@ -64,9 +65,11 @@ function Frame:operands(statement)
   return table.unpack(values)
 end
 
-function Frame:read(first, count)
+function Frame:read(first, count, may_be_optional)
   local values = {}
-  for index = 1, count or self.top - first do values[index] = self:operand(first + index - 1) end
+  for index = 1, count or self.top - first do
+    values[index] = self:operand(first + index - 1, may_be_optional)
+  end
   return values
 end
 
@@ -94,12 +97,14 @@ local function connect(edge, block)
   block.entries[edge.index] = edge
 end
 
----Adds an exit from the current block to the one at `position`.
-function Frame:go_to(position)
-  local edge, target = leave_block(self.graph), self.compiled[position]
+---Adds an exit from the current block to the one at `position`. Along it, the optional `tested` may
+---be known to be `known`.
+function Frame:go_to(position, tested, known)
+  local edge, target, registers = leave_block(self.graph), self.compiled[position], {}
+  for register, value in pairs(self.registers) do
+    registers[register] = value == tested and known or value
+  end
   if not target then
-    local registers = {}
-    for register, value in pairs(self.registers) do registers[register] = value end
     self.waiting[position] = self.waiting[position] or {}
     table.insert(self.waiting[position], { edge = edge, values = registers })
     return edge
@@ -107,34 +112,37 @@ function Frame:go_to(position)
   connect(edge, target.block)
   local lessons = self:lessons(position)
   for register = self.lowest, self.code.register_count - 1 do
-    local assumed, value = target.registers[register], self.registers[register] or Graph.NIL
-    if assumed and not merge.late_value(target.block, lessons, register, assumed, value) then
+    local assumed, value = target.registers[register], registers[register] or Graph.NIL
+    if assumed
+      and not merge.late_value(self.graph, target.block, lessons, register, assumed, value) then
       self.pass.is_final = false
     end
   end
   return edge
 end
 
-function Frame:branch(statement, condition)
+function Frame:branch(statement, condition, tested, if_true, if_false)
   if condition.op == "constant" then
-    return self:go_to(condition.value and statement.to or statement.otherwise)
+    if condition.value then return self:go_to(statement.to, tested, if_true) end
+    return self:go_to(statement.otherwise, tested, if_false)
   end
   self.graph.block.condition = condition
-  local taken = self:go_to(statement.to)
-  self:go_to(statement.otherwise)
+  local taken = self:go_to(statement.to, tested, if_true)
+  self:go_to(statement.otherwise, tested, if_false)
   return taken
 end
 
----Starts the block where `arrivals` meet, and merges their values from `first` to `last`.
+---Starts the block where `arrivals` meet, and merges their values from `first` to `last`. A
+---register that some path has not set is out of scope.
 local function meet(graph, arrivals, lessons, first, last, names)
   local block, merged = graph:start_block(), {}
   for _, arrival in ipairs(arrivals) do connect(arrival.edge, block) end
   if #arrivals == 1 and next(lessons) == nil then return arrivals[1].values end
   for variable = first, last do
-    local values, is_set = {}, false
+    local values, is_set = {}, true
     for index, arrival in ipairs(arrivals) do
-      values[index] = arrival.values[variable] or Graph.NIL
-      is_set = is_set or arrival.values[variable] ~= nil
+      values[index] = arrival.values[variable]
+      is_set = is_set and values[index] ~= nil
     end
     if is_set then
       merged[variable] = merge.values(graph, lessons, variable, values, names[variable])
@@ -156,12 +164,31 @@ function RUN.name(frame, statement)
 end
 
 function RUN.move(frame, statement)
-  frame.registers[statement.target] = frame:operand(statement[1])
+  frame.registers[statement.target] = frame:operand(statement[1], true)
 end
 
 function RUN.clear(frame, statement) frame:write(statement.target, statement.count, {}) end
 
+---Gives the condition for an optional's being true, or equal to `other`, and what the optional is
+---known to be when that holds and when it does not.
+local function test_optional(graph, optional, other)
+  local present, value = optional.present, optional.value
+  if other and other.kind == "nil" then
+    return operators.of["not"](graph, present), Graph.NIL, value
+  elseif not other and value.type ~= types.bool then
+    return present, value, Graph.NIL
+  end
+  local holds = other and operators.of["=="](graph, value, other) or value
+  return graph:expression(types.bool, "$1 && $2", present, holds), value
+end
+
 function RUN.operate(frame, statement)
+  local first = frame:operand(statement[1], statement.operator == "not")
+  if first.kind == "optional" then
+    local truth = test_optional(frame.graph, first)
+    frame.registers[statement.target] = operators.of["not"](frame.graph, truth)
+    return
+  end
   local operator = operators.of[statement.operator]
   frame.registers[statement.target] = operator(frame.graph, frame:operands(statement))
 end
@@ -190,7 +217,7 @@ end
 
 function RUN.call(frame, statement)
   local graph, callee = frame.graph, frame:operand(statement.target)
-  local arguments = frame:read(statement.target + 1, statement.count)
+  local arguments = frame:read(statement.target + 1, statement.count, callee.code)
   local results
   if callee.kind ~= "function" then
     graph:refuse("attempt to call %s", Graph.describe(callee))
@@ -205,13 +232,19 @@ function RUN.call(frame, statement)
 end
 
 RUN["return"] = function(frame, statement)
-  local values = frame:read(statement.target, statement.count)
+  local values = frame:read(statement.target, statement.count, true)
   table.insert(frame.returns, { edge = leave_block(frame.graph), values = values })
 end
 
 function RUN.jump(frame, statement) frame:go_to(statement.to) end
 
 function RUN.branch(frame, statement)
+  local first = frame:operand(statement[1], true)
+  if first.kind == "optional" and (statement.operator == "truth" or statement.operator == "==") then
+    local condition, if_true, if_false =
+      test_optional(frame.graph, first, statement[2] and frame:operand(statement[2]))
+    return frame:branch(statement, condition, first, if_true, if_false)
+  end
   frame:branch(statement, operators.of[statement.operator](frame.graph, frame:operands(statement)))
 end
 
@@ -316,6 +349,9 @@ function call_function(graph, pass, memory, closure, arguments, caller)
   if #frame.returns == 0 then return {} end
   local count = 0
   for _, arrival in ipairs(frame.returns) do count = math.max(count, #arrival.values) end
+  for _, arrival in ipairs(frame.returns) do
+    for index = #arrival.values + 1, count do arrival.values[index] = Graph.NIL end
+  end
   return meet(graph, frame.returns, {}, 1, count, {})
 end
 
@@ -345,9 +381,9 @@ local function finish(graph, results)
     results = { arrays.fit(graph, results[1], types.named[graph.request.result]) }
   end
   for index, result in ipairs(results) do
-    if result.kind == "unusable" then
-      graph:refuse("the function returns %s on one path and %s on another", result.first,
-        result.second)
+    if result.kind == "unusable" or result.kind == "optional" then
+      graph:refuse("the function returns %s on one path and %s on another",
+        result.first or Graph.describe(result.value), result.second or "nil")
     elseif not Graph.is_node(result) then
       graph:refuse("the function must return numbers or booleans, not %s", Graph.describe(result))
     end

@@ -4,6 +4,8 @@
 -- first guess is that nothing changes. When an edge that arrives late proves a guess wrong, the
 -- block's `lessons` record the wider type, and inference makes another pass. Types only ever widen,
 -- so the passes end.
+--
+-- A number or boolean that is nil on some paths is an "optional": two nodes, `present` and `value`.
 
 local Graph = require "cuda.compiler.graph"
 local arrays = require "cuda.compiler.arrays"
@@ -11,11 +13,11 @@ local types = require "cuda.compiler.types"
 
 local merge = {}
 
----By variable: the type that its phi needs, or an unusable value.
+---By variable: the type that its phi needs, an unusable value, or that it is an optional.
 ---@alias cuda.compiler.Lessons table<any, table>
 
 local function kind_of(value)
-  if value.kind ~= "array" then return Graph.describe(value) end
+  if value.kind ~= "array" then return Graph.describe(value.present and value.value or value) end
   return ("a %d-dimensional %s buffer"):format(#value.shape, value.element.name)
 end
 
@@ -23,7 +25,8 @@ end
 local function unusable(a, b)
   if a.kind == "unusable" or b.kind == "unusable" then return a.kind == "unusable" and a or b end
   local first, second = kind_of(a), kind_of(b)
-  return { kind = "unusable", first = first, second = first == second and "another" or second }
+  return { kind = "unusable", first = first, second = first == second and "a different one"
+    or second }
 end
 
 local function compatible(a, b)
@@ -32,6 +35,37 @@ local function compatible(a, b)
   if a.kind == "node" then return types.join(a.type, b.type) ~= nil end
   if a.kind == "array" then return a.element == b.element and #a.shape == #b.shape end
   return a.kind == "nil"
+end
+
+local function payload(value)
+  return value.kind == "optional" and value.value or value.kind == "node" and value or nil
+end
+
+---If it takes an optional to hold all of `values`, returns what that holds in place of nil.
+local function filler_for(values, lesson)
+  local sample, may_be_nil = nil, false
+  for _, value in ipairs(values) do
+    if value.kind ~= "nil" and not payload(value) then return nil end
+    sample, may_be_nil = sample or payload(value), may_be_nil or value.kind ~= "node"
+  end
+  if lesson and lesson.kind == "optional" then return lesson.filler end
+  if sample and may_be_nil then return sample.type ~= types.bool and 0 end
+end
+
+local function optional_parts(graph, value, filler)
+  if value.kind == "optional" then return value.present, value.value end
+  return graph:constant(value.kind == "node"), payload(value) or graph:constant(filler)
+end
+
+local function merge_optional(graph, lessons, variable, values, name, filler)
+  local presences, payloads = {}, {}
+  for entry, value in ipairs(values) do
+    presences[entry], payloads[entry] = optional_parts(graph, value, filler)
+  end
+  local value = merge.values(graph, lessons, variable .. "/value", payloads, name)
+  if value.kind == "unusable" then return value end
+  return { kind = "optional", value = value,
+    present = merge.values(graph, lessons, variable .. "/present", presences) }
 end
 
 ---The value of a variable at the top of the current block.
@@ -44,6 +78,8 @@ end
 function merge.values(graph, lessons, variable, values, name)
   local first, lesson, differ = values[1], lessons[variable], false
   if lesson and lesson.kind == "unusable" then return lesson end
+  local filler = filler_for(values, lesson)
+  if filler ~= nil then return merge_optional(graph, lessons, variable, values, name, filler) end
   for _, value in ipairs(values) do
     if not compatible(first, value) then return unusable(first, value) end
     differ = differ or value ~= first
@@ -71,14 +107,26 @@ function merge.values(graph, lessons, variable, values, name)
 end
 
 ---Adds the value that a late edge brings to a block that is already compiled.
+---@param graph cuda.compiler.Graph
 ---@param block cuda.compiler.Block
 ---@param lessons cuda.compiler.Lessons
 ---@param variable any
 ---@param assumed cuda.compiler.Value what merge.values gave
 ---@param value cuda.compiler.Value
 ---@return boolean fits false if the block must be compiled again
-function merge.late_value(block, lessons, variable, assumed, value)
+function merge.late_value(graph, block, lessons, variable, assumed, value)
   if assumed.kind == "unusable" then return true end
+  local lesson, filler = lessons[variable], filler_for { assumed, value }
+  if lesson and lesson.kind == "unusable" then return false end
+  if filler ~= nil and assumed.kind == "optional" then
+    local present, held = optional_parts(graph, value, filler)
+    local fits = merge.late_value(graph, block, lessons, variable .. "/value", assumed.value, held)
+    return merge.late_value(graph, block, lessons, variable .. "/present", assumed.present, present)
+      and fits
+  elseif filler ~= nil then
+    lessons[variable] = { kind = "optional", filler = filler }
+    return false
+  end
   if not compatible(assumed, value) then
     lessons[variable] = unusable(assumed, value)
     return false
@@ -87,7 +135,8 @@ function merge.late_value(block, lessons, variable, assumed, value)
   if assumed.kind == "array" then
     local fits, parts = true, arrays.parts(value)
     for index, part in ipairs(arrays.parts(assumed)) do
-      fits = merge.late_value(block, lessons, variable .. "/" .. index, part, parts[index]) and fits
+      fits = merge.late_value(graph, block, lessons, variable .. "/" .. index, part, parts[index])
+        and fits
     end
     return fits
   end
@@ -100,8 +149,7 @@ function merge.late_value(block, lessons, variable, assumed, value)
   elseif assumed == value then
     return true
   end
-  local lesson = lessons[variable]
-  if not (lesson and lesson.kind == "unusable") then
+  if not (lesson and lesson.kind == "optional") then
     lessons[variable] = lesson and types.join(lesson, type) or type
   end
   return false
