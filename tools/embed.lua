@@ -1,6 +1,7 @@
 -- Writes the C table of the files that the library carries: embed.lua OUTPUT FILE...
 -- A file's name in the table is its path without a leading "lua/". Lua modules go in as bytecode,
--- which every Lua 5.4 reads, and several times sooner than source. It keeps its names and lines.
+-- which every Lua 5.4 reads, and several times sooner than source. It keeps its names and lines,
+-- except in the kernel compiler, whose loading they would slow by a quarter.
 
 local CHUNK_PREFIX = "=[luacuda] " -- EMBEDDED_CHUNK_PREFIX
 
@@ -10,7 +11,7 @@ for _, path in ipairs(table.move(arg, 2, #arg, 1, {})) do
   local file <close> = assert(io.open(path, "rb"))
   local text, name = file:read("a"), path:gsub("^lua/", "")
   if path:find("^lua/.*%.lua$") then
-    text = string.dump(assert(load(text, CHUNK_PREFIX .. name)))
+    text = string.dump(assert(load(text, CHUNK_PREFIX .. name)), name:find("^cuda/compiler/"))
   end
   local literal = text:gsub('[%c"\\?\128-\255]', function(byte)
     return ("\\%03o"):format(byte:byte()) .. (byte == "\n" and '"\n"' or "")

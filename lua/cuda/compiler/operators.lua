@@ -95,7 +95,7 @@ for symbol, rule in pairs(ARITHMETIC) do
     if folded then return folded end
     a, b = operators.unify(graph, rule.integer and INTEGER or NUMBER, a, b)
     if a.type ~= INTEGER then return graph:expression(a.type, rule.float, a, b) end
-    if not takes_zero then operators.check_not_zero(graph, b, complaint:match(": (.*)")) end
+    if not takes_zero then operators.check_not_zero(graph, b, complaint:match("attempt.*")) end
     return graph:add(rule.integer, INTEGER, a, b)
   end
 end
