@@ -5,11 +5,14 @@
 
 extern const HandleType BUFFER_TYPE;
 
-/* The buffer at `index`, or NULL for anything else, a closed or reclaimed buffer too. */
-static inline Buffer *to_buffer(lua_State *L, int index) {
-  Handle *handle = to_handle(L, index, &BUFFER_TYPE);
+static inline Buffer *handle_buffer(const Handle *handle) {
   Buffer *buffer = handle ? handle->object : NULL;
   return buffer && !buffer->allocation->resource.revoked ? buffer : NULL;
+}
+
+/* The buffer at `index`, or NULL for anything else, a closed or reclaimed buffer too. */
+static inline Buffer *to_buffer(lua_State *L, int index) {
+  return handle_buffer(to_handle(L, index, &BUFFER_TYPE));
 }
 
 static inline Buffer *check_buffer(lua_State *L, int index) {

@@ -24,11 +24,12 @@ static const char *const EXPECT_NAMES[] = {"integer", "number", "bool", "buffer"
 typedef struct Step {
   From from;
   Expect expect;
-  int parent;   /* a step, from 1, or 0 for the function */
-  int position; /* of an argument or an upvalue */
+  int parent;           /* a step, from 1, or 0 for the function */
+  int position;         /* of an upvalue */
+  const void *identity; /* of the function that is expected to be the same, or NULL */
   Dtype dtype;
   int rank;
-  bool small, dense;
+  int layout;
   Access access;
 } Step;
 
@@ -40,6 +41,7 @@ typedef struct Assumption {
 /* Its user value is a table of the steps' Lua values; see `slot`. */
 struct Inputs {
   int step_count, assumption_count;
+  int argument_count; /* the first steps are the arguments, in order */
   bool can_fail;
   Step *steps;
   Assumption assumptions[]; /* and then the steps */
@@ -81,28 +83,31 @@ void push_function_code(lua_State *L, int index) {
   lua_remove(L, -2);
 }
 
-static bool is_small(const Buffer *buffer) {
-  bool small = buffer->range.end - buffer->range.begin <
-               (uint64_t)SMALL_SIZE_LIMIT * DTYPES[buffer->dtype].size;
-  for (int axis = 0; axis < buffer->shape.rank; axis++) {
-    int64_t length = buffer->shape.lengths[axis], stride = llabs(buffer->strides[axis]);
-    small = small && length < SMALL_SIZE_LIMIT && stride < SMALL_SIZE_LIMIT &&
-            (length - 1) * stride < SMALL_SIZE_LIMIT;
+/* What a translation takes for granted of a buffer, beyond its dtype and rank. */
+enum { LAYOUT_SMALL = 1, LAYOUT_DENSE = 2 };
+
+/* Writes the buffer's words, and returns its layout. SMALL_SIZE_LIMIT is a power of two, so numbers
+ * are all below it when their bits together are. */
+static inline int write_buffer(const Buffer *restrict buffer, int64_t *restrict words) {
+  int rank = buffer->shape.rank;
+  int64_t length = 0, stride = 0;
+  uint64_t bits = 0;
+  words[0] = (int64_t)buffer->address;
+  for (int axis = 0; axis < rank; axis++) {
+    words[1 + axis] = length = buffer->shape.lengths[axis];
+    words[1 + rank + axis] = stride = buffer->strides[axis];
+    uint64_t distance = (uint64_t)llabs(stride);
+    bits |= (uint64_t)length | distance | (uint64_t)(length - (length > 0)) * distance;
   }
-  return small;
+  bool is_small =
+      bits < SMALL_SIZE_LIMIT && buffer->range.end - buffer->range.begin <
+                                     (uint64_t)SMALL_SIZE_LIMIT * DTYPES[buffer->dtype].size;
+  return (is_small ? LAYOUT_SMALL : 0) | (stride == 1 || length <= 1 ? LAYOUT_DENSE : 0);
 }
 
-static bool is_dense(const Buffer *buffer) {
-  int last = buffer->shape.rank - 1;
-  return last < 0 || buffer->strides[last] == 1 || buffer->shape.lengths[last] <= 1;
-}
-
-static void fetch(lua_State *L, const Step *step, int number, int table, int function,
-                  int first_argument) {
-  int parent = step->parent ? table + step->parent : function;
-  if (step->from == FROM_ARGUMENT) {
-    lua_pushvalue(L, first_argument + step->position - 1);
-  } else if (step->from == FROM_FIELD) {
+/* Pushes an upvalue or a field of the value at `parent`. */
+static void fetch(lua_State *L, const Step *step, int number, int table, int parent) {
+  if (step->from == FROM_FIELD) {
     lua_rawgeti(L, table, slot(number, SLOT_KEY));
     lua_gettable(L, parent);
   } else if (!lua_getupvalue(L, parent, step->position)) {
@@ -130,31 +135,35 @@ static bool pop_same(lua_State *L) {
   return same;
 }
 
-static bool read_buffer(const Buffer *buffer, const Step *step, int64_t **word) {
-  if (!buffer || buffer->dtype != step->dtype || buffer->shape.rank != step->rank ||
-      is_small(buffer) != step->small || is_dense(buffer) != step->dense)
-    return false;
-  *(*word)++ = (int64_t)buffer->address;
-  for (int axis = 0; axis < step->rank; axis++) *(*word)++ = buffer->shape.lengths[axis];
-  for (int axis = 0; axis < step->rank; axis++) *(*word)++ = buffer->strides[axis];
-  return true;
-}
-
-/* Checks the value on top of the stack, and writes its words. */
-static bool read_value(lua_State *L, const Step *step, int number, int table, int64_t **word) {
+/* Checks the value at `index`, and writes its words. */
+__attribute__((always_inline)) static inline bool read_value(lua_State *L, int index,
+                                                             const Step *step, int number,
+                                                             InputValues *values, int64_t **word) {
   switch (step->expect) {
-  case EXPECT_INTEGER: *(*word)++ = lua_tointeger(L, -1); return lua_isinteger(L, -1);
-  case EXPECT_NUMBER: *(*word)++ = float_bits(L, -1); return is_float(L, -1);
-  case EXPECT_BOOL: *(*word)++ = lua_toboolean(L, -1); return lua_isboolean(L, -1);
-  case EXPECT_BUFFER: return read_buffer(to_buffer(L, -1), step, word);
-  case EXPECT_TABLE: return lua_istable(L, -1);
-  case EXPECT_CODE:
-    if (!lua_isfunction(L, -1)) return false;
-    push_function_code(L, -1);
-    break;
-  case EXPECT_SAME: lua_pushvalue(L, -1); break;
+  case EXPECT_INTEGER: *(*word)++ = lua_tointeger(L, index); return lua_isinteger(L, index);
+  case EXPECT_NUMBER: *(*word)++ = float_bits(L, index); return is_float(L, index);
+  case EXPECT_BOOL: *(*word)++ = lua_toboolean(L, index); return lua_isboolean(L, index);
+  case EXPECT_TABLE: return lua_istable(L, index);
+  case EXPECT_BUFFER: {
+    const Handle *handle = to_handle(L, index, &BUFFER_TYPE);
+    const Buffer *buffer = handle_buffer(handle);
+    if (!buffer || buffer->dtype != step->dtype || buffer->shape.rank != step->rank ||
+        write_buffer(buffer, *word) != step->layout)
+      return false;
+    *word += 1 + 2 * step->rank;
+    values->buffers[values->buffer_count++] = (InputBuffer){handle, number};
+    return true;
   }
-  lua_rawgeti(L, table, slot(number, SLOT_VALUE));
+  case EXPECT_CODE:
+    if (!lua_isfunction(L, index)) return false;
+    push_function_code(L, index);
+    break;
+  case EXPECT_SAME:
+    if (step->identity) return lua_topointer(L, index) == step->identity;
+    lua_pushvalue(L, index);
+    break;
+  }
+  lua_rawgeti(L, values->table, slot(number, SLOT_VALUE));
   return pop_same(L);
 }
 
@@ -177,13 +186,18 @@ InputsFit inputs_read(lua_State *L, int index, int function, int first_argument,
   int64_t *word = values->object.words;
   values->buffer_count = 0;
 
-  InputsFit fit = INPUTS_FIT;
-  for (int number = 0; fit == INPUTS_FIT && number < inputs->step_count; number++) {
-    const Step *step = &inputs->steps[number];
-    fetch(L, step, number, table, function, first_argument);
-    if (!read_value(L, step, number, table, &word)) fit = INPUTS_DIFFER;
-    values->buffer_count += step->expect == EXPECT_BUFFER;
+  /* Step n, from 1, has its value among the arguments, or else pushes it. */
+  int arguments = inputs->argument_count, passed = first_argument - 1, pushed = table - arguments;
+  const Step *step = inputs->steps;
+  int number = 0, count = inputs->step_count;
+  while (number < arguments && read_value(L, passed + number + 1, step, number, values, &word))
+    number++, step++;
+  for (; number >= arguments && number < count; number++, step++) {
+    int parent = (step->parent <= arguments ? passed : pushed) + step->parent;
+    fetch(L, step, number, table, step->parent ? parent : function);
+    if (!read_value(L, pushed + number + 1, step, number, values, &word)) break;
   }
+  InputsFit fit = number < count ? INPUTS_DIFFER : INPUTS_FIT;
   if (fit == INPUTS_FIT && !assumptions_hold(inputs, values->object.words))
     fit = INPUTS_SIZES_DIFFER;
   if (fit != INPUTS_FIT) lua_settop(L, table - 1);
@@ -192,10 +206,8 @@ InputsFit inputs_read(lua_State *L, int index, int function, int first_argument,
 }
 
 static _Noreturn void refuse_buffer(lua_State *L, const InputValues *values, int number,
-                                    const Device *device) {
-  int index = values->table + 1 + number;
-  const Buffer *buffer = to_buffer(L, index);
-  const char *what = buffer ? describe_unusable(L, buffer, device) : describe_value(L, index);
+                                    const Buffer *buffer, const Device *device) {
+  const char *what = buffer ? describe_unusable(L, buffer, device) : "no longer open";
   lua_rawgeti(L, values->table, slot(number, SLOT_NAME));
   raise_error(L, "the kernel cannot %s '%s', which is %s",
               values->inputs->steps[number].access == ACCESS_WRITE ? "write" : "read",
@@ -205,19 +217,19 @@ static _Noreturn void refuse_buffer(lua_State *L, const InputValues *values, int
 void inputs_bind(lua_State *L, InputValues *values, Launch *launch) {
   const Inputs *inputs = values->inputs;
   Device *device = launch->stream->device;
-  for (int number = 0; number < inputs->step_count; number++) {
-    const Step *step = &inputs->steps[number];
-    if (step->expect != EXPECT_BUFFER) continue;
-    const Buffer *buffer = to_buffer(L, values->table + 1 + number);
-    if (!buffer || !kernel_can_use(buffer, device, step->access))
-      refuse_buffer(L, values, number, device);
-    launch_add_use(launch, buffer_use(buffer, step->access));
+  for (size_t i = 0; i < values->buffer_count; i++) {
+    int number = values->buffers[i].step;
+    Access access = inputs->steps[number].access;
+    const Buffer *buffer = handle_buffer(values->buffers[i].handle);
+    if (!buffer || !kernel_can_use(buffer, device, access))
+      refuse_buffer(L, values, number, buffer, device);
+    launch_add_use(launch, buffer_use(buffer, access));
   }
 
   values->object.failures = (Failures){0};
   if (!inputs->can_fail) return;
   lua_Debug frame;
-  bool found = find_script_frame(L, &frame);
+  bool found = find_calling_frame(L, &frame);
   check_status(L, failures_arm(device, found ? frame.short_src : NULL,
                                found ? frame.currentline : 0, &values->object.failures));
   int rank = launch->size.rank > launch->block.rank ? launch->size.rank : launch->block.rank;
@@ -246,12 +258,13 @@ static Step read_step(lua_State *L) {
                .parent = (int)integer_field(L, "parent"),
                .position = (int)integer_field(L, "key"),
                .rank = (int)integer_field(L, "rank"),
-               .small = integer_field(L, "small"),
-               .dense = integer_field(L, "dense"),
+               .layout = (integer_field(L, "small") ? LAYOUT_SMALL : 0) |
+                         (integer_field(L, "dense") ? LAYOUT_DENSE : 0),
                .access = integer_field(L, "written") ? ACCESS_WRITE : ACCESS_READ};
-  lua_getfield(L, -1, "dtype");
+  if (lua_getfield(L, -1, "value") == LUA_TFUNCTION) step.identity = lua_topointer(L, -1);
+  lua_getfield(L, -2, "dtype");
   step.dtype = optional_dtype(L, lua_gettop(L), DTYPE_BOOL);
-  lua_pop(L, 1);
+  lua_pop(L, 2);
   return step;
 }
 
@@ -265,13 +278,14 @@ static int inputs_new(lua_State *L) {
   size_t steps = lua_rawlen(L, STEPS), assumptions = lua_rawlen(L, ASSUMPTIONS);
   Inputs *inputs = lua_newuserdatauv(
       L, sizeof *inputs + assumptions * sizeof(Assumption) + steps * sizeof(Step), 1);
-  *inputs = (Inputs){(int)steps, (int)assumptions, can_fail,
+  *inputs = (Inputs){(int)steps, (int)assumptions, 0, can_fail,
                      (Step *)(void *)(inputs->assumptions + assumptions)};
   lua_createtable(L, inputs->step_count * SLOT_COUNT, 0);
 
   for (int number = 0; number < inputs->step_count; number++) {
     lua_rawgeti(L, STEPS, number + 1);
     inputs->steps[number] = read_step(L);
+    inputs->argument_count += inputs->steps[number].from == FROM_ARGUMENT;
     for (int which = 0; which < SLOT_COUNT; which++) {
       lua_getfield(L, -1, SLOT_FIELDS[which]);
       lua_rawseti(L, TABLE, slot(number, which));
@@ -298,14 +312,15 @@ static int buffer_layout(lua_State *L) {
     return 2;
   }
   Buffer buffer = *found;
+  int layout = write_buffer(&buffer, (int64_t[1 + 2 * MAX_DIMENSIONS]){0});
   lua_createtable(L, 0, 4);
   lua_pushstring(L, DTYPES[buffer.dtype].name);
   lua_setfield(L, -2, "dtype");
   push_integer_list(L, buffer.shape.lengths, buffer.shape.rank);
   lua_setfield(L, -2, "shape");
-  lua_pushboolean(L, is_small(&buffer));
+  lua_pushboolean(L, layout & LAYOUT_SMALL);
   lua_setfield(L, -2, "small");
-  lua_pushboolean(L, is_dense(&buffer));
+  lua_pushboolean(L, layout & LAYOUT_DENSE);
   lua_setfield(L, -2, "dense");
   return 1;
 }

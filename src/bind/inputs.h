@@ -16,6 +16,11 @@ enum { INPUT_WORD_LIMIT = 448, SMALL_SIZE_LIMIT = 1 << 30 };
 
 typedef struct Inputs Inputs;
 
+typedef struct InputBuffer {
+  const Handle *handle;
+  int step;
+} InputBuffer;
+
 typedef struct InputValues {
   struct {
     Failures failures;
@@ -24,7 +29,8 @@ typedef struct InputValues {
   size_t size;         /* how many of them it has */
   size_t buffer_count; /* the uses that inputs_bind will add */
   const Inputs *inputs;
-  int table; /* on the stack: the inputs' keys and names, and after it their values */
+  int table; /* on the stack: the inputs' keys and names, and after it the values fetched */
+  InputBuffer buffers[INPUT_WORD_LIMIT];
 } InputValues;
 
 typedef enum InputsFit {

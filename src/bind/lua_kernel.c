@@ -11,29 +11,38 @@
 static const HandleType LUA_KERNEL_TYPE;
 
 /* The handle's user values. A family lists the variants that all closures of a function share. */
-enum { CLOSURE = 1, FAMILY, NAME };
+enum { CLOSURE = 1, FAMILY };
 
-/* The items of a variant. */
-enum { VARIANT_INPUTS = 1, VARIANT_KERNEL, VARIANT_ARGUMENT_COUNT, VARIANT_SMALL_GRID };
+/* An item of a family. Its user values hold its inputs, and keep its pointers alive. */
+typedef struct Variant {
+  const Handle *kernel;
+  const char *name;
+  int argument_count;
+  bool small_grid;
+} Variant;
+
+enum { VARIANT_INPUTS = 1, VARIANT_KERNEL, VARIANT_NAME };
 
 /* How often a variant is made for one launch, before its inputs are taken never to settle. */
 enum { MAX_ATTEMPTS = 3 };
 
 /* Where the arguments of a launch, and then the kernel's closure and family, are on the stack. */
 typedef struct Call {
+  const State *state;
   int first_argument, argument_count;
   int closure, family;
   bool small_grid;
   int sizes_missed; /* variants that would have suited but for the buffers' sizes */
 } Call;
 
-static Call begin_call(lua_State *L, int first_argument) {
-  check_handle(L, 1, &LUA_KERNEL_TYPE);
-  if (lua_gettop(L) < first_argument - 1) lua_settop(L, first_argument - 1);
+static inline Call begin_call(lua_State *L, int first_argument) {
+  const State *state = check_handle(L, 1, &LUA_KERNEL_TYPE);
   int top = lua_gettop(L);
+  if (top < first_argument - 1) lua_settop(L, top = first_argument - 1);
   lua_getiuservalue(L, 1, CLOSURE);
   lua_getiuservalue(L, 1, FAMILY);
-  return (Call){first_argument, top - first_argument + 1, top + 1, top + 2, .small_grid = true};
+  return (Call){state,   first_argument, top - first_argument + 1,
+                top + 1, top + 2,        .small_grid = true};
 }
 
 static void push_variants_function(lua_State *L, const char *name) {
@@ -54,22 +63,21 @@ static void call_compiler(lua_State *L, const char *name, const Call *call) {
   lua_call(L, 4 + call->argument_count, 1);
 }
 
-/* Leaves the variant that suits just above the family, and its inputs' values above that. */
-static bool find_variant(lua_State *L, Call *call, InputValues *values) {
-  int variant = call->family + 1;
+/* The family must be on top. Leaves the variant that suits, if any, and its inputs' values. */
+static inline const Variant *find_variant(lua_State *L, Call *call, InputValues *values) {
   call->sizes_missed = 0;
-  for (lua_Integer i = 1;; i++) {
+  for (lua_Integer i = 1; lua_rawgeti(L, call->family, i) != LUA_TNIL; i++) {
+    const Variant *variant = lua_touserdata(L, -1);
+    if (variant->argument_count == call->argument_count &&
+        variant->small_grid == call->small_grid) {
+      lua_getiuservalue(L, -1, VARIANT_INPUTS);
+      InputsFit fit = inputs_read(L, call->family + 2, call->closure, call->first_argument, values);
+      if (fit == INPUTS_FIT) return variant;
+      call->sizes_missed += fit == INPUTS_SIZES_DIFFER;
+    }
     lua_settop(L, call->family);
-    if (lua_rawgeti(L, call->family, i) == LUA_TNIL) return false;
-    lua_rawgeti(L, variant, VARIANT_ARGUMENT_COUNT);
-    lua_rawgeti(L, variant, VARIANT_SMALL_GRID);
-    if (lua_tointeger(L, -2) != call->argument_count || lua_toboolean(L, -1) != call->small_grid)
-      continue;
-    lua_rawgeti(L, variant, VARIANT_INPUTS);
-    InputsFit fit = inputs_read(L, lua_gettop(L), call->closure, call->first_argument, values);
-    if (fit == INPUTS_FIT) return true;
-    call->sizes_missed += fit == INPUTS_SIZES_DIFFER;
   }
+  return NULL;
 }
 
 static void add_variant(lua_State *L, const Call *call, int attempt) {
@@ -79,15 +87,16 @@ static void add_variant(lua_State *L, const Call *call, int attempt) {
   call_compiler(L, "add", call);
 }
 
-static const Kernel *variant_kernel(lua_State *L, const Call *call) {
-  lua_rawgeti(L, call->family + 1, VARIANT_KERNEL);
-  return check_handle(L, lua_gettop(L), &KERNEL_TYPE);
+static const Kernel *variant_kernel(lua_State *L, const Variant *variant) {
+  if (!variant->kernel->object) raise_error(L, "attempt to use a closed kernel");
+  return variant->kernel->object;
 }
 
 /* No block has more than 1024 threads, and no cluster more than 16 blocks. */
 static bool has_small_grid(const Launch *launch) {
   enum { MAX_BLOCK = 1024, MAX_ROUNDING = 16 * MAX_BLOCK };
-  for (int axis = 0; axis < 3; axis++) {
+  int axes = launch->size.rank; /* along the others there is one block */
+  for (int axis = 0; axis < axes; axis++) {
     int64_t block = launch->block.rank > 0 ? launch->block.sizes[axis] : MAX_BLOCK, threads;
     if (__builtin_mul_overflow(launch->size.sizes[axis], launch->counts_blocks ? block : 1,
                                &threads) ||
@@ -102,20 +111,19 @@ static int kernel_launch_method(lua_State *L) {
   Call call = begin_call(L, 3);
   InputValues values;
   Launch launch;
+  const Variant *variant;
   for (int attempt = 0;; attempt++) {
-    bool found = find_variant(L, &call, &values);
-    check_launch(L, get_state(L), 2, found ? values.buffer_count : 0, &launch);
-    if (has_small_grid(&launch) != call.small_grid)
-      call.small_grid = !call.small_grid;
-    else if (found)
-      break;
-    else
-      add_variant(L, &call, attempt);
+    variant = find_variant(L, &call, &values);
+    check_launch(L, call.state, 2, variant ? values.buffer_count : 0, &launch);
+    bool small_grid = has_small_grid(&launch);
+    if (variant && small_grid == call.small_grid) break;
+    if (small_grid == call.small_grid) add_variant(L, &call, attempt);
+    lua_settop(L, call.family);
+    call.small_grid = small_grid;
   }
   inputs_bind(L, &values, &launch);
-  lua_getiuservalue(L, 1, NAME);
-  launch.name = lua_tostring(L, -1);
-  run_launch(L, &launch, variant_kernel(L, &call), (void *[]){&values.object});
+  launch.name = variant->name;
+  run_launch(L, &launch, variant_kernel(L, variant), (void *[]){&values.object});
   return 0;
 }
 
@@ -123,10 +131,13 @@ static int kernel_launch_method(lua_State *L) {
 static int kernel_compile_method(lua_State *L) {
   Call call = begin_call(L, 2);
   InputValues values;
-  for (int attempt = 0; !find_variant(L, &call, &values); attempt++) add_variant(L, &call, attempt);
+  const Variant *variant;
+  for (int attempt = 0; !(variant = find_variant(L, &call, &values)); attempt++) {
+    add_variant(L, &call, attempt);
+    lua_settop(L, call.family);
+  }
   Kernel **copy = new_handle(L, &KERNEL_TYPE, NULL);
-  check_status(L, kernel_create(variant_kernel(L, &call)->module, NULL, copy));
-  lua_pop(L, 1);
+  check_status(L, kernel_create(variant_kernel(L, variant)->module, NULL, copy));
   return 1;
 }
 
@@ -150,14 +161,12 @@ int new_lua_kernel(lua_State *L) {
   lua_pushstring(L, option_text(L, 2, "name", NULL));
   lua_call(L, 5, 1);
 
-  void **object = new_handle(L, &LUA_KERNEL_TYPE, NULL);
-  *object = object; /* all that it has is in its user values */
+  State **object = new_handle(L, &LUA_KERNEL_TYPE, NULL);
+  *object = get_state(L); /* the rest is in its user values */
   lua_pushvalue(L, 1);
   lua_setiuservalue(L, -2, CLOSURE);
   lua_pushvalue(L, -2);
   lua_setiuservalue(L, -2, FAMILY);
-  lua_getfield(L, -2, "name");
-  lua_setiuservalue(L, -2, NAME);
   return 1;
 }
 
@@ -165,7 +174,7 @@ int new_lua_kernel(lua_State *L) {
 static int compile_kernel(lua_State *L) {
   char *options[] = {"-minimal", "-lineinfo", "-w",
                      lua_toboolean(L, 2) ? "-fmad=true" : "-fmad=false"};
-  Source source = {.name = "generated", .line = 1};
+  Source source = {.name = "generated", .line = 1, .needs_no_prelude = true};
   source.options = (Strings){.items = options, .count = sizeof options / sizeof *options};
   source.text.data = check_bytes(L, 1, &source.text.size);
   push_module(L, &(Program){.inputs = &source, .count = 1});
@@ -176,9 +185,22 @@ static int compile_kernel(lua_State *L) {
   return 1;
 }
 
+/* native.variant(inputs, kernel, name, argument_count, small_grid) */
+static int variant_new(lua_State *L) {
+  Variant *variant = lua_newuserdatauv(L, sizeof *variant, VARIANT_NAME);
+  *variant = (Variant){to_handle(L, VARIANT_KERNEL, &KERNEL_TYPE), lua_tostring(L, VARIANT_NAME),
+                       (int)lua_tointeger(L, 4), lua_toboolean(L, 5)};
+  for (int value = VARIANT_INPUTS; value <= VARIANT_NAME; value++) {
+    lua_pushvalue(L, value);
+    lua_setiuservalue(L, -2, value);
+  }
+  return 1;
+}
+
 static void push_name(lua_State *L, void *object) {
   (void)object;
-  lua_getiuservalue(L, 1, NAME);
+  lua_getiuservalue(L, 1, FAMILY);
+  lua_getfield(L, -1, "name");
 }
 
 static int kernel_tostring_method(lua_State *L) {
@@ -200,13 +222,14 @@ static const Field FIELDS[] = {{"name", push_name}, {NULL, NULL}};
 
 static const HandleType LUA_KERNEL_TYPE = {.name = "kernel",
                                            .class_name = "cuda.LuaKernel",
-                                           .user_values = NAME,
+                                           .user_values = FAMILY,
                                            .methods = METHODS,
                                            .fields = FIELDS,
                                            .has_quick_methods = true};
 
 void open_lua_kernel(lua_State *L) {
-  static const luaL_Reg FUNCTIONS[] = {{"compile_kernel", compile_kernel}, {NULL, NULL}};
+  static const luaL_Reg FUNCTIONS[] = {
+      {"compile_kernel", compile_kernel}, {"variant", variant_new}, {NULL, NULL}};
   register_type(L, &LUA_KERNEL_TYPE);
   add_functions(L, NATIVE_INDEX, FUNCTIONS);
 }

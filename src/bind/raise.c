@@ -11,8 +11,8 @@
 
 enum { LONGEST_QUOTE = 40, LONGEST_NAME = 64, MOST_LISTED = 16, ARGUMENT_TEXT_SIZE = 1024 };
 
-bool find_script_frame(lua_State *L, lua_Debug *frame) {
-  for (int level = 0; lua_getstack(L, level, frame); level++) {
+static bool find_frame_from(lua_State *L, int level, lua_Debug *frame) {
+  for (; lua_getstack(L, level, frame); level++) {
     lua_getinfo(L, "Sl", frame);
     if (frame->currentline > 0 &&
         strncmp(frame->source, EMBEDDED_CHUNK_PREFIX, sizeof EMBEDDED_CHUNK_PREFIX - 1) != 0)
@@ -20,6 +20,10 @@ bool find_script_frame(lua_State *L, lua_Debug *frame) {
   }
   return false;
 }
+
+bool find_script_frame(lua_State *L, lua_Debug *frame) { return find_frame_from(L, 0, frame); }
+
+bool find_calling_frame(lua_State *L, lua_Debug *frame) { return find_frame_from(L, 1, frame); }
 
 static int push_message(lua_State *L) {
   const Error *error = lua_touserdata(L, 1);

@@ -35,3 +35,6 @@ const char *describe_value(lua_State *L, int index);
 
 /* Finds the innermost running function of the script, and fills in its source and line. */
 bool find_script_frame(lua_State *L, lua_Debug *frame);
+
+/* The same and quicker, where the running function is known to be in C. */
+bool find_calling_frame(lua_State *L, lua_Debug *frame);

@@ -48,7 +48,8 @@ static CacheKey make_key(const Job *job, CacheKey key) {
   const Source *source = job->source;
   const int64_t numbers[] = {
       job->target.capability,     job->target.runs_machine_code, source->line,
-      job->toolkit->library_size, job->toolkit->library_time,    source->is_relocatable};
+      job->toolkit->library_size, job->toolkit->library_time,    source->is_relocatable,
+      source->needs_no_prelude};
   const char *texts[] = {RECIPE, job->toolkit->library, source->name, source->path};
   cache_key_add(&key, (Bytes){(const char *)numbers, sizeof numbers});
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) cache_key_add(&key, bytes_of(texts[i]));
@@ -277,8 +278,8 @@ static Error *probe_untyped(Job *job, Strings *untyped, Image **image) {
 static Error *compile_afresh(Job *job, const Includes *includes, Image **image) {
   const Source *source = job->source;
   TRY(nvrtc_load(&job->nvrtc));
-  TRY(source_add_placed(&job->text, PROLOGUE, source->name ? source->name : "kernel.cu",
-                        source->line, source->text));
+  TRY(source_add_placed(&job->text, source->needs_no_prelude ? "" : PROLOGUE,
+                        source->name ? source->name : "kernel.cu", source->line, source->text));
   TRY(add_headers(job, &source->header_names, &source->header_texts));
   TRY(add_headers(job, &includes->header_names, &includes->header_texts));
   TRY(add_embedded_headers(job));

@@ -19,7 +19,9 @@ static Error *copy_members(const Source *source, Source *copy) {
 }
 
 Error *source_copy(const Source *source, Source *copy) {
-  *copy = (Source){.line = source->line, .is_relocatable = source->is_relocatable};
+  *copy = (Source){.line = source->line,
+                   .is_relocatable = source->is_relocatable,
+                   .needs_no_prelude = source->needs_no_prelude};
   Error *error = copy_members(source, copy);
   if (error) source_free(copy);
   return error;

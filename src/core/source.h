@@ -14,8 +14,9 @@ typedef struct Source {
   const char *path; /* a file beside which quoted headers are looked for */
   Strings options;  /* NVRTC's, with definitions as -D and folders as -I */
   Strings header_names, header_texts;
-  Strings kernels;     /* template instances to compile */
-  bool is_relocatable; /* it will be linked with other code */
+  Strings kernels;       /* template instances to compile */
+  bool is_relocatable;   /* it will be linked with other code */
+  bool needs_no_prelude; /* it uses no standard header, and has no extern "C" kernel */
 } Source;
 
 /* A copy owns its members; source_free is for copies alone. */

@@ -7,9 +7,6 @@ local native = require "cuda.native"
 
 local variants = {}
 
----Its inputs, its kernel, its count of arguments, and whether it needs a small grid.
----@alias cuda.compiler.Variant [userdata, cuda.Kernel, integer, boolean]
-
 ---What all closures of one function share, given the same options.
 ---@class cuda.compiler.Family
 ---@field name string
@@ -17,7 +14,7 @@ local variants = {}
 ---@field entry string the kernel's name in C++
 ---@field checks boolean
 ---@field fma boolean
----@field [integer] cuda.compiler.Variant
+---@field [integer] userdata from native.variant
 
 local VARIANT_LIMIT = 64 -- in a family; the oldest makes way
 local FAMILIES_KEPT = 128 -- beyond those that a kernel still holds
@@ -106,7 +103,8 @@ function variants.add(family, fn, small_grid, sizes_missed, ...)
   local support = native.embedded("cuda/compiler/runtime.cuh")
   local kernel = native.compile_kernel(support .. source, family.fma)
   if #family == VARIANT_LIMIT then table.remove(family, 1) end
-  table.insert(family, { native.inputs(translation), kernel, select("#", ...), small_grid })
+  table.insert(family,
+    native.variant(native.inputs(translation), kernel, family.name, select("#", ...), small_grid))
 end
 
 return variants
