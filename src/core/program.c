@@ -114,8 +114,8 @@ static Error *link_image(Linking *linking, const Image *image, const char *name)
 }
 
 static Error *link_device_runtime(Linking *linking) {
-  if (!linking->device->driver->runs_machine_code)
-    return error_new("a kernel that launches kernels needs a GPU");
+  /* The CPU device refuses the code itself, if a kernel can reach the launch. */
+  if (!linking->device->driver->runs_machine_code) return NULL;
   const Toolkit *toolkit;
   TRY(nvrtc_locate(&toolkit));
   if (!toolkit->device_runtime[0])

@@ -70,10 +70,8 @@ static const Builtin BUILTINS[] = {
     {"free", execute_free, 1, 0},
 };
 
-const Builtin *builtin_named(Loader *loader, const Token *name) {
+const Builtin *builtin_named(const Token *name) {
   for (size_t i = 0; i < COUNT_OF(BUILTINS); i++)
     if (token_is(name, BUILTINS[i].name)) return &BUILTINS[i];
-  if (token_starts_with(name, "cuda") || token_starts_with(name, "__cudaCDP"))
-    load_needs_gpu(loader, name, "the device runtime, which kernels use to launch kernels");
   return NULL;
 }

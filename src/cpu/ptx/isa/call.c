@@ -180,7 +180,13 @@ static void check_arguments(Loader *loader, const Token *name, const Instruction
 }
 
 static void bind_callee(Loader *loader, const Token *name, Instruction *instruction) {
-  const Builtin *builtin = symbol_find(loader, name) ? NULL : builtin_named(loader, name);
+  bool is_defined = symbol_find(loader, name);
+  if (!is_defined && (token_starts_with(name, "cuda") || token_starts_with(name, "__cudaCDP"))) {
+    loader->definitions.items[loader->body.function].runtime_call = name;
+    instruction->execute = execute_exit; /* never reached: link_kernels sees to that */
+    return;
+  }
+  const Builtin *builtin = is_defined ? NULL : builtin_named(name);
   if (builtin) {
     instruction->execute = builtin->execute;
     check_arguments(loader, name, instruction, builtin->inputs, builtin->outputs);

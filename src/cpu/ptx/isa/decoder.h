@@ -123,8 +123,8 @@ typedef struct Builtin {
   Execute *execute;
   uint32_t inputs, outputs;
 } Builtin;
-const Builtin *builtin_named(Loader *loader, const Token *name); /* builtins.c */
-Execute execute_printf;                                          /* printf.c */
+const Builtin *builtin_named(const Token *name); /* builtins.c */
+Execute execute_printf;                          /* printf.c */
 
 /* Reads a NUL-terminated string of a kernel's into memory to be freed; NULL after a fault. */
 char *read_string(Warp *warp, uint32_t lane, uint64_t address, size_t limit);

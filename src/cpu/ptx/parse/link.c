@@ -1,4 +1,6 @@
-/* Gives each kernel the shared variables of all the functions that it can reach. */
+/* Follows each kernel's calls, to give it the shared variables of all the functions that it can
+ * reach. One that none reaches, such as a host's wrapper of a launch, may use the device runtime.
+ */
 #include "cpu/ptx/parse/loader.h"
 
 typedef struct Walk {
@@ -18,6 +20,9 @@ static void walk_calls(Loader *loader, Walk *walk) {
   bool followed_pointers = false;
   for (uint32_t i = 0; i < walk->function_count; i++) {
     const Definition *definition = &loader->definitions.items[walk->functions[i]];
+    if (definition->runtime_call)
+      load_needs_gpu(loader, definition->runtime_call,
+                     "the device runtime, which kernels use to launch kernels");
     for (uint32_t use = 0; use < definition->use_count; use++) {
       const Use *used = &loader->uses.items[definition->first_use + use];
       if (used->is_function) {

@@ -11,7 +11,9 @@ struct Piece {
 
 static _Noreturn void escape(Loader *loader, const Token *where, Error *error) {
   const char *name = loader->sources[where->source].name;
-  loader->error = error_prefix(error, "%s:%u", name ? name : "PTX", where->line);
+  /* The name may be that of the C++ source, whose lines are others. */
+  error = error_prefix(error, "PTX:%u", where->line);
+  loader->error = name ? error_prefix(error, "%s", name) : error;
   longjmp(loader->escape, 1);
 }
 

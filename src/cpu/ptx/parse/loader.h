@@ -76,6 +76,7 @@ typedef struct Initializer {
 typedef struct Definition {
   const Token *signature; /* NULL once a strong definition replaces a weak one */
   const Token *body;
+  const Token *runtime_call;     /* of the device runtime, if it makes one */
   uint32_t first_use, use_count; /* in loader->uses */
   uint32_t kernel, visitor;
   bool calls_indirectly, address_taken;
