@@ -15,9 +15,27 @@ describe("compiling CUDA C++", function()
     assert.same({ math.pi, -math.huge, 2 ^ 32 - 1, -2 ^ 31, 1 }, results(kernel, 5, "float64"))
   end)
 
+  it("has the short names of unsigned types, which a source may also define", function()
+    local kernel = cuda.kernel [[
+      #include <stdlib.h>
+      typedef unsigned int uint;
+      __global__ void k(double *x) { x[0] = (uint)-1, x[1] = (ushort)-1, x[2] = sizeof(ulong); }]]
+    assert.same({ 2 ^ 32 - 1, 65535, 8 }, results(kernel, 3, "float64"))
+  end)
+
+  it("has std::min, std::max and std::clamp, beside CUDA's own", function()
+    local kernel = cuda.kernel [[
+      #include <algorithm>
+      using namespace std;
+      __global__ void k(int *x) {
+        x[0] = std::min(2, 3), x[1] = std::max(2, 3), x[2] = std::clamp(9, 0, 5), x[3] = min(7, 8);
+      }]]
+    assert.same({ 2, 3, 5, 7 }, results(kernel, 4, "int32"))
+  end)
+
   it("has the standard headers, under their C and C++ names", function()
     local lines = {}
-    local names = "assert float limits math stdbool stddef stdint stdio stdlib string"
+    local names = "assert float inttypes limits math stdbool stddef stdint stdio stdlib string time"
     for name in names:gmatch("%S+") do
       lines[#lines + 1] = ("#include <%s.h>\n#include <c%s>"):format(name, name)
     end
@@ -54,7 +72,7 @@ describe("compiling CUDA C++", function()
   local with_cub = cuda.compiler_info().version == "12.4" and pending or it
   with_cub("has CUB (which NVRTC 12.4 cannot compile)", function()
     local kernel = cuda.kernel [[
-      #include <cub/block/block_reduce.cuh>
+      #include <cub/cub.cuh>
       __global__ void k(int *x) {
         int total = cub::BlockReduce<int, 64>().Sum(threadIdx.x);
         if (threadIdx.x == 0) *x = total;
@@ -62,6 +80,15 @@ describe("compiling CUDA C++", function()
     local x = cuda.zeros(1, "int32")
     kernel:launch({ grid = 1, block = 64 }, x)
     assert.equal(63 * 64 // 2, x[1])
+  end)
+
+  it("takes a host's wrapper around a launch, and leaves it unused", function()
+    local module = cuda.module [[
+      __global__ void seven(int *x) { *x = 7; }
+      extern "C" void wrapper(int *x) { seven<<<1, 1>>>(x); }]]
+    local x = cuda.zeros(1, "int32")
+    module:kernel("seven"):launch({ grid = 1, block = 1 }, x)
+    assert.equal(7, x[1])
   end)
 
   it("takes definitions, headers and options", function()

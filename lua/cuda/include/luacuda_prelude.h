@@ -4,5 +4,9 @@
 #include <luacuda_std/math.h>
 #include <luacuda_std/stdint.h>
 
+/* From <sys/types.h>, which nvcc brings in too. */
+typedef unsigned short ushort;
+typedef unsigned int uint;
+
 /* The symbol of luacuda_probe<decltype(&kernel)> spells out the kernel's parameter types. */
 template <class Function> __device__ char luacuda_probe;

@@ -54,7 +54,9 @@ EACH_THREAD(asynchronous_copies) {
 }
 
 EACH_THREAD(standard_atomics) {
-  cuda::atomic_ref<short, cuda::thread_scope_device> count(*(short *)&scratch[0]);
+  // Older toolkits have no atomic_ref of two bytes.
+  using Count = cuda::std::conditional_t<__CUDACC_VER_MAJOR__ < 13, int, short>;
+  cuda::atomic_ref<Count, cuda::thread_scope_device> count(*(Count *)&scratch[0]);
   cuda::atomic_ref<float, cuda::thread_scope_device> largest(*(float *)&scratch[1]);
   largest.fetch_max(t);
   count.fetch_add(1, cuda::memory_order_release);

@@ -1,0 +1,1 @@
+/* <time.h>. NVRTC has clock and clock_t built in. */
