@@ -58,6 +58,21 @@ end
 add_handle("cuda.Buffer", "empty buffer", function(f) return f.out:slice(1, 0) end)
 add_handle("cuda.Buffer", "buffer of no dimensions", function(f) return f.pair:select(1, 1) end)
 add_handle("cuda.Buffer", "strided buffer", function(f) return f.out:select(2, 1) end)
+for _, shape in ipairs { { 0, math.maxinteger // 4 }, { math.maxinteger // 4, 0 },
+  { 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2 } } do
+  add_handle("cuda.Buffer", "shape " .. table.concat(shape, ","), function()
+    return cuda.zeros(shape, "float32")
+  end)
+end
+add_handle("cuda.Buffer", "read-only, repeating buffer", function(f)
+  return cuda.wrap(f.out.ptr + 4, { 2, 2 }, "float32", { strides = { 0, -1 }, read_only = true })
+end)
+add_handle("cuda.Buffer", "buffer of the last device", function()
+  return cuda.ones({ 2, 2 }, "float32", { device = #cuda.devices() - 1 })
+end)
+add_handle("cuda.Stream", "stream of the last device", function()
+  return cuda.stream { device = #cuda.devices() - 1 }
+end)
 
 -- The alternatives of a type, with aliases spelt out.
 local function alternatives(text, found)
