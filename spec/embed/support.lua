@@ -24,17 +24,20 @@ function hosts.cases(file, custom)
   local listing, status = support.shell(hosts.command(file))
   assert.is_true(status == 0 and listing ~= "", listing)
   for name, sentence in listing:gmatch("(%S+) ([^\n]*)") do
-    local function run(environment)
-      local output, code = support.shell((environment or "") .. " " .. hosts.command(file, name))
-      output = output:gsub(".*\r", "")
-      if code == SKIPPED then
-        busted.pending(output:match("[^\n]*"))
-      end
-      assert.are.equal(0, code, output)
-      return output
-    end
     busted.it(sentence, function()
-      (custom and custom[name] or function() run() end)(run)
+      -- Only the `pending` that busted gives a running spec ends that spec.
+      local skip = pending
+      local function run(environment)
+        local output, code = support.shell((environment or "") .. " " .. hosts.command(file, name))
+        output = output:gsub(".*\r", "")
+        if code == SKIPPED then
+          skip(("%s (%s)"):format(sentence, output:match("[^\n]*")))
+        end
+        assert.are.equal(0, code, output)
+        return output
+      end
+      local body = custom and custom[name] or function() run() end
+      body(run)
     end)
   end
 end
