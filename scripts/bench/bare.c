@@ -20,7 +20,7 @@ static const char SAXPY[] =
 
 static CUstream stream;
 static CUfunction saxpy;
-static CUdeviceptr x, y, large;
+static CUdeviceptr x, y, z, large;
 static CUgraphExec graph;
 static char *pinned;
 
@@ -34,33 +34,42 @@ static double stop_timing(double start, int count) {
   return (now() - start) / count;
 }
 
-static void launch(int times) {
+static void launch(CUdeviceptr target, int times) {
   float a = 2;
   int n = COUNT;
-  void *parameters[] = {&a, &x, &y, &n};
+  void *parameters[] = {&a, &x, &target, &n};
   for (int i = 0; i < times; i++)
     CU(cuLaunchKernel, saxpy, 1, 1, 1, COUNT, 1, 1, 0, stream, parameters, NULL);
 }
 
-static void check_and_clear(int launches) {
+static void check_and_clear(CUdeviceptr target, int launches) {
   float last = 0;
-  CU(cuMemcpyDtoH, &last, y + (COUNT - 1) * sizeof last, sizeof last);
+  CU(cuMemcpyDtoH, &last, target + (COUNT - 1) * sizeof last, sizeof last);
   require(last == 2 * (float)launches, "saxpy's result");
-  CU(cuMemsetD32Async, y, 0, COUNT, stream);
+  CU(cuMemsetD32Async, target, 0, COUNT, stream);
 }
 
 static double sample_launch(void) {
   double start = start_timing();
-  launch(LAUNCHES);
+  launch(y, LAUNCHES);
   double seconds = stop_timing(start, LAUNCHES);
-  check_and_clear(LAUNCHES);
+  check_and_clear(y, LAUNCHES);
+  return seconds;
+}
+
+static double sample_alternating(void) {
+  double start = start_timing();
+  for (int i = 0; i < LAUNCHES; i++) launch(i % 2 ? z : y, 1);
+  double seconds = stop_timing(start, LAUNCHES);
+  check_and_clear(y, LAUNCHES / 2);
+  check_and_clear(z, LAUNCHES / 2);
   return seconds;
 }
 
 static void setup_graph(void) {
   CUgraph recorded;
   CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
-  launch(GRAPH_NODES);
+  launch(y, GRAPH_NODES);
   CU(cuStreamEndCapture, stream, &recorded);
   CU(cuGraphInstantiateWithFlags, &graph, recorded, 0);
   CU(cuGraphDestroy, recorded);
@@ -73,7 +82,7 @@ static double sample_graph(void) {
     CU(cuStreamSynchronize, stream);
   }
   double seconds = stop_timing(start, REPLAYS);
-  check_and_clear(REPLAYS * GRAPH_NODES);
+  check_and_clear(y, REPLAYS * GRAPH_NODES);
   return seconds;
 }
 
@@ -112,7 +121,7 @@ static double sample_download(void) {
 int main(void) {
   static const PeerRow rows[] = {
       {"launch.cpp", NULL, sample_launch, NULL},
-      {"launch.alternating", NULL, sample_launch, NULL},
+      {"launch.alternating", NULL, sample_alternating, NULL},
       {"launch.lua", NULL, sample_launch, NULL},
       {"launch.graph", setup_graph, sample_graph, NULL},
       {"memory.pinned_up", setup_pinned, sample_upload, release_pinned},
@@ -127,8 +136,10 @@ int main(void) {
   CU(cuModuleGetFunction, &saxpy, module, "saxpy");
   CU(cuMemAlloc, &x, COUNT * sizeof(float));
   CU(cuMemAlloc, &y, COUNT * sizeof(float));
+  CU(cuMemAlloc, &z, COUNT * sizeof(float));
   CU(cuMemsetD32Async, x, one, COUNT, stream);
   CU(cuMemsetD32Async, y, 0, COUNT, stream);
+  CU(cuMemsetD32Async, z, 0, COUNT, stream);
   serve(rows);
   return 0;
 }

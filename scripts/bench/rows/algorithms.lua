@@ -42,13 +42,17 @@ local function row(name, title, target, case)
 end
 
 ---@param shape cuda.Shape
----@param axis integer
 ---@return bench.Case
-local function cumsum(shape, axis)
+local function cumsum(shape)
   return {
     input = function() return uniform(shape) end,
-    work = function(x) return x:cumsum { axis = axis } end,
-    is_right = function(x, sums) return is_near(sums:slice(-1, -1, axis):sum(), x:sum()) end,
+    work = function(x) return x:cumsum { axis = 1 } end,
+    is_right = function(x, sums)
+      for _, last in ipairs { 1000, #x // 3, #x } do
+        if not is_near(sums:slice(last, last):sum(), x:slice(1, last):sum()) then return false end
+      end
+      return true
+    end,
   }
 end
 
@@ -81,16 +85,17 @@ local function matmul(side, dtype)
 end
 
 return {
-  row("cumsum", "cumsum, 2^28 float32", 0.85, cumsum(COUNT, 1)),
-  row("cumsum_columns", "cumsum along axis 1 of 16384²", nil, cumsum({ SIDE, SIDE }, 1)),
+  row("cumsum", "cumsum, 2^28 float32", 0.85, cumsum(COUNT)),
+  row("cumsum_columns", "cumsum along axis 1 of 16384²", nil, cumsum { SIDE, SIDE }),
   row("transpose", "transposed copy of 16384² float32", 0.45, {
     input = function() return uniform { SIDE, SIDE } end,
     work = function(x) return x:transpose():clone() end,
-    is_right = function(x, turned) return turned[SIDE]:eq(x:select(2, SIDE)):all() end,
+    is_right = function(x, turned) return turned:eq(x:transpose()):all() end,
   }),
-  row("sort", "sort, 2^26 float32", 1.2, sort(SORTED, "sort")),
+  row("sort", "sort, 2^26 float32 (PyTorch also gives indices)", 1.2, sort(SORTED, "sort")),
   row("argsort", "argsort, 2^26 float32", nil, sort(SORTED, "argsort")),
-  row("sort_rows", "sort of 2^16 rows of 256 float32", nil, sort({ 1 << 16, 256 }, "sort")),
+  row("sort_rows", "sort of 2^16 rows of 256 float32 (PyTorch also gives indices)", nil,
+    sort({ 1 << 16, 256 }, "sort")),
   row("matmul", "matmul of 4096² float32", 1.02, matmul(4096, "float32")),
   row("matmul_half", "matmul of 4096² float16", 1.02, matmul(4096, "float16")),
 }

@@ -30,7 +30,7 @@ local function squared_distance(x, y) return (x - y) ^ 2 end
 
 local ON_DEVICE = { "sum", keepdims = true }
 
----Name, title, inputs, outputs of their size, the work, and the last element of its result.
+---Name, title, inputs, outputs of their size, the work, and each fourth element of its result.
 ---@type [string, string, integer, integer, fun(...: cuda.Buffer): cuda.Buffer, number][]
 local LARGE = {
   { "add", "x + y", 2, 1, function(x, y) return x + y end, 12 },
@@ -59,7 +59,8 @@ for index, case in ipairs(LARGE) do
       return function()
         local result
         local seconds = measure.device(CALLS, function() result = work(table.unpack(inputs)) end)
-        assert(result[#result] == expected, "wrong result")
+        local fourths = result:reshape { -1, math.min(4, #result) }:select(2, -1)
+        assert(fourths:eq(expected):all(), "wrong result")
         return seconds
       end
     end,

@@ -1,4 +1,4 @@
-"""The peers of array.lua. CuPy fuses where it can; torch.compile is a peer of its own."""
+"""The peers of array.lua. CuPy fuses the chain; torch.compile is a peer of its own."""
 
 import importlib
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from peer import LIBRARIES, Sampler, device, row, wall
 SIDE, SMALL, CALLS, SMALL_CALLS = 16384, 256, 20, 20000
 COUNT = SIDE * SIDE
 
-# By name: the inputs, the work given the library, and the last element of its result.
+# By name: the inputs, the work given the library, and each fourth element of its result.
 LARGE: dict[str, tuple[int, Callable[..., object], float]] = {
     "add": (2, lambda _, x, y: x + y, 12),
     "chain": (3, lambda library, x, y, z: 2 * x + y * z - library.sqrt(x) * 0.5, 103),
@@ -40,7 +40,9 @@ def large(peer: str, name: str) -> Sampler:
         work = library.fuse(work)
 
     def sample() -> float:
-        assert abs(float(work(*inputs).reshape(-1)[-1]) / expected - 1) < 1e-5
+        result = work(*inputs).reshape(-1)
+        fourths = result[min(4, len(result)) - 1 :: 4]
+        assert float(abs(fourths / expected - 1).max()) < 1e-5, "wrong result"
         return device(CALLS, lambda: work(*inputs))
 
     return sample

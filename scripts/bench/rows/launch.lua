@@ -33,7 +33,9 @@ local function check_and_clear(y, launches)
 end
 
 ---@param source string|function
----@return fun(): number
+---@return fun(): number sample
+---@return cuda.Kernel saxpy
+---@return cuda.Buffer x
 local function launch_sampler(source)
   local saxpy = cuda.kernel(source)
   local x, y = cuda.full(COUNT, 1, "float32"), cuda.zeros(COUNT, "float32")
@@ -48,7 +50,7 @@ local function launch_sampler(source)
     end)
     check_and_clear(y, LAUNCHES)
     return seconds
-  end
+  end, saxpy, x
 end
 
 ---Launches that take turns between two outputs, so that none repeats the one before it.
@@ -70,25 +72,22 @@ local function alternating_sampler()
 end
 
 ---The launches of `launch_sampler`, beside 10,000 buffers that 8 streams have written, and with an
----input that all those streams have read.
+---input that all those streams have read. They last one sample, so that the rival is truly alone.
 ---@return fun(): number
 local function crowded_sampler()
-  local saxpy, streams, buffers = cuda.kernel(SAXPY), {}, {}
-  local x, y = cuda.full(COUNT, 1, "float32"), cuda.zeros(COUNT, "float32")
-  for i = 1, 10000 do
-    streams[i % 8] = streams[i % 8] or cuda.stream()
-    buffers[i] = cuda.zeros(COUNT, "float32")
+  local sample, saxpy, x = launch_sampler(SAXPY)
+  local function in_crowd()
+    local streams, buffers = {}, {}
+    for i = 1, 10000 do
+      streams[i % 8] = streams[i % 8] or cuda.stream()
+      buffers[i] = cuda.zeros(COUNT, "float32")
+      saxpy:launch({ threads = COUNT, stream = streams[i % 8] }, 2.0, x, buffers[i], COUNT)
+    end
+    return (sample()) -- a tail call would let go of them
   end
   return function()
-    for i, buffer in ipairs(buffers) do
-      saxpy:launch({ threads = COUNT, stream = streams[i % 8] }, 2.0, x, buffer, COUNT)
-    end
-    local seconds = measure.wall(LAUNCHES, function(count)
-      for _ = 1, count do
-        saxpy:launch(COUNT, 2.0, x, y, COUNT)
-      end
-    end)
-    check_and_clear(y, LAUNCHES)
+    local seconds = in_crowd()
+    collectgarbage()
     return seconds
   end
 end

@@ -50,6 +50,24 @@ local function sampler(count, x, added, fn)
   end
 end
 
+---Streams belong to the whole device, so these last one sample: the rival must not run among them.
+---@param setup fun(count: integer, bump: cuda.Kernel): fun(): number
+---@return fun(count: integer, bump: cuda.Kernel): fun(): number
+local function afresh(setup)
+  local function warm_sample(count, bump)
+    local sample = setup(count, bump)
+    sample()
+    return sample()
+  end
+  return function(count, bump)
+    return function()
+      local seconds = warm_sample(count, bump)
+      collectgarbage()
+      return seconds
+    end
+  end
+end
+
 ---@type table<string, fun(count: integer, bump: cuda.Kernel): fun(): number>
 local work = {}
 
@@ -79,17 +97,17 @@ function work.slices(count, bump)
   end)
 end
 
-function work.streams(count, bump)
+work.streams = afresh(function(count, bump)
   local x, configurations = cuda.zeros(1, "int32"), on_new_streams(count)
   return sampler(LAUNCHES, x, LAUNCHES, function()
     for i = 1, LAUNCHES do
       bump:launch(configurations[i % count + 1], x)
     end
   end)
-end
+end)
 
 -- No stream waits for another, so the work of all of them stays on record.
-function work.sharing_streams(count)
+work.sharing_streams = afresh(function(count)
   local add = cuda.kernel "__global__ void add(int *x, const int *step) { *x += *step; }"
   local x, step = cuda.zeros(count, "int32"), cuda.ones(1, "int32")
   local configurations = on_new_streams(count)
@@ -101,7 +119,7 @@ function work.sharing_streams(count)
       add:launch(configurations[i % count + 1], slices[i % count + 1], step)
     end
   end)
-end
+end)
 
 function work.kernels(count)
   local module = cuda.module(table.concat(list_of(count, function(i)
