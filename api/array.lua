@@ -76,16 +76,18 @@ function cuda.ones(shape, dtype, options) end
 ---@param last number
 ---@param step? number 1 by default.
 ---@param dtype? cuda.Dtype int64 if `first` and `step` are integers, and else float64.
+---@param options? cuda.BufferOptions
 ---@return cuda.Buffer
-function cuda.range(first, last, step, dtype) end
+function cuda.range(first, last, step, dtype, options) end
 
 ---Makes `count` evenly spaced numbers from `first` to `last`, both included.
 ---@param first number
 ---@param last number
 ---@param count integer
 ---@param dtype? cuda.Dtype float64 by default. An integer dtype rounds down.
+---@param options? cuda.BufferOptions
 ---@return cuda.Buffer
-function cuda.linspace(first, last, count, dtype) end
+function cuda.linspace(first, last, count, dtype, options) end
 
 ---Joins buffers end to end, along the first axis by default, in the dtype that holds them all.
 ---@param buffers cuda.Buffer[]

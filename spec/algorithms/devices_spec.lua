@@ -26,6 +26,15 @@ describe("the algorithms", function()
     ]], { LUACUDA_CPU_DEVICES = "2" })
   end)
 
+  support.it_on_cpu("run where 'out' is when their operands are tied to no device", function()
+    support.run_well([[
+      local x = cuda.array({ 1.0, 2, 3 }, "float64", { memory = "pinned" })
+      local out = cuda.empty(1, "float64", { device = 1 })
+      assert(x:matmul(x, { out = out })[1] == 14)
+      assert(x:sum({ out = out })[1] == 6)
+    ]], { LUACUDA_CPU_DEVICES = "2" })
+  end)
+
   support.it_on_cpu("raise when temporary memory runs out, and keep none of it", function()
     support.run_well([[
       local x = cuda.zeros(6 << 20, "float32")

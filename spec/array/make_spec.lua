@@ -77,6 +77,26 @@ describe("cuda.ones", function()
   end)
 end)
 
+describe("cuda.range and cuda.linspace", function()
+  it("take the options of any new buffer", function()
+    local pinned = { memory = "pinned" }
+    for _, x in ipairs { cuda.range(1, 3, 1, nil, pinned), cuda.linspace(1, 3, 3, nil, pinned) } do
+      assert.are.equal("pinned", x.memory)
+      assert.are.same({ 1, 2, 3 }, x:totable())
+    end
+    assert.are.equal("pinned", cuda.range(1, 0, 1, nil, pinned).memory)
+    raises(function() cuda.range(1, 3, 1, nil, { memroy = 1 }) end, "unknown option 'memroy'")
+    raises(function() cuda.linspace(1, 3, 3, nil, false) end, "#5 to 'linspace'")
+  end)
+
+  support.it_on_cpu("fill a buffer on another device, and leave the current one", function()
+    support.run_well([[
+      local x = cuda.range(1, 3, 1, "int32", { device = 1 })
+      assert(x.device.ordinal == 1 and x[3] == 3 and cuda.device().ordinal == 0)
+    ]], { LUACUDA_CPU_DEVICES = "2" })
+  end)
+end)
+
 describe("cuda.concat", function()
   it("joins views and empty buffers along each axis, in NumPy's dtype", function()
     math.randomseed(1)

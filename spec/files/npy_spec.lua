@@ -141,4 +141,16 @@ with open(path, "wb") as file: np.save(file, np.asfortranarray(a))
     assert.same({ 2 }, cuda.load(path):totable())
     assert.equal("640\n", (support.shell("stat -c %a " .. support.quote(path))))
   end)
+
+  it("is not saved over a link that leads nowhere", function()
+    local link = folder.path .. "/dangling.npy"
+    support.shell("ln -s missing.npy " .. support.quote(link))
+    assert.error_matches(function() cuda.array({ 1 }):save(link) end, "leads to no file")
+    assert.equal("missing.npy\n", (support.shell("readlink " .. support.quote(link))))
+  end)
+
+  it("is loaded with a table of options, not a dtype", function()
+    cuda.array({ 1 }):save(path)
+    assert.error_matches(function() cuda.load(path, "int8") end, "cannot load .*table of options")
+  end)
 end)

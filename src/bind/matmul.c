@@ -49,12 +49,13 @@ static int matmul_method(lua_State *L) {
   check_options(L, OPTIONS, (const char *const[]){"out", NULL});
   bool has_out = push_option(L, OPTIONS, "out");
   if (has_out && !to_buffer(L, OUT)) raise_option(L, "out", "buffer");
-  const Buffer *factors[] = {check_buffer(L, LEFT), check_buffer(L, RIGHT)};
-  Device *device = home_device(L, factors, 2);
+  const Buffer *views[] = {check_buffer(L, LEFT), check_buffer(L, RIGHT),
+                           has_out ? check_buffer(L, OUT) : NULL};
+  Device *device = home_device(L, views, 3);
   check_operand(L, RIGHT, device);
   Shape shape;
-  check_status(L, matmul_shape(factors[0], factors[1], &shape));
-  Dtype dtype = common_dtype(L, factors[0]->dtype, factors[1]->dtype);
+  check_status(L, matmul_shape(views[0], views[1], &shape));
+  Dtype dtype = common_dtype(L, views[0]->dtype, views[1]->dtype);
   bool gives_value = !has_out && shape.rank == 0;
   if (has_out) check_out(L, device, dtype, &shape);
   if (gives_value)

@@ -1,4 +1,4 @@
-/* cuda.profile_range, and what lua/cuda/profile.lua needs from C. */
+/* cuda.profile_range, and what lua/cuda/profile/ needs from C. */
 #include "core/profile.h"
 
 #include "bind/check.h"

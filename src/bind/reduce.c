@@ -74,7 +74,12 @@ static void read_options(lua_State *L, Request *request, int options) {
   if (request->init && !request->fold->takes_init)
     raise_error(L, "'%s' takes no 'init'", request->fold->name);
   request->out = push_option(L, options, "out") ? lua_gettop(L) : 0;
-  if (request->out && !to_buffer(L, request->out)) raise_option(L, "out", "buffer");
+  if (!request->out) return;
+  /* It has a say in where the work goes, after the arguments. */
+  Loop *loop = &request->call.loop;
+  loop->views[loop->count] = to_buffer(L, request->out);
+  if (!loop->views[loop->count]) raise_option(L, "out", "buffer");
+  request->call.device = home_device(L, loop->views + 1, loop->count);
 }
 
 /* The result's shape, with the reduced axes left in as ones or left out. */

@@ -28,11 +28,11 @@ static Error *open_to_read(File *file, const char *path) {
   return check_regular(&status);
 }
 
-/* As a plain write would, this goes through a link, respects a file's permissions and keeps them.
- */
+/* Like a plain write, this goes through a link, and respects and keeps a file's permissions. */
 static Error *open_replacement(File *file, const char *path) {
   struct stat old;
   bool exists = stat(path, &old) == 0;
+  if (!exists && lstat(path, &old) == 0) return error_new("it is a link that leads to no file");
   if (exists) TRY(check_regular(&old));
   if (exists && access(path, W_OK)) return system_error();
   if (!(file->path = exists ? realpath(path, NULL) : strdup(path))) return system_error();

@@ -25,6 +25,12 @@ local function check_dtype(name, position, dtype)
   end
 end
 
+local function check_options(name, position, options)
+  if options ~= nil and type(options) ~= "table" then
+    refuse(name, position, "table of options expected, got %s", native.describe(options))
+  end
+end
+
 local function check_fit(dtype, ...)
   for _, value in ipairs { ... } do
     if promotion.kind(dtype) == "integer"
@@ -44,9 +50,11 @@ local function unrounded(value) return value end
 -- Unfused, the product is rounded as it is in Lua and in NumPy.
 local progression_kernel = cuda.kernel(progression, { name = "range", fma = false })
 
-local function make_progression(count, dtype, ...)
-  local out = cuda.empty(count, dtype)
-  if count > 0 then progression_kernel:launch(count, out, ...) end
+local function make_progression(count, dtype, options, ...)
+  local out = cuda.empty(count, dtype, options)
+  if count == 0 then return out end
+  local _ <close> = out.device ~= cuda.device() and cuda.use(out.device) or nil
+  progression_kernel:launch(count, out, ...)
   return out
 end
 
@@ -74,8 +82,9 @@ end
 ---@param last number
 ---@param step? number
 ---@param dtype? string
+---@param options? cuda.BufferOptions
 ---@return cuda.Buffer
-function M.range(first, last, step, dtype)
+function M.range(first, last, step, dtype, options)
   if step == nil then step = 1 end
   check_finite("range", 1, first)
   check_finite("range", 2, last)
@@ -85,23 +94,25 @@ function M.range(first, last, step, dtype)
   local is_whole = math.type(first) == "integer" and math.type(step) == "integer"
   if dtype == nil then dtype = is_whole and "int64" or "float64" end
   check_dtype("range", 4, dtype)
+  check_options("range", 5, options)
 
   local steps = (is_whole and integer_steps or float_steps)(first, last, step)
   if steps >= 1 << 60 then native.raise("the range has more elements than any memory holds") end
-  if steps < 0 then return cuda.empty(0, dtype) end
+  if steps < 0 then return cuda.empty(0, dtype, options) end
   if not is_whole then first, step = first + 0.0, step + 0.0 end
   local final = steps * step + first
   if not is_whole and (final - last) * step > 0 then final = last + 0.0 end
   check_fit(dtype, first, steps > 0 and first + step or first, final)
-  return make_progression(steps + 1, dtype, first, step, final, unrounded)
+  return make_progression(steps + 1, dtype, options, first, step, final, unrounded)
 end
 
 ---@param first number
 ---@param last number
 ---@param count integer
 ---@param dtype? string
+---@param options? cuda.BufferOptions
 ---@return cuda.Buffer
-function M.linspace(first, last, count, dtype)
+function M.linspace(first, last, count, dtype, options)
   check_finite("linspace", 1, first)
   check_finite("linspace", 2, last)
   local length = math.type(count) and math.tointeger(count)
@@ -110,6 +121,7 @@ function M.linspace(first, last, count, dtype)
   end
   if dtype == nil then dtype = "float64" end
   check_dtype("linspace", 4, dtype)
+  check_options("linspace", 5, options)
 
   first, last = first + 0.0, (length > 1 and last or first) + 0.0
   local round = promotion.kind(dtype) == "integer" and math.floor or unrounded
@@ -117,7 +129,7 @@ function M.linspace(first, last, count, dtype)
   local gaps = math.max(length - 1, 1)
   local step = (last - first) / gaps
   if step - step ~= 0 then native.raise("the distance between the ends overflows float64") end
-  return make_progression(length, dtype, first, step, last, round)
+  return make_progression(length, dtype, options, first, step, last, round)
 end
 
 local function shape_text(shape) return "{" .. table.concat(shape, ", ") .. "}" end

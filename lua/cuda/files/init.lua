@@ -34,6 +34,9 @@ end
 ---@return cuda.Buffer
 function M.load(path, options)
   local complaint, fail = complaining("load", path)
+  if options ~= nil and type(options) ~= "table" then
+    fail("table of options expected, got %s", native.describe(options))
+  end
   local handle <close>, file_size = native.open_file(path, false, complaint)
 
   local function read(offset, size)
