@@ -13,6 +13,12 @@ enum { THREADS = 256, PACK_BYTES = 16, COLUMN_THREADS = 64 };
  * loads keep the memory busy, so for long rows each holds all that its registers can. */
 enum { SHALLOW = 8, DEEP = 24, LONG_ROW = 1 << 22 };
 
+/* Fewer threads on a row would read and write parts of sectors. */
+enum { LEAST_TEAM = 4 };
+
+/* Prefetching further than this part of the L2 cache loses lines before they are used. */
+enum { CACHE_PARTS = 8 };
+
 /* A thread can take a whole line if that is short, or if there are enough to fill the device. */
 enum { SHORT_LINE = 16, MANY_LINES = 1 << 13, LEAST_WIDTH = 8 };
 
@@ -23,7 +29,7 @@ Dtype scan_dtype(Dtype dtype) {
 
 typedef struct Rows {
   int64_t count, length;
-  uint32_t tiles, team, are_aligned;
+  uint32_t tiles, team, are_aligned, ahead;
 } Rows;
 
 static Error *scan_rows(Scratch *scratch, const Buffer *target, const Buffer *source) {
@@ -31,10 +37,14 @@ static Error *scan_rows(Scratch *scratch, const Buffer *target, const Buffer *so
   int64_t sum_size = DTYPES[target->dtype].size == 8 ? 8 : 4, width = PACK_BYTES / sum_size;
   int depth = length < LONG_ROW ? SHALLOW : DEEP;
   int64_t threads = ceiling_divide(length, width * depth), tiles = ceiling_divide(threads, THREADS);
-  Rows rows = {source->size / length, length, (uint32_t)tiles, 1, false};
+  Rows rows = {source->size / length, length, (uint32_t)tiles, LEAST_TEAM, false, 0};
   while (rows.team < THREADS && rows.team < threads) rows.team *= 2;
   rows.are_aligned = source->address % ((uint64_t)width * DTYPES[source->dtype].size) == 0 &&
                      (rows.count == 1 || length % width == 0);
+  int cache_size = 0;
+  if (depth == DEEP)
+    TRY(device_attribute(scratch->stream->device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &cache_size));
+  rows.ahead = (uint32_t)((size_t)cache_size / CACHE_PARTS / DTYPES[source->dtype].size);
 
   Launch launch;
   builtin_init(&launch, scratch->stream, "cumsum",

@@ -13,6 +13,7 @@ struct Rows {
   unsigned tiles; // in a row, each for one block
   unsigned team;  // the threads of a block that share a row: a power of two
   unsigned are_aligned;
+  unsigned ahead; // how many elements further on a block prefetches a tile
 };
 
 // Adding this changes nothing, which 0 does to -0.
@@ -83,6 +84,13 @@ template <class T, int width> union Pack {
   T items[width];
 };
 
+// This keeps the memory busy while the block waits.
+template <class T> LUA_INLINE void prefetch(const T *first, int count) {
+  constexpr int LINE = 128 / sizeof(T);
+  for (int i = threadIdx.x * LINE; i < count; i += THREADS * LINE)
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(first + i));
+}
+
 // The lanes of a team that are in one warp take a stretch of the row, in DEPTH rounds of one pack
 // each.
 template <class Out, class In, int DEPTH>
@@ -118,6 +126,9 @@ __global__ __launch_bounds__(THREADS, DEPTH > SHALLOW ? 2 : 4) void scan_rows(co
       for (int i = 0; i < WIDTH; i++)
         if (round * step + i < left) packs[round].items[i] = source[round * step + i];
   }
+
+  const int64 later = (int64)tile * TILE + rows.ahead;
+  if (DEPTH > SHALLOW && later + TILE <= rows.length) prefetch(source - start + later, TILE);
 
   T sums[DEPTH][WIDTH], total = NOTHING<T>;
 #pragma unroll
