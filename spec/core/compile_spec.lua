@@ -33,6 +33,12 @@ describe("compiling CUDA C++", function()
     assert.same({ 2, 3, 5, 7 }, results(kernel, 4, "int32"))
   end)
 
+  it("has 128-bit integers", function()
+    local kernel = cuda.kernel [[
+      __global__ void k(int *x) { x[0] = ((__int128)(threadIdx.x + 15) << 90) / 3 >> 90; }]]
+    assert.same({ 5 }, results(kernel, 1, "int32"))
+  end)
+
   it("has the standard headers, under their C and C++ names", function()
     local lines = {}
     local names = "assert float inttypes limits math stdbool stddef stdint stdio stdlib string time"

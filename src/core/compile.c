@@ -15,7 +15,7 @@
 #include <string.h>
 
 /* Change this whenever the same source would give another cache entry. */
-static const char RECIPE[] = "luacuda 1";
+static const char RECIPE[] = "luacuda 2";
 static const char INCLUDE_FOLDER[] = "cuda/include/";
 static const char PROLOGUE[] = "#include <luacuda_prelude.h>\n";
 
@@ -130,6 +130,8 @@ static Error *add_options(Job *job, const Includes *includes) {
     TRY(strings_add(options, "-default-device"));
   if (job->source->is_relocatable && !has_option(options, "-rdc", "--relocatable-device-code"))
     TRY(strings_add(options, "-rdc=true"));
+  if (!has_option(options, "-device-int128", "--device-int128"))
+    TRY(strings_add(options, "-device-int128"));
   /* NVIDIA's headers define the standard macros again, in other words. */
   TRY(strings_add(options, "-diag-suppress=47"));
   /* NVRTC's own cache would start the driver and keep a second copy. */
