@@ -1,5 +1,5 @@
 local hosts = require "spec.embed.support"
 
 describe("handing buffers to a host", function()
-  hosts.cases("exports")
+  hosts.cases(_ENV, "exports")
 end)

@@ -2,7 +2,7 @@ local hosts = require "spec.embed.support"
 local support = require "spec.support"
 
 describe("as a guest, luacuda", function()
-  hosts.cases("guest", {
+  hosts.cases(_ENV, "guest", {
     comma = function(run)
       local folder <close> = support.temporary_folder()
       support.make_comma_locale(folder.path)

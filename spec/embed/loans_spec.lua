@@ -1,5 +1,5 @@
 local hosts = require "spec.embed.support"
 
 describe("luacuda_lend", function()
-  hosts.cases("loans")
+  hosts.cases(_ENV, "loans")
 end)

@@ -2,7 +2,7 @@ local hosts = require "spec.embed.support"
 local support = require "spec.support"
 
 describe("docs/embedding.md", function()
-  hosts.cases("manual", {
+  hosts.cases(_ENV, "manual", {
     first = function(run)
       local source = support.read_file("docs/embedding.md"):match("```c\n(.-)```")
       assert.are.equal(source:match("//> ([^\n]*\n)"), (run():gsub("\t", " ")))

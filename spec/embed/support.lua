@@ -1,7 +1,6 @@
 -- Runs the cases of the C hosts, whose sources are in hosts/.
 
 local assert = require "luassert"
-local busted = require "busted"
 local support = require "spec.support"
 
 local hosts = {}
@@ -20,18 +19,17 @@ end
 
 -- Makes a spec of each case of hosts/FILE.c. Where `custom` has a function for a case's name, the
 -- spec calls it with `run([environment])`, which asserts success and returns the output.
-function hosts.cases(file, custom)
+-- `spec` is the calling file's _ENV: only its `pending` can end a spec that is running.
+function hosts.cases(spec, file, custom)
   local listing, status = support.shell(hosts.command(file))
   assert.is_true(status == 0 and listing ~= "", listing)
   for name, sentence in listing:gmatch("(%S+) ([^\n]*)") do
-    busted.it(sentence, function()
-      -- Only the `pending` that busted gives a running spec ends that spec.
-      local skip = pending
+    spec.it(sentence, function()
       local function run(environment)
         local output, code = support.shell((environment or "") .. " " .. hosts.command(file, name))
         output = output:gsub(".*\r", "")
         if code == SKIPPED then
-          skip(("%s (%s)"):format(sentence, output:match("[^\n]*")))
+          spec.pending(output:match("[^\n]*"))
         end
         assert.are.equal(0, code, output)
         return output

@@ -1,5 +1,5 @@
 local hosts = require "spec.embed.support"
 
 describe("in the scenario, luacuda", function()
-  hosts.cases("sweeps")
+  hosts.cases(_ENV, "sweeps")
 end)
