@@ -19,11 +19,7 @@ static int option_axis(lua_State *L, int options) {
   if (!push_option(L, options, "axis")) return NO_AXIS;
   lua_Integer axis = 0;
   if (!to_integer(L, -1, &axis)) raise_option(L, "axis", "integer");
-  const Shape *shape = &check_buffer(L, 1)->shape;
-  if (axis == 0 || axis > shape->rank || axis < -shape->rank)
-    raise_error(L, "axis %lld is out of range for shape %s; axes count from 1", (long long)axis,
-                shape_text(shape).text);
-  return (int)(axis > 0 ? axis - 1 : shape->rank + axis);
+  return resolve_axis(L, axis, &check_buffer(L, 1)->shape);
 }
 
 static int axis_or_last(lua_State *L, int options) {

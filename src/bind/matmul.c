@@ -33,16 +33,6 @@ static int converted(lua_State *L, int index, Dtype dtype) {
   return lua_gettop(L);
 }
 
-static void check_out(lua_State *L, Device *device, Dtype dtype, const Shape *shape) {
-  const Buffer *out = check_target(L, OUT, device);
-  if (shape->rank ? !shapes_equal(&out->shape, shape) : out->size != 1)
-    raise_error(L, "bad option 'out' (shape %s expected, got %s)", shape_text(shape).text,
-                shape_text(&out->shape).text);
-  if (out->dtype != dtype)
-    raise_error(L, "bad option 'out' (%s buffer expected, got %s)", DTYPES[dtype].name,
-                DTYPES[out->dtype].name);
-}
-
 /* a:matmul(b [, options]) */
 static int matmul_method(lua_State *L) {
   lua_settop(L, OPTIONS);
@@ -57,7 +47,7 @@ static int matmul_method(lua_State *L) {
   check_status(L, matmul_shape(views[0], views[1], &shape));
   Dtype dtype = common_dtype(L, views[0]->dtype, views[1]->dtype);
   bool gives_value = !has_out && shape.rank == 0;
-  if (has_out) check_out(L, device, dtype, &shape);
+  if (has_out) check_out(L, OUT, device, dtype, &shape);
   if (gives_value)
     check_status(L, runtime_refuse_in_recording(device->runtime,
                                                 "give the product of two vectors without 'out'"));

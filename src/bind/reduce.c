@@ -39,12 +39,9 @@ typedef struct Request {
 } Request;
 
 static void add_axis(lua_State *L, Request *request) {
-  lua_Integer axis = 0, rank = request->call.loop.shape.rank;
+  lua_Integer axis = 0;
   if (!to_integer(L, -1, &axis)) raise_option(L, "axis", "integer or list of integers");
-  if (axis == 0 || axis > rank || axis < -rank)
-    raise_error(L, "axis %lld is out of range for shape %s; axes count from 1", (long long)axis,
-                shape_text(&request->call.loop.shape).text);
-  uint32_t bit = 1U << (axis > 0 ? axis - 1 : rank + axis);
+  uint32_t bit = 1U << resolve_axis(L, axis, &request->call.loop.shape);
   if (request->axes & bit) raise_error(L, "axis %lld is given twice", (long long)axis);
   request->axes |= bit;
   lua_pop(L, 1);
@@ -111,18 +108,13 @@ static void lay_out_positions(const Request *request, Buffer *view) {
   }
 }
 
-static const Buffer *check_out(lua_State *L, const Request *request, Dtype dtype) {
-  const Buffer *out = check_target(L, request->out, request->call.device);
-  Shape with = result_shape(request, true), without = result_shape(request, false);
-  bool is_single = without.rank == 0 && out->size == 1;
-  if (!is_single && !shapes_equal(&out->shape, &with) && !shapes_equal(&out->shape, &without))
-    raise_error(L, "bad option 'out' (shape %s expected, got %s)",
-                shape_text(request->keeps_axes ? &with : &without).text,
-                shape_text(&out->shape).text);
-  if (out->dtype != dtype)
-    raise_error(L, "bad option 'out' (%s buffer expected, got %s)", DTYPES[dtype].name,
-                DTYPES[out->dtype].name);
-  return out;
+/* It may have the reduced axes or lack them, whatever `keepdims` says. */
+static const Buffer *check_reduced_out(lua_State *L, const Request *request, Dtype dtype) {
+  const Buffer *out = check_buffer(L, request->out);
+  bool has_axes = out->shape.rank == request->call.loop.shape.rank;
+  Shape shape = result_shape(request, false);
+  if (has_axes && shape.rank > 0) shape = result_shape(request, true);
+  return check_out(L, request->out, request->call.device, dtype, &shape);
 }
 
 static Element check_init(lua_State *L, const Request *request, Dtype dtype) {
@@ -226,7 +218,7 @@ static void push_buffer(lua_State *L, Request *request, bool is_empty) {
   ArrayCall *call = &request->call;
   Dtype dtype = call_dtype(call, 0);
   Element empty = is_empty ? empty_result(L, request, dtype) : 0;
-  const Buffer *out = request->out ? check_out(L, request, dtype) : NULL;
+  const Buffer *out = request->out ? check_reduced_out(L, request, dtype) : NULL;
   int result = request->out;
   if (!out || call_reads(L, call, out, false)) {
     Shape shape = out ? out->shape : result_shape(request, request->keeps_axes);

@@ -327,6 +327,25 @@ Buffer *check_target(lua_State *L, int index, const Device *device) {
   return buffer;
 }
 
+const Buffer *check_out(lua_State *L, int index, const Device *device, Dtype dtype,
+                        const Shape *shape) {
+  const Buffer *out = check_target(L, index, device);
+  if (shape->rank ? !shapes_equal(&out->shape, shape) : out->size != 1)
+    raise_error(L, "bad option 'out' (shape %s expected, got %s)", shape_text(shape).text,
+                shape_text(&out->shape).text);
+  if (out->dtype != dtype)
+    raise_error(L, "bad option 'out' (%s buffer expected, got %s)", DTYPES[dtype].name,
+                DTYPES[out->dtype].name);
+  return out;
+}
+
+int resolve_axis(lua_State *L, lua_Integer axis, const Shape *shape) {
+  if (axis == 0 || axis > shape->rank || axis < -shape->rank)
+    raise_error(L, "axis %lld is out of range for shape %s; axes count from 1", (long long)axis,
+                shape_text(shape).text);
+  return (int)(axis > 0 ? axis - 1 : shape->rank + axis);
+}
+
 void move_into_place(lua_State *L, int target, int source) {
   const Buffer *from = check_buffer(L, source);
   Stream *stream = stream_for_device(L, buffer_device(from));
