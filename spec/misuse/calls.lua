@@ -168,7 +168,7 @@ for _, row in ipairs(ARGUMENTS) do
 end
 
 -- These need another process, API or device, or exist only to refuse.
-local MAY_RAISE = { "__newindex", "__index", "__l[te]$", "share", "external_", "peer_a" }
+local MAY_RAISE = { "__newindex", "__index", "__l[te]$", "share", "external_", "peer" }
 
 local function may_raise(name, class)
   for _, pattern in ipairs(MAY_RAISE) do

@@ -7,7 +7,9 @@ local fixtures = {}
 
 fixtures.SOURCE = [[
   __device__ float total[2];
-  __global__ void mix(float *x, float2 by, int n, cudaTextureObject_t unused) { *x += by.x + n; }]]
+  __global__ void mix(float *x, float2 by, int n, cudaTextureObject_t unused) {
+    if (x) *x += by.x + n;
+  }]]
 
 local REFERENCES = ".version 7.0\n.target sm_75\n.address_size 64\n.global .texref image;\n"
 
