@@ -11,16 +11,29 @@ const char *const MEMORY_NAMES[MEMORY_COUNT + 1] = {"device", "pinned", "managed
 static void uncharge(Allocation *allocation) {
   Range range = allocation->resource.range;
   if (allocation->pacer) pacer_subtract(allocation->pacer, range.end - range.begin);
+  allocation->pacer = NULL;
+}
+
+/* The stream on which a free would have to wait for no other, or NULL. */
+static Stream *stream_for_free(const Resource *resource) {
+  Stream *stream = history_only_stream(resource->history);
+  return stream && stream->device == resource->device && !stream->foreign ? stream : NULL;
 }
 
 static Error *queue_free(Resource *resource) {
-  Stream *stream = history_only_stream(resource->history);
-  if (!stream || stream->device != resource->device || stream->foreign)
-    TRY(device_stream(resource->device, STREAM_FREES, &stream));
-  else if (spares_keep(stream, resource->range.begin, resource->range.end - resource->range.begin))
-    return NULL;
+  Stream *stream = stream_for_free(resource);
+  if (!stream) TRY(device_stream(resource->device, STREAM_FREES, &stream));
   Use use = resource_use(resource, ACCESS_WRITE);
-  return queue_pool_free(stream, resource->range.begin, &use);
+  Operation release = {.kind = OPERATION_MEMORY, .stream = stream, .uses = &use, .use_count = 1};
+  TRY(QUEUE(&release, MemFreeAsync, resource->range.begin, release.handle));
+  stream->last_free = stream->queued;
+  return NULL;
+}
+
+static bool recycle_pooled(Resource *resource) {
+  Stream *stream = stream_for_free(resource);
+  uncharge((Allocation *)resource);
+  return stream && spares_keep(stream, resource);
 }
 
 static void dispose_pooled(Resource *resource) {
@@ -53,7 +66,8 @@ static void dispose_wrapped(Resource *resource) {
   if (allocation->parent) resource_release(allocation->parent);
 }
 
-static const ResourceType POOLED = {"buffer", dispose_pooled, .disposes_in_order = true};
+static const ResourceType POOLED = {"buffer", dispose_pooled, .disposes_in_order = true,
+                                    .recycle = recycle_pooled};
 static const ResourceType PLAIN = {.name = "buffer", .dispose = dispose_plain};
 static const ResourceType WRAPPED = {"buffer", dispose_wrapped, .disposes_in_order = true};
 static const ResourceType BORROWED = {"buffer", dispose_wrapped, .never_blocks = true};
@@ -68,13 +82,11 @@ static void init_allocation(Allocation *allocation, const ResourceType *type, De
 
 /* The memory exists only from its place in the stream on, which other streams see as a write. */
 static Error *allocate_pooled(Allocation *allocation, Stream *stream, size_t size) {
-  CUdeviceptr address = spares_take(stream, size);
-  if (!address) {
-    CUmemoryPool pool = NULL;
-    TRY(device_pool(stream->device, &pool));
-    Operation allocate = {.kind = OPERATION_MEMORY, .stream = stream};
-    TRY(QUEUE(&allocate, MemAllocFromPoolAsync, &address, size, pool, allocate.handle));
-  }
+  CUmemoryPool pool = NULL;
+  CUdeviceptr address = 0;
+  TRY(device_pool(stream->device, &pool));
+  Operation allocate = {.kind = OPERATION_MEMORY, .stream = stream};
+  TRY(QUEUE(&allocate, MemAllocFromPoolAsync, &address, size, pool, allocate.handle));
   init_allocation(allocation, &POOLED, stream->device, address, size);
   Resource *resource = &allocation->resource;
   Error *error = history_order(resource->history, stream, resource->range, ACCESS_WRITE);
@@ -111,7 +123,14 @@ static Error *allocate_plain(Allocation *allocation, Device *device, size_t size
 /* With no stream, the memory does not come from the pool. */
 static Error *allocate(Device *device, Stream *stream, size_t size, Placement placement,
                        Allocation **result) {
-  Allocation *allocation = malloc(sizeof *allocation);
+  Allocation *allocation = stream ? (Allocation *)spares_take(stream, size) : NULL;
+  if (allocation) {
+    resource_revive(&allocation->resource);
+    allocation->is_pitched = false;
+    *result = allocation;
+    return NULL;
+  }
+  allocation = malloc(sizeof *allocation);
   if (!allocation) return error_no_memory();
   *allocation = (Allocation){.placement = placement};
   Error *error = NULL;

@@ -28,10 +28,15 @@ void resource_init(Resource *resource, const ResourceType *type, Device *device)
   list_append(&device->resources, &resource->link);
 }
 
+void resource_revive(Resource *resource) {
+  resource->references = 1;
+  list_append(&resource->device->resources, &resource->link);
+}
+
 static Resource *resource_at(Link *link) { return LIST_MEMBER(link, Resource, link); }
 
 /* Of one that is in no list any more. */
-static void dispose(Resource *resource) {
+void resource_dispose(Resource *resource) {
   /* What it holds may hold it in turn. */
   resource->references++;
   resource->disposed = resource->revoked = true;
@@ -61,12 +66,13 @@ void resources_sweep(Device *device) {
   if (device->runtime->recording) return;
   exports_collect(device->runtime);
   while (oldest_is_unused(&device->retired))
-    dispose(resource_at(list_take_first(&device->retired)));
+    resource_dispose(resource_at(list_take_first(&device->retired)));
 
   if (list_is_empty(&device->retired_blocking)) return;
   bool due = device->blocking_weight > MAX_BLOCKING_WEIGHT;
   if (!due) runtime_defer(device->runtime, device_query(device, &due));
-  while (due && oldest_is_unused(&device->retired_blocking)) dispose(take_blocking(device));
+  while (due && oldest_is_unused(&device->retired_blocking))
+    resource_dispose(take_blocking(device));
 }
 
 /* Others go on adding to a shared history, and their later work must not put off the disposal. */
@@ -83,7 +89,7 @@ static bool drop_reference(Resource *resource) {
     free(resource);
   } else if (resource->type->disposes_in_order) {
     list_remove(&resource->link);
-    dispose(resource);
+    if (!resource->type->recycle || !resource->type->recycle(resource)) resource_dispose(resource);
   } else {
     Device *device = resource->device;
     bool blocks = !resource->type->never_blocks;
@@ -126,7 +132,7 @@ void resources_dispose_all(Device *device) {
     if (resource->exports)
       list_append(&spared, &resource->link);
     else
-      dispose(resource);
+      resource_dispose(resource);
   }
   while (!list_is_empty(&spared)) list_append(&device->resources, list_take_last(&spared));
 }

@@ -15,6 +15,9 @@ typedef struct ResourceType {
   /* `dispose` must come after that work, but never blocks. With neither flag it is taken to wait
    * for the whole device, as cuMemFree does, and is put off for a while if the device is busy. */
   bool never_blocks;
+  /* Optional, with `disposes_in_order`. Returns true if it takes the released resource, which is
+   * then in no list, to revive it or dispose of it later. */
+  bool (*recycle)(Resource *resource);
 } ResourceType;
 
 struct Resource {
@@ -41,6 +44,10 @@ void resource_release(Resource *resource);
 /* For one that work has only just used. Asking the device about it costs half a launch, so that is
  * left to the next sweep, or until many have gathered. */
 void resource_release_lazily(Resource *resource);
+
+/* For one that `recycle` took. */
+void resource_revive(Resource *resource);
+void resource_dispose(Resource *resource);
 
 /* Disposes of the released resources whose turn has come. */
 void resources_sweep(Device *device);

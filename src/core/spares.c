@@ -1,68 +1,52 @@
-/* The bins of spare blocks. */
+/* The bins of spare allocations. */
 #include "core/spares.h"
 
-#include "core/operation.h"
+#include "core/resource.h"
+#include "core/stream.h"
 
-#include <stdlib.h>
-
-/* Work on a larger block takes long enough to hide the driver's allocation. */
-enum { LARGEST_BLOCK = 8 << 20, MAX_BYTES = 128 << 20, MAX_BLOCKS_IN_BIN = 1 << 16 };
+/* Work on a larger block takes long enough to hide the driver's allocation. A spare weighs its
+ * bytes and a fixed amount, which bounds their number too. */
+enum { LARGEST_BLOCK = 8 << 20, FIXED_WEIGHT = 2 << 10, MAX_WEIGHT = 128 << 20 };
 
 static SpareBin *bin_for(const Stream *stream, size_t size) {
   uint64_t hash = (size + stream->serial) * 0x9e3779b97f4a7c15U;
   return &stream->device->spares.bins[(hash >> 32) % SPARE_BIN_COUNT];
 }
 
-Error *queue_pool_free(Stream *stream, CUdeviceptr block, const Use *use) {
-  Operation release = {
-      .kind = OPERATION_MEMORY, .stream = stream, .uses = use, .use_count = use != NULL};
-  TRY(QUEUE(&release, MemFreeAsync, block, release.handle));
-  stream->last_free = stream->queued;
-  return NULL;
+static Resource *take_from(Device *device, SpareBin *bin) {
+  if (!bin->stream || list_is_empty(&bin->resources)) return NULL;
+  device->spares.weight -= bin->size + FIXED_WEIGHT;
+  return LIST_MEMBER(list_take_last(&bin->resources), Resource, link);
 }
 
 static void empty_bin(Device *device, SpareBin *bin) {
-  for (size_t i = 0; i < bin->count; i++)
-    runtime_defer(device->runtime, queue_pool_free(bin->stream, bin->blocks[i], NULL));
-  device->spares.bytes -= bin->count * bin->size;
-  free(bin->blocks);
-  *bin = (SpareBin){0};
+  for (Resource *resource; (resource = take_from(device, bin));) resource_dispose(resource);
+  bin->stream = NULL;
 }
 
-static bool grow(SpareBin *bin) {
-  size_t capacity = bin->capacity ? 2 * bin->capacity : 16;
-  CUdeviceptr *blocks =
-      capacity > MAX_BLOCKS_IN_BIN ? NULL : realloc(bin->blocks, capacity * sizeof *blocks);
-  if (!blocks) return false;
-  bin->blocks = blocks;
-  bin->capacity = capacity;
-  return true;
-}
-
-bool spares_keep(Stream *stream, CUdeviceptr block, size_t size) {
+bool spares_keep(Stream *stream, Resource *resource) {
   Device *device = stream->device;
+  size_t size = resource->range.end - resource->range.begin;
   if (size > LARGEST_BLOCK) return false;
   if (device->driver->watches_memory && !device->spares.forced) return false;
+  if (device->spares.weight + size > MAX_WEIGHT) spares_free(device, NULL);
   SpareBin *bin = bin_for(stream, size);
-  if (device->spares.bytes + size > MAX_BYTES) spares_free(device, NULL);
   if (bin->stream != stream || bin->size != size) {
     empty_bin(device, bin);
     *bin = (SpareBin){.stream = stream, .size = size};
+    list_init(&bin->resources);
   }
-  if (bin->count == bin->capacity && !grow(bin)) return false;
-  bin->blocks[bin->count++] = block;
-  device->spares.bytes += size;
+  list_append(&bin->resources, &resource->link);
+  device->spares.weight += size + FIXED_WEIGHT;
   return true;
 }
 
-CUdeviceptr spares_take(Stream *stream, size_t size) {
+Resource *spares_take(Stream *stream, size_t size) {
   SpareBin *bin = bin_for(stream, size);
-  if (bin->stream != stream || bin->size != size || !bin->count) return 0;
-  stream->device->spares.bytes -= size;
-  return bin->blocks[--bin->count];
+  return bin->stream == stream && bin->size == size ? take_from(stream->device, bin) : NULL;
 }
 
 void spares_free(Device *device, const Stream *stream) {
   for (SpareBin *bin = device->spares.bins; bin < device->spares.bins + SPARE_BIN_COUNT; bin++)
-    if (bin->stream && (!stream || bin->stream == stream)) empty_bin(device, bin);
+    if (!stream || bin->stream == stream) empty_bin(device, bin);
 }
