@@ -140,6 +140,10 @@ describe("cuda.register", function()
     assert.is_true(failures >= 3)
   end)
 
+  support.it_on_cpu("refuses an address at which there is no memory", function()
+    raises(function() cuda.register(1 << 62, 16, "uint8") end, "cannot pin", "no such memory")
+  end)
+
   it("refuses a null address, and device memory", function()
     raises(function() cuda.register(0, 16, "uint8") end, "cannot pin 16 bytes", "CUDA_ERROR_")
     local x = cuda.zeros(16)

@@ -1,5 +1,7 @@
 /* Plain, managed, pinned and registered memory, and questions about pointers. */
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "cpu/allocation.h"
 #include "cpu/pool.h"
@@ -47,6 +49,11 @@ CUresult cpu_MemHostAlloc(void **address, size_t size, unsigned flags) {
   return CUDA_SUCCESS;
 }
 
+static bool is_mapped(char *address, size_t size) {
+  size_t lead = (uintptr_t)address % (size_t)getpagesize();
+  return msync(address - lead, lead + size, MS_ASYNC) == 0;
+}
+
 CUresult cpu_MemHostRegister(void *address, size_t size, unsigned flags) {
   ENTER_CONTEXT(context);
   unsigned kept = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP;
@@ -55,6 +62,7 @@ CUresult cpu_MemHostRegister(void *address, size_t size, unsigned flags) {
           "0x%x is not a set of registration flags", flags);
   REQUIRE(address && size && size <= UINTPTR_MAX - (uintptr_t)address, INVALID_VALUE,
           "%zu bytes at %p cannot be registered", size, address);
+  REQUIRE(is_mapped(address, size), INVALID_VALUE, "the process has no such memory");
   CHECK(cpu_forbid_in_strict_capture("registering memory"));
   Allocation *allocation;
   CHECK(cpu_adopt(context, MEMORY_REGISTERED, address, size, &allocation));
