@@ -80,6 +80,7 @@ end
 -- The state must still work, and give everything back.
 function trial.finish()
   pcall(cuda.synchronize)
+  assert(not cuda.device():fault(), "a kernel has faulted, which on a GPU is the end of CUDA")
   assert((cuda.array { 1, 2 } * 2):sum() == 6)
   for _ = 1, 2 do collectgarbage() end
   cuda.synchronize()
