@@ -16,7 +16,7 @@ typedef struct State {
   bool coroutines_have_chosen;
   Link handles;
   unsigned handles_made;
-  size_t settled_heap; /* in KiB; see limit_dead_handles */
+  size_t settled_heap;      /* in KiB; see limit_dead_handles */
   CallbackQueue *callbacks; /* NULL until first needed */
   bool running_callbacks;
 } State;

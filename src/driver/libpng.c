@@ -8,11 +8,11 @@
 Error *libpng_load(Libpng *libpng) {
   void *library = dlopen(LIBRARY, RTLD_NOW);
   if (!library) return error_new("PNG files need libpng 1.6; install it (%s)", dlerror());
-#define LOAD(name)                                                                                 \
+#define LIBPNG_FUNCTION(name)                                                                      \
   if (!(libpng->name = dlsym(library, "png_" #name)))                                              \
     return error_new(LIBRARY " lacks "                                                             \
                              "png_" #name);
-  LIBPNG_FUNCTIONS(LOAD)
-#undef LOAD
+#include "driver/libpng.def"
+#undef LIBPNG_FUNCTION
   return NULL;
 }
