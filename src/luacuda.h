@@ -42,9 +42,9 @@ LUACUDA_API lua_State *luacuda_newstate(void);
  * driver. `notice` is called once if that happens. Call it before a script first uses a device. */
 LUACUDA_API int luacuda_allow_cpu_device(lua_State *L, void (*notice)(void));
 
-/* For a host that has no use for CUDA itself and runs the state on one thread: lets the first
- * context that is needed stay current there until lua_close, which makes each call a little
- * cheaper. */
+/* For a program that has no use for CUDA itself, runs the state on one thread and ends with it. The
+ * first context that is needed stays current there, also after lua_close, which frees all else.
+ * That makes each call and the exit a little quicker. */
 LUACUDA_API int luacuda_keep_context(lua_State *L);
 
 /* Runs the scripts' callbacks that are due and the release callbacks of loans that are over, and

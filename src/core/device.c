@@ -62,6 +62,17 @@ static void drain(Device *device) {
   }
 }
 
+/* Destroying a context takes longer than leaving it to the end of the process. */
+static void release_context(Device *device) {
+  Runtime *runtime = device->runtime;
+  const Driver *driver = device->driver;
+  CUcontext current = NULL;
+  if (device->stays_current && runtime->is_closing) return;
+  if (device->stays_current && !driver->CtxGetCurrent(&current) && current == device->context)
+    driver->CtxPopCurrent(&current);
+  runtime_defer(runtime, DRIVER_CALL(driver, DevicePrimaryCtxRelease, device->handle));
+}
+
 void device_close(Device *device) {
   /* Other devices' work may use this one's memory. */
   Runtime *runtime = device->runtime;
@@ -80,12 +91,7 @@ void device_close(Device *device) {
   }
   if (is_needed) return;
   if (device->pool) runtime_defer(runtime, DEVICE_CALL(device, MemPoolDestroy, device->pool));
-  CUcontext current = NULL;
-  if (device->stays_current && !device->driver->CtxGetCurrent(&current) &&
-      current == device->context)
-    device->driver->CtxPopCurrent(&current);
-  if (device->context)
-    runtime_defer(runtime, DRIVER_CALL(device->driver, DevicePrimaryCtxRelease, device->handle));
+  if (device->context) release_context(device);
   error_free(device->fault.last);
   for (int i = 0; i < runtime->device_count; i++)
     runtime->devices[i].peers &= ~((uint64_t)1 << device->ordinal);

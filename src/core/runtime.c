@@ -66,6 +66,7 @@ static void close_devices(Runtime *runtime) {
 }
 
 void runtime_close(Runtime *runtime) {
+  runtime->is_closing = true;
   exports_end_acquired(runtime);
   builtins_free(runtime);
   close_devices(runtime);

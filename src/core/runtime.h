@@ -34,8 +34,9 @@ typedef struct Runtime {
 
   /* If set, the default provider is `auto`, and this is called when that picks the CPU device. */
   void (*cpu_notice)(void);
-  /* On a thread with no current context, the first one that is needed stays current. */
+  /* On a thread with no current context, the first one that is needed stays current for good. */
   bool keeps_context;
+  bool is_closing;
   /* Asked during long waits. */
   bool (*interrupted)(void *owner);
   void *owner;
