@@ -17,6 +17,12 @@ local HELPER = [[
 local TRIPLE = { defines = { FACTOR = 3 } }
 
 describe("a linker", function()
+  it("keeps from the driver's linker an option that is only for loading", function()
+    local linker <close> = cuda.linker { prefer_binary = false }
+    local module = linker:add(CALLER):add(HELPER, TRIPLE):link()
+    assert.same({ 106 }, results(module:kernel("k"), 1, "int32", 2))
+  end)
+
   it("joins sources, and keeps their kernels' types and their variables", function()
     local linker <close> = cuda.linker()
     local module = linker:add(CALLER):add(HELPER, TRIPLE):link()

@@ -21,15 +21,18 @@ static void add(Jit *jit, CUjit_option option, uintptr_t value) {
   jit->values[jit->count++] = (void *)value; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-Jit *jit_new(const JitOptions *options) {
+Jit *jit_new(const JitOptions *options, bool for_linker) {
   Jit *jit = calloc(1, sizeof *jit);
   if (!jit) return NULL;
   add(jit, CU_JIT_INFO_LOG_BUFFER, (uintptr_t)jit->notes);
   add(jit, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, JIT_LOG_SIZE - 1);
   add(jit, CU_JIT_ERROR_LOG_BUFFER, (uintptr_t)jit->errors);
   add(jit, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, JIT_LOG_SIZE - 1);
-  for (size_t i = 0; i < JIT_SETTING_COUNT; i++)
-    if (options->is_set[i]) add(jit, JIT_SETTINGS[i].option, options->values[i]);
+  for (size_t i = 0; i < JIT_SETTING_COUNT; i++) {
+    CUjit_option option = JIT_SETTINGS[i].option;
+    if (for_linker && option == CU_JIT_FALLBACK_STRATEGY) continue;
+    if (options->is_set[i]) add(jit, option, options->values[i]);
+  }
   return jit;
 }
 

@@ -28,8 +28,8 @@ typedef struct Jit {
   char notes[JIT_LOG_SIZE], errors[JIT_LOG_SIZE];
 } Jit;
 
-/* For the caller to free; NULL with no memory. */
-Jit *jit_new(const JitOptions *options);
+/* For the caller to free; NULL with no memory. A linker gets only the options that it allows. */
+Jit *jit_new(const JitOptions *options, bool for_linker);
 
 /* Consumes `error`, and returns it with the error log added. NULL stays NULL. */
 Error *jit_explain(const Jit *jit, Error *error);

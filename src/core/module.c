@@ -62,7 +62,7 @@ static Error *list_kernels(Image *image, Device *device, CUmodule handle) {
 
 static Error *load_image(Module *module, const Image *image, Loaded *loaded) {
   Device *device = loaded->resource.device;
-  Jit *jit = jit_new(&module->program.jit);
+  Jit *jit = jit_new(&module->program.jit, false);
   if (!jit) return error_no_memory();
   CUmodule handle = NULL;
   Error *error = DEVICE_CALL(device, ModuleLoadDataEx, &handle, image_code(image).data, jit->count,

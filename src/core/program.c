@@ -154,7 +154,7 @@ static Error *link_inputs(Linking *linking, const Image *built) {
 
 static Error *link_program(const Program *program, Device *device, const Image *built,
                            Image **image) {
-  Jit *jit = jit_new(&program->jit);
+  Jit *jit = jit_new(&program->jit, true);
   if (!jit) return error_no_memory();
   Linking linking = {.program = program, .device = device, .jit = jit};
   Error *error =

@@ -88,6 +88,8 @@ static const ObjectType LINKER = {"linker", NULL, destroy_linker};
 
 CUresult cpu_LinkCreate(unsigned count, CUjit_option *keys, void **values, CUlinkState *handle) {
   ENTER_CONTEXT(context);
+  for (unsigned i = 0; i < count; i++)
+    REQUIRE(keys[i] != CU_JIT_FALLBACK_STRATEGY, INVALID_VALUE, "a linker has no fallback");
   Linker *linker = cpu_open(&LINKER, sizeof *linker, context);
   REQUIRE_HOST_MEMORY(linker);
   linker->options = (JitOptions){count, keys, values};
