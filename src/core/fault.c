@@ -17,6 +17,10 @@ static const CUresult KERNEL_FAULTS[] = {
     CUDA_ERROR_INVALID_ADDRESS_SPACE,
     CUDA_ERROR_LAUNCH_FAILED,
     CUDA_ERROR_ECC_UNCORRECTABLE,
+    CUDA_ERROR_MPS_CLIENT_TERMINATED,
+    CUDA_ERROR_EXTERNAL_DEVICE,
+    (CUresult)226, /* CUDA_ERROR_CONTAINED; CUDA 12.4's header lacks this and the next */
+    (CUresult)721, /* CUDA_ERROR_TENSOR_MEMORY_LEAK */
 };
 
 static bool is_kernel_fault(CUresult result) {
