@@ -120,6 +120,14 @@ static CUevent record_event(const Driver *driver, CUstream stream) {
   return NULL;
 }
 
+/* On another thread, the per-thread handle names another stream. The legacy stream waits for those
+ * of all threads, but cannot be used while one of them is under capture. */
+static CUstream seen_from_any_thread(const Driver *driver, CUstream stream) {
+  CUstreamCaptureStatus capture;
+  if (stream != CU_STREAM_PER_THREAD) return stream;
+  return driver->StreamIsCapturing(CU_STREAM_LEGACY, &capture) ? stream : CU_STREAM_LEGACY;
+}
+
 /* Reads only what does not change while the device has an export. */
 static CUevent mark_last_use(const Device *device, CUstream stream) {
   const Driver *driver = device->driver;
@@ -127,7 +135,7 @@ static CUevent mark_last_use(const Device *device, CUstream stream) {
   CUevent event = NULL;
   if (driver->CtxPushCurrent(device->context)) return NULL;
   if (!driver->StreamGetCtx(stream, &context) && !driver->CtxPushCurrent(context)) {
-    event = record_event(driver, stream);
+    event = record_event(driver, seen_from_any_thread(driver, stream));
     driver->CtxPopCurrent(&popped);
   }
   driver->CtxPopCurrent(&popped);

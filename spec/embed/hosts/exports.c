@@ -252,6 +252,28 @@ CASE(in_flight, "does not reuse a deleted tensor's memory while the consumer's w
   lua_close(L);
 }
 
+static void *delete_one(void *argument) {
+  DLManagedTensor *tensor = argument;
+  tensor->deleter(tensor);
+  return NULL;
+}
+
+CASE(per_thread, "waits for the consumer's per-thread stream when another thread deletes") {
+  begin();
+  stream = CU_STREAM_PER_THREAD;
+  int32_t *copy = new_integers(1);
+  DLManagedTensor *tensor = export_result("x = cuda.full(1024, 5, 'int32') return x");
+  RUN(L, "x:close() cuda.synchronize()");
+  delay(stream);
+  CU(MemcpyAsync, (CUdeviceptr)copy, (CUdeviceptr)tensor->dl_tensor.data, sizeof *copy, stream);
+  pthread_t thread;
+  EXPECT(pthread_create(&thread, NULL, delete_one, tensor) == 0);
+  pthread_join(thread, NULL);
+  RUN(L, REUSE " cuda.synchronize()");
+  EXPECT(read_integer(copy, stream) == 5);
+  lua_close(L);
+}
+
 CASE(outlives, "keeps only a tensor's memory past lua_close, and nothing past its deleter") {
   begin();
   DLManagedTensor *plain = export_result("return cuda.full(4, 9, 'int32')");
