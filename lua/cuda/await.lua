@@ -8,13 +8,13 @@ local M = {}
 ---makes it look and yield again.
 ---@param stream cuda.Stream
 function M.await(stream)
-  local classes = native.classes
+  local methods = native.classes["cuda.Stream"]
   if not coroutine.isyieldable() then
-    return classes["cuda.Stream"].synchronize(stream)
+    return methods.synchronize(stream)
   end
   local thread, done, failure = coroutine.running(), false, nil
   local waiting = true
-  classes["cuda.Stream"].callback(stream, function(message)
+  methods.callback(stream, function(message)
     done, failure = true, message
     if waiting and coroutine.status(thread) == "suspended" then
       local ok, problem = coroutine.resume(thread)

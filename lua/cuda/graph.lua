@@ -1,5 +1,6 @@
 -- cuda.graph, and its guard against `x = x + p`: a replay would use the old `x` every time.
 
+local check = require "cuda.check"
 local native = require "cuda.native"
 
 local M = {}
@@ -13,8 +14,11 @@ local MAX_TABLE_ENTRIES, MAX_ENTRIES = 1000, 100000
 ---@field parent? cuda.graph.Place has the function or table that this is a part of
 ---@field key? any
 ---@field get? fun(owner: any, key: any): any
----@field held? cuda.Buffer keeps a buffer's memory known, even if `fn` closes it
+---@field held? cuda.Buffer|false keeps a buffer's memory known, even if `fn` closes it
 
+---@param owner function
+---@param index integer
+---@return any
 local function get_upvalue(owner, index) return (select(2, debug.getupvalue(owner, index))) end
 
 ---@param places cuda.graph.Place[] starts with that of `fn`; each comes after its parent
@@ -92,11 +96,7 @@ end
 ---@param fn function
 ---@return cuda.Graph, any ...
 function M.graph(fn)
-  if type(fn) ~= "function" then
-    native.raise(
-      ("bad argument #1 to 'graph' (function expected, got %s)"):format(native.describe(fn))
-    )
-  end
+  check.argument(type(fn) == "function", "graph", 1, "function", fn)
   local places <close> = setmetatable({ { value = fn } }, PLACES)
   find_places(places)
   return check_places(places, native.record(fn))

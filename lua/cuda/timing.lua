@@ -1,5 +1,6 @@
--- cuda.time.
+-- cuda.time: the median device time of a function's work.
 
+local check = require "cuda.check"
 local cuda = require "cuda"
 local native = require "cuda.native"
 
@@ -11,19 +12,9 @@ local DEFAULT_RUNS = 10
 ---@param runs? integer
 ---@return number seconds
 function M.time(fn, runs)
-  if type(fn) ~= "function" then
-    native.raise(
-      ("bad argument #1 to 'time' (function expected, got %s)"):format(native.describe(fn))
-    )
-  end
-  local count = runs == nil and DEFAULT_RUNS or type(runs) == "number" and math.tointeger(runs)
-  if not count or count < 1 then
-    native.raise(
-      ("bad argument #2 to 'time' (integer of at least 1 expected, got %s)"):format(
-        native.describe(runs)
-      )
-    )
-  end
+  check.argument(type(fn) == "function", "time", 1, "function", fn)
+  local count = runs == nil and DEFAULT_RUNS or type(runs) == "number" and math.tointeger(runs) or 0
+  check.argument(count >= 1, "time", 2, "integer of at least 1", runs)
 
   local start <close>, times = cuda.event(), {}
   local stop <close> = cuda.event()

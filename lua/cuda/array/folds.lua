@@ -15,11 +15,16 @@ local promotion = require "cuda.array.promotion"
 ---@type table<string, fun(dtype: string): cuda.array.Fold>
 local folds = {}
 
+---@param operation string
+---@param result string
+---@return cuda.array.Fold
 local function by(operation, result)
   local total = promotion.working(result)
   return { total = total, result = result, combine = operations[operation](total, total) }
 end
 
+---@param dtype string
+---@return string
 local function widened(dtype)
   if promotion.kind(dtype) == "float" then return dtype end
   return dtype:find("^uint") and "uint64" or "int64"

@@ -36,9 +36,14 @@ __global__ __launch_bounds__(REDUCE_THREADS) void reduction(
 }
 ]]
 
+---@param name string
+---@return string
 local function file(name) return ('#line 1 "%s"\n%s'):format(name, native.embedded(name)) end
 
 ---The declarations of the operands, which count from 0, and the list of the arguments' names.
+---@param routine cuda.array.Routine
+---@param packed integer a bit for each operand
+---@return string declarations, string names
 local function declare_operands(routine, packed)
   local declarations, names = {}, {}
   local function declare(dtype, is_scalar)
@@ -56,6 +61,10 @@ local function declare_operands(routine, packed)
   return table.concat(declarations, ", "), table.concat(names)
 end
 
+---@param routine cuda.array.Routine
+---@param operands string
+---@param arguments string
+---@return string
 local function map_source(routine, operands, arguments)
   local stores = {}
   for index in ipairs(routine.results) do
@@ -65,8 +74,12 @@ local function map_source(routine, operands, arguments)
   return file("cuda/array/map.cuh") .. MAP:format(operands, table.concat(stores, "\n"), arguments)
 end
 
+---@param routine cuda.array.Routine
+---@param operands string
+---@param arguments string
+---@return string
 local function reduce_source(routine, operands, arguments)
-  local fold = routine.fold
+  local fold = routine.fold --[[@as cuda.array.Fold]]
   if fold.searches then
     operands, arguments = operands .. ", const Positions positions", ", positions" .. arguments
   end

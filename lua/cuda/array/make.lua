@@ -1,5 +1,6 @@
 -- Buffers made by rule or from others: cuda.range, cuda.linspace and cuda.concat.
 
+local check = require "cuda.check"
 local native = require "cuda.native"
 local promotion = require "cuda.array.promotion"
 local types = require "cuda.compiler.types"
@@ -9,28 +10,25 @@ local global_index = cuda.global_index
 
 local M = {}
 
-local function refuse(name, position, format, ...)
-  native.raise(("bad argument #%d to '%s' (%s)"):format(position, name, format:format(...)))
-end
-
+---@param name string
+---@param position integer
+---@param value any
 local function check_finite(name, position, value)
-  if not math.type(value) or value - value ~= 0 then
-    refuse(name, position, "finite number expected, got %s", native.describe(value))
-  end
+  check.argument(math.type(value) and value - value == 0, name, position, "finite number", value)
 end
 
-local function check_dtype(name, position, dtype)
-  if not types.dtype(dtype) or dtype == "bool" then
-    refuse(name, position, "a numeric dtype expected, got %s", native.describe(dtype))
-  end
+---The two arguments that end a call, of which the dtype is the fourth.
+---@param name string
+---@param dtype any
+---@param options any
+local function check_dtype_and_options(name, dtype, options)
+  check.argument(types.dtype(dtype) and dtype ~= "bool", name, 4, "a numeric dtype", dtype)
+  check.argument(options == nil or type(options) == "table", name, 5, "table of options", options)
 end
 
-local function check_options(name, position, options)
-  if options ~= nil and type(options) ~= "table" then
-    refuse(name, position, "table of options expected, got %s", native.describe(options))
-  end
-end
-
+---An integer dtype must hold the values exactly.
+---@param dtype cuda.Dtype
+---@param ... number
 local function check_fit(dtype, ...)
   for _, value in ipairs { ... } do
     if promotion.kind(dtype) == "integer"
@@ -40,6 +38,8 @@ local function check_fit(dtype, ...)
   end
 end
 
+---The kernel of both `range` and `linspace`.
+---@type fun(out: cuda.Buffer, first: number, step: number, last: number, round: function)
 local function progression(out, first, step, last, round)
   local i = global_index()
   if i <= #out then out[i] = round(i == #out and last or (i - 1) * step + first) end
@@ -50,6 +50,11 @@ local function unrounded(value) return value end
 -- Unfused, the product is rounded as it is in Lua and in NumPy.
 local progression_kernel = cuda.kernel(progression, { name = "range", fma = false })
 
+---@param count integer
+---@param dtype cuda.Dtype
+---@param options? cuda.BufferOptions
+---@param ... any the kernel's arguments after `out`
+---@return cuda.Buffer
 local function make_progression(count, dtype, options, ...)
   local out = cuda.empty(count, dtype, options)
   if count == 0 then return out end
@@ -59,6 +64,10 @@ local function make_progression(count, dtype, options, ...)
 end
 
 ---The whole steps that fit before `last`. The distance may need all 64 bits, as an unsigned number.
+---@param first integer
+---@param last number
+---@param step integer
+---@return number
 local function integer_steps(first, last, step)
   if step > 0 and first > last or step < 0 and first < last then return -1 end
   last = math.tointeger((step > 0 and math.floor or math.ceil)(last))
@@ -73,6 +82,10 @@ local function integer_steps(first, last, step)
 end
 
 ---An end that only rounding puts out of reach is included: 0, 0.3, 0.1 gives four numbers.
+---@param first number
+---@param last number
+---@param step number
+---@return number
 local function float_steps(first, last, step)
   local slack = 2 ^ -51 * (math.abs(first + 0.0) + math.abs(last + 0.0)) / math.abs(step + 0.0)
   return math.floor((last - (first + 0.0)) / step + math.min(slack, 0.25))
@@ -81,7 +94,7 @@ end
 ---@param first number
 ---@param last number
 ---@param step? number
----@param dtype? string
+---@param dtype? cuda.Dtype
 ---@param options? cuda.BufferOptions
 ---@return cuda.Buffer
 function M.range(first, last, step, dtype, options)
@@ -89,12 +102,11 @@ function M.range(first, last, step, dtype, options)
   check_finite("range", 1, first)
   check_finite("range", 2, last)
   check_finite("range", 3, step)
-  if step == 0 then refuse("range", 3, "the step is zero") end
+  if step == 0 then check.refuse("range", 3, "the step is zero") end
   -- As in a `for` loop, the limit has no say in whether the numbers are integers.
   local is_whole = math.type(first) == "integer" and math.type(step) == "integer"
   if dtype == nil then dtype = is_whole and "int64" or "float64" end
-  check_dtype("range", 4, dtype)
-  check_options("range", 5, options)
+  check_dtype_and_options("range", dtype, options)
 
   local steps = (is_whole and integer_steps or float_steps)(first, last, step)
   if steps >= 1 << 60 then native.raise("the range has more elements than any memory holds") end
@@ -109,19 +121,16 @@ end
 ---@param first number
 ---@param last number
 ---@param count integer
----@param dtype? string
+---@param dtype? cuda.Dtype
 ---@param options? cuda.BufferOptions
 ---@return cuda.Buffer
 function M.linspace(first, last, count, dtype, options)
   check_finite("linspace", 1, first)
   check_finite("linspace", 2, last)
-  local length = math.type(count) and math.tointeger(count)
-  if not length or length < 0 then
-    refuse("linspace", 3, "a count of 0 or more expected, got %s", native.describe(count))
-  end
+  local length = math.type(count) and math.tointeger(count) or -1
+  check.argument(length >= 0, "linspace", 3, "a count of 0 or more", count)
   if dtype == nil then dtype = "float64" end
-  check_dtype("linspace", 4, dtype)
-  check_options("linspace", 5, options)
+  check_dtype_and_options("linspace", dtype, options)
 
   first, last = first + 0.0, (length > 1 and last or first) + 0.0
   local round = promotion.kind(dtype) == "integer" and math.floor or unrounded
@@ -132,8 +141,13 @@ function M.linspace(first, last, count, dtype, options)
   return make_progression(length, dtype, options, first, step, last, round)
 end
 
+---@param shape integer[]
+---@return string
 local function shape_text(shape) return "{" .. table.concat(shape, ", ") .. "}" end
 
+---@param axis any
+---@param shape integer[]
+---@return integer
 local function check_axis(axis, shape)
   local position = math.type(axis) and math.tointeger(axis)
   if not position then
@@ -145,6 +159,9 @@ local function check_axis(axis, shape)
   return position > 0 and position or #shape + 1 + position
 end
 
+---@param parts cuda.Buffer[]
+---@param axis integer
+---@return integer[]
 local function joined_shape(parts, axis)
   local shape = parts[1].shape
   for index = 2, #parts do
@@ -163,19 +180,19 @@ local function joined_shape(parts, axis)
 end
 
 ---@param list cuda.Buffer[]
----@param options? { axis: integer }
+---@param options? cuda.AxisOptions
 ---@return cuda.Buffer
 function M.concat(list, options)
   local count = type(list) == "table" and #list or 0
   if count == 0 then
-    refuse("concat", 1, "list of buffers expected, got %s",
+    check.refuse("concat", 1, "list of buffers expected, got %s",
       type(list) == "table" and "an empty one" or native.describe(list))
   end
   local parts, dtypes = {}, {}
   for index = 1, count do
     local part = list[index]
     if not native.is_buffer(part) then
-      refuse("concat", 1, "item %d is %s, not a buffer", index, native.describe(part))
+      check.refuse("concat", 1, "item %d is %s, not a buffer", index, native.describe(part))
     end
     parts[index], dtypes[index] = part, part.dtype
   end

@@ -32,6 +32,8 @@ function promotion.working(dtype)
   return (dtype == "float16" or dtype == "bfloat16") and "float32" or dtype
 end
 
+---@param dtype string
+---@return integer
 local function bits(dtype) return 8 * types.named[dtype].size end
 
 ---The smallest float that holds the dtype's values, or else float64.
@@ -43,6 +45,9 @@ function promotion.inexact(dtype)
 end
 
 ---`low` is not of a higher kind than `high`.
+---@param low string
+---@param high string
+---@return string
 local function promote_dtypes(low, high)
   if low == high or low == "bool" then return high end
   if promotion.kind(high) == "float" then
@@ -59,6 +64,8 @@ local function promote_dtypes(low, high)
   return unsigned == "uint64" and "float64" or "int" .. 2 * bits(unsigned)
 end
 
+---@param name cuda.compiler.TypeName
+---@return integer
 local function order(name) return KIND_ORDER[promotion.kind(name)] end
 
 ---The dtype in which values of all these types meet.

@@ -52,7 +52,7 @@ end
 ---@return cuda.array.Part?, cuda.compiler.Translation
 local function translate(subject, fn, request)
   local body = fn
-  if rules.of[fn] or debug.getinfo(fn, "S").what == "C" then
+  if not rules.has_code(fn) then
     fn = function(...) return body(...) end
   end
   request.exact = type(subject) == "string"

@@ -26,7 +26,8 @@ local bytecode = require "cuda.compiler.bytecode"
 
 local SIGNED_8, SIGNED_17, SIGNED_25 = 127, 65535, 16777215 -- signed operands are stored plus these
 
--- Each function takes an instruction and its context, and returns its statement, if it has one.
+---By opcode: returns an instruction's statements, if it has any.
+---@type table<string, fun(i: cuda.compiler.Instruction, context: table): ...>
 local RESTATE = {}
 
 local function move(target, operand) return { kind = "move", target = target, operand } end

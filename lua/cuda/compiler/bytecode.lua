@@ -49,20 +49,28 @@ function bytecode.refuse(reason)
   error(("the function's bytecode is not that of Lua 5.4 (%s)"):format(reason), 0)
 end
 
+---@class cuda.compiler.Reader
+---@field text string
+---@field position integer
 local Reader = {}
 Reader.__index = Reader
 
+---@param size integer
+---@return integer start of the skipped bytes
 function Reader:skip(size)
   if size > #self.text - self.position + 1 then bytecode.refuse("it ends early") end
   self.position = self.position + size
   return self.position - size
 end
 
+---@param format string
+---@return any
 function Reader:unpack(format)
   return (string.unpack(format, self.text, self:skip(string.packsize(format))))
 end
 
 ---Seven bits a byte, the highest first; the last byte has its top bit set.
+---@return integer
 function Reader:size()
   local value = 0
   repeat
@@ -73,12 +81,15 @@ function Reader:size()
   return value
 end
 
+---@return string
 function Reader:string()
   local size = self:size()
   if size == 0 then return "" end
   return self.text:sub(self:skip(size - 1), self.position - 1)
 end
 
+---@param read_item fun(reader: cuda.compiler.Reader): any
+---@return any[]
 function Reader:list(read_item)
   local items = {}
   for index = 1, self:size() do items[index] = read_item(self) end

@@ -1,7 +1,7 @@
 -- cuda.int32(v), cuda.float32(v) and the rest, as they work outside a kernel. They give the same
 -- values as lua::convert does on the device.
 
-local native = require "cuda.native"
+local check = require "cuda.check"
 local types = require "cuda.compiler.types"
 
 ---By dtype.
@@ -53,10 +53,7 @@ local CONVERT = { integer = wrap, float = round, boolean = function(value) retur
 for name, dtype in pairs(types.named) do
   if types.dtype(name) then
     conversions[name] = function(value)
-      if not types.of(value) then
-        native.raise(("bad argument #1 to '%s' (number or boolean expected, got %s)")
-          :format(name, native.describe(value)))
-      end
+      check.argument(types.of(value), name, 1, "number or boolean", value)
       return CONVERT[dtype.kind](value == true and 1 or value or 0, dtype)
     end
   end

@@ -18,6 +18,8 @@ local c_type, operand = expressions.c_type, expressions.operand
 local Writer = {}
 Writer.__index = Writer
 
+---@param node cuda.compiler.Node
+---@return string
 function Writer:name(node)
   self.name_count = self.name_count + 1
   node.spelling = cpp.identifier(node.name or "", self.name_count)
@@ -25,6 +27,8 @@ function Writer:name(node)
 end
 
 ---Variables are declared at the top, as a `goto` may not pass a declaration.
+---@param node table a node, or only its `type`, `range` and `name`
+---@return string
 function Writer:declare(node)
   local type = c_type(node)
   if not self.variables[type] then
@@ -35,6 +39,8 @@ function Writer:declare(node)
   return node.spelling
 end
 
+---@param place cuda.compiler.Place
+---@param code string
 function Writer:write(place, code)
   local lines, last = self.lines, self.place or {}
   local same_file = last.file == place.file
@@ -53,11 +59,13 @@ local FORMATS = { integer = "%d", float = "%f", boolean = "%b" }
 local LONGEST_FORMAT = 900 -- lua::Report has room for it
 
 ---A check that fails notes its message, and goes to the one place that reports it.
+---@param node cuda.compiler.Node
+---@return string
 function Writer:check_statement(node)
   local format, statements = {}, { "" }
   for index, part in ipairs(node.message) do
     local value = node[part]
-    format[index] = value and FORMATS[value.type.kind] or cpp.format_text(part)
+    format[index] = value and FORMATS[value.type.kind] or cpp.format_text(part --[[@as string]])
     if value then
       local bits = value.type.kind == "float"
         and ("__double_as_longlong(%s)"):format(operand(value, "double")) or operand(value)
@@ -85,6 +93,8 @@ local function find_inlined(block)
   return inlined
 end
 
+---@param node cuda.compiler.Node
+---@param may_inline? boolean
 function Writer:write_node(node, may_inline)
   if node.op == "check" then return self:write(node.place, self:check_statement(node)) end
   local code = expressions.write(node)
@@ -98,6 +108,9 @@ function Writer:write_node(node, may_inline)
 end
 
 ---Taking an edge sets the phis of its target, as if all at once: one may feed another.
+---@param edge cuda.compiler.Edge
+---@param falls_through boolean
+---@return string code, integer count
 function Writer:edge_statements(edge, falls_through)
   local statements, assignments = {}, {}
   if edge.polls then statements[1] = "if (failures.must_stop(rounds)) return;" end
@@ -133,6 +146,7 @@ local function needs_label(block)
   return false
 end
 
+---@param block cuda.compiler.Block
 function Writer:write_exits(block)
   local last = last_exit(block)
   if block.condition then
@@ -152,9 +166,11 @@ function Writer:write_exits(block)
   if code and code ~= "" then self:write(block.place, code) end
 end
 
+---@param block cuda.compiler.Block
 function Writer:write_block(block)
   if needs_label(block) then
     local place = block.nodes[1] and block.nodes[1].place or block.place
+    ---@cast place -nil
     self:write(place, ("block_%d:;"):format(block.index))
   end
   local inlined = find_inlined(block)

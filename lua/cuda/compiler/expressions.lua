@@ -67,7 +67,8 @@ local function width(node)
   return (not node.range or fits_int(node.range)) and INT or LONG
 end
 
--- By op: returns the node's code and the C++ type of that code.
+---By op: returns the node's code and the C++ type of that code.
+---@type table<string, fun(node: table): string, any>
 local WRITE = {}
 
 local function at_width(node, template, forced)

@@ -27,6 +27,7 @@ local types = require "cuda.compiler.types"
 ---@field has_effect? boolean it must run, where it stands, even if nothing uses it
 ---@field writes? boolean through the pointer that is its first operand
 ---@field is_atomic? boolean
+---@field block? cuda.compiler.Block of a phi
 ---@field from_other_threads? boolean other threads have a hand in its value
 ---
 ---Of a "check":
@@ -140,6 +141,16 @@ function Graph:refuse(format, ...)
   if #lines == 0 then native.raise(message) end
   if #lines > 1 then message = ("%s (reached from %s)"):format(message, lines[#lines]) end
   error(lines[1] .. ": " .. message, 0)
+end
+
+---@param position integer
+---@param name string the function's
+---@param expected string
+---@param value? cuda.compiler.Value
+---@return any never
+function Graph:bad_argument(position, name, expected, value)
+  self:refuse("bad argument #%d to '%s' (%s expected, got %s)", position, name, expected,
+    Graph.describe(value))
 end
 
 ---Starts a block, and makes it the current one.

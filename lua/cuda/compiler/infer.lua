@@ -43,6 +43,9 @@ Frame.__index = Frame
 local call_function
 
 ---An optional can be tested, copied, passed to a Lua function and returned, and nothing else.
+---@param operand cuda.compiler.Operand
+---@param may_be_optional? any
+---@return cuda.compiler.Value
 function Frame:operand(operand, may_be_optional)
   if type(operand) ~= "number" then
     return operand.upvalue and self.graph.inputs:upvalue(self.closure, operand.upvalue)
@@ -59,12 +62,18 @@ function Frame:operand(operand, may_be_optional)
   return value
 end
 
+---@param statement cuda.compiler.Statement
+---@return cuda.compiler.Value ...
 function Frame:operands(statement)
   local values = {}
   for index, operand in ipairs(statement) do values[index] = self:operand(operand) end
   return table.unpack(values)
 end
 
+---@param first integer
+---@param count? integer by default, up to `top`
+---@param may_be_optional? any
+---@return cuda.compiler.Value[]
 function Frame:read(first, count, may_be_optional)
   local values = {}
   for index = 1, count or self.top - first do
@@ -73,6 +82,9 @@ function Frame:read(first, count, may_be_optional)
   return values
 end
 
+---@param first integer
+---@param count? integer by default, all of `values`
+---@param values cuda.compiler.Value[]
 function Frame:write(first, count, values)
   self.top = first + (count or #values)
   for register = first, self.top - 1 do
@@ -80,6 +92,8 @@ function Frame:write(first, count, values)
   end
 end
 
+---@param position number
+---@return cuda.compiler.Lessons
 function Frame:lessons(position)
   self.memory[position] = self.memory[position] or {}
   return self.memory[position]
@@ -99,6 +113,10 @@ end
 
 ---Adds an exit from the current block to the one at `position`. Along it, the optional `tested` may
 ---be known to be `known`.
+---@param position number
+---@param tested? cuda.compiler.Value
+---@param known? cuda.compiler.Value
+---@return cuda.compiler.Edge
 function Frame:go_to(position, tested, known)
   local edge, target, registers = leave_block(self.graph), self.compiled[position], {}
   for register, value in pairs(self.registers) do
@@ -121,6 +139,12 @@ function Frame:go_to(position, tested, known)
   return edge
 end
 
+---@param statement cuda.compiler.Statement
+---@param condition cuda.compiler.Value
+---@param tested? cuda.compiler.Value
+---@param if_true? cuda.compiler.Value
+---@param if_false? cuda.compiler.Value
+---@return cuda.compiler.Edge
 function Frame:branch(statement, condition, tested, if_true, if_false)
   if condition.op == "constant" then
     if condition.value then return self:go_to(statement.to, tested, if_true) end
@@ -151,6 +175,8 @@ local function meet(graph, arrivals, lessons, first, last, names)
   return merged
 end
 
+---By kind of statement.
+---@type table<string, fun(frame: cuda.compiler.Frame, statement: table): any>
 local RUN = {}
 
 function RUN.refuse(frame, statement) frame.graph:refuse("%s", statement.reason) end
@@ -281,6 +307,8 @@ function RUN.for_next(frame, statement)
   frame:branch(statement, continues).limit = counter.type == types.integer and limit or nil
 end
 
+---@param position number
+---@param origin table the metatable that completes its places
 function Frame:run_block(position, origin)
   local graph, source, arrivals = self.graph, self.code.blocks[position], self.waiting[position]
   self.waiting[position] = nil
@@ -396,7 +424,7 @@ end
 ---@param request cuda.compiler.Request
 ---@return cuda.compiler.Graph
 return function(fn, request)
-  if rules.of[fn] or debug.getinfo(fn, "S").what == "C" then
+  if not rules.has_code(fn) then
     native.raise("only a Lua function can be compiled; call this one from inside one")
   end
   local root, codes, memory, pinned = Inputs.root(fn), {}, {}, {}

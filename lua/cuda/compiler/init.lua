@@ -46,12 +46,13 @@ local compiler = {}
 ---@class cuda.compiler.Translation
 ---@field source string needs the text of "cuda/compiler/runtime.cuh" before it
 ---@field results cuda.compiler.TypeName[]
----@field size integer of the function object, in bytes
 ---@field inputs cuda.compiler.Input[] what the source takes for granted, and what fills its words
 ---@field assumptions cuda.compiler.Assumption[]
 ---@field can_fail boolean whether any check is left
 ---@field has_loops boolean
 
+---@param graph cuda.compiler.Graph
+---@return boolean
 local function has_loops(graph)
   for _, block in ipairs(graph.blocks) do
     for _, edge in ipairs(block.exits) do
@@ -76,7 +77,6 @@ function compiler.translate(fn, request)
   return {
     source = emit(graph),
     results = results,
-    size = graph.inputs:size(),
     inputs = graph.inputs.list,
     assumptions = assumptions,
     can_fail = graph.can_fail,
@@ -101,8 +101,7 @@ function compiler.intrinsic(name, rule)
     local arguments, names = { ... }, {}
     for index, argument in ipairs(arguments) do
       if not Graph.is_node(argument) then
-        graph:refuse("bad argument #%d to '%s' (number or boolean expected, got %s)", index, name,
-          Graph.describe(argument))
+        graph:bad_argument(index, name, "number or boolean", argument)
       end
       names[index] = argument.type.name
     end

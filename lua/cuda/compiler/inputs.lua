@@ -34,11 +34,11 @@ local types = require "cuda.compiler.types"
 ---@field words cuda.compiler.Node[] the function object's fields
 ---@field assumptions cuda.compiler.Assumption[]
 ---@field pinned table<string, true> the paths of numbers that are compiled in as constants
+---@field found table<string, cuda.compiler.Value> by path
 ---@field has_large_buffer boolean
 local Inputs = {}
 Inputs.__index = Inputs
 
-local FAILURES_SIZE = 16 -- sizeof(lua::Failures)
 local WORD_LIMIT = 448 -- INPUT_WORD_LIMIT: CUDA gives a kernel 4 KiB of parameters
 
 ---@param graph cuda.compiler.Graph
@@ -48,10 +48,6 @@ function Inputs.new(graph, pinned)
   return setmetatable(
     { graph = graph, pinned = pinned, list = {}, words = {}, assumptions = {}, found = {} }, Inputs)
 end
-
----The size of the function object, in bytes.
----@return integer
-function Inputs:size() return FAILURES_SIZE + 8 * #self.words end
 
 local function add_word(self, type, name, path)
   if #self.words == WORD_LIMIT then
@@ -101,8 +97,7 @@ local function classify(self, input, path, value, is_constant)
     return node
   end
   if kind == "table" or kind == "function" then
-    local is_lua = kind == "function" and not rules.of[value]
-      and debug.getinfo(value, "S").what ~= "C"
+    local is_lua = kind == "function" and rules.has_code(value)
     input.expect = kind == "table" and "table" or is_lua and "code" or "same"
     input.value = is_lua and string.dump(value) or kind == "function" and value or nil
     return { kind = kind, value = value, code = is_lua and input.value, name = input.name,

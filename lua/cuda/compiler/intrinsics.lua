@@ -3,6 +3,7 @@
 
 local Graph = require "cuda.compiler.graph"
 local arrays = require "cuda.compiler.arrays"
+local check = require "cuda.check"
 local conversions = require "cuda.compiler.conversions"
 local library = require "cuda.compiler.library"
 local native = require "cuda.native"
@@ -25,11 +26,6 @@ local function define_for_kernels(name, rule)
     end
     return rule(graph, ...)
   end)
-end
-
-local function bad_argument(graph, position, name, expected, value)
-  graph:refuse("bad argument #%d to '%s' (%s expected, got %s)", position, name, expected,
-    Graph.describe(value))
 end
 
 local function integer(graph, value, position, name)
@@ -144,7 +140,7 @@ for name, shuffle in pairs {
   shuffle_xor = { "__shfl_xor_sync", least = 0 },
 } do
   define_for_kernels(name, function(graph, value, lane)
-    if not Graph.is_node(value) then bad_argument(graph, 1, name, "number or boolean", value) end
+    if not Graph.is_node(value) then graph:bad_argument(1, name, "number or boolean", value) end
     lane = integer(graph, lane, 2, name)
     local least, greatest = graph:constant(shuffle.least), graph:constant(shuffle.least + 31)
     graph:check(graph:add("within", BOOL, lane, least, greatest),
@@ -163,7 +159,7 @@ for name, vote in pairs {
   vote_ballot = { "__ballot_sync(~0u, $1)", types.named.uint32 },
 } do
   define_for_kernels(name, function(graph, value)
-    if not value then bad_argument(graph, 1, name, "boolean", value) end
+    if not value then graph:bad_argument(1, name, "boolean", value) end
     local node = graph:effect(vote[2], vote[1], operators.of.truth(graph, value))
     node.from_other_threads = true
     return graph:convert(node, node.type.read_as)
@@ -176,7 +172,7 @@ for operation, atomic in pairs {
 } do
   local name = "atomic_" .. operation
   define(name, function(graph, array, index, ...)
-    if not array or array.kind ~= "array" then bad_argument(graph, 1, name, "buffer", array) end
+    if not array or array.kind ~= "array" then graph:bad_argument(1, name, "buffer", array) end
     local element = array.element
     if #array.shape > 1 then
       graph:refuse("bad argument #1 to '%s' (it has %d dimensions; pass a row, as m[i])", name,
@@ -204,21 +200,15 @@ end
 
 for name, convert in pairs(conversions) do
   define_everywhere(name, convert, function(graph, value)
-    if not Graph.is_node(value) then bad_argument(graph, 1, name, "number or boolean", value) end
+    if not Graph.is_node(value) then graph:bad_argument(1, name, "number or boolean", value) end
     local type = types.named[name]
     local folded = type.kind ~= "float" and operators.fold(graph, convert, value)
     return graph:convert(folded or value, type)
   end)
 end
 
-local function expect(is_right, name, expected, value)
-  if is_right then return end
-  native.raise(("bad argument #1 to '%s' (%s expected, got %s)")
-    :format(name, expected, native.describe(value)))
-end
-
 define_everywhere("rsqrt", function(x)
-  expect(type(x) == "number", "rsqrt", "number", x)
+  check.argument(type(x) == "number", "rsqrt", 1, "number", x)
   return 1 / math.sqrt(x)
 end, function(graph, x)
   x = operators.unify(graph, types.number, library.number(graph, x, 1, "rsqrt"))
@@ -226,7 +216,7 @@ end, function(graph, x)
 end)
 
 define_everywhere("popcount", function(bits)
-  expect(type(bits) == "number" and math.tointeger(bits), "popcount", "integer", bits)
+  check.argument(type(bits) == "number" and math.tointeger(bits), "popcount", 1, "integer", bits)
   local count = 0
   for bit = 0, 63 do count = count + (bits >> bit & 1) end
   return count

@@ -18,9 +18,7 @@ local PRINTF_ARGUMENT_LIMIT = 32
 ---@param name string the function's
 ---@return cuda.compiler.Node
 function library.number(graph, value, position, name)
-  return operators.as_number(graph, value)
-    or graph:refuse("bad argument #%d to '%s' (number expected, got %s)", position, name,
-      Graph.describe(value))
+  return operators.as_number(graph, value) or graph:bad_argument(position, name, "number", value)
 end
 
 ---Defines math[name], if this Lua has it, as a function of `least` to `most` numbers.

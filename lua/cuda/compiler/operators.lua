@@ -152,18 +152,17 @@ for _, symbol in ipairs { "<", "<=" } do
   end
 end
 
-local function lua_type(value)
+---What `type` gives for a value.
+---@param value cuda.compiler.Value
+---@return string
+function operators.lua_type(value)
   if value.kind == "node" then return value.type == BOOL and "boolean" or "number" end
   return ({ text = "string", list = "table", array = "userdata" })[value.kind] or value.kind
 end
 
----What `type` gives for a value.
----@type fun(value: cuda.compiler.Value): string
-operators.lua_type = lua_type
-
 operators.of["=="] = function(graph, a, b)
-  local kind = lua_type(a)
-  if kind ~= lua_type(b) then return graph:constant(false) end
+  local kind = operators.lua_type(a)
+  if kind ~= operators.lua_type(b) then return graph:constant(false) end
   if kind == "nil" then return graph:constant(true) end
   if a.string and b.string then return graph:constant(a.string == b.string) end
   if a.kind ~= "node" then

@@ -32,7 +32,8 @@ local function result_range(graph, node, operands)
   return node.bounds
 end
 
--- What an operation's result has to do with its operands, beyond its range.
+---By op: what the result has to do with the operands, beyond its range.
+---@type table<string, fun(facts: cuda.compiler.Facts, node: table, ...: table): any>
 local RELATE = {}
 
 function RELATE.add(_, node, a, b)
@@ -148,8 +149,8 @@ local function assume_small(graph, node, depth)
   for _, operand in ipairs(node) do assume_small(graph, operand, depth - 1) end
 end
 
----A 64-bit counter costs a tight loop a sixth of its speed, and a loop is seldom given a bound past
----2^30. So the inputs that bound loops, and no others, are assumed to stay small.
+---A 64-bit counter slows a tight loop, and a loop is seldom given a bound past 2^30. So the
+---inputs that bound loops, and no others, are assumed to stay small.
 local function assume_small_loops(graph)
   for _, block in ipairs(graph.blocks) do
     for _, node in ipairs(block.nodes) do

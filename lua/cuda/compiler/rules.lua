@@ -10,6 +10,11 @@ local rules = {}
 ---@type table<function, cuda.compiler.Rule>
 rules.of = setmetatable({}, { __mode = "k" })
 
+---Whether a call of `fn` is compiled from its bytecode: it is a Lua function, and has no rule.
+---@param fn function
+---@return boolean
+function rules.has_code(fn) return not rules.of[fn] and debug.getinfo(fn, "S").what ~= "C" end
+
 ---Makes a function that has a meaning only in device code.
 ---@param name string
 ---@param rule cuda.compiler.Rule

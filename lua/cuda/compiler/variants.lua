@@ -23,6 +23,9 @@ local ASSUMING_VARIANTS = 2 -- after so many have met other sizes, the next assu
 local families = setmetatable({}, { __mode = "v" })
 local recent = { last = 0 } -- a ring
 
+---@param fn function
+---@param name? string
+---@return table
 local function describe(fn, name)
   local info, parameters = debug.getinfo(fn, "Su"), {}
   for index = 1, info.nparams do parameters[index] = debug.getlocal(fn, index) or "?" end
@@ -54,6 +57,9 @@ function variants.family(fn, code, checks, fma, name)
   return family
 end
 
+---@param family cuda.compiler.Family
+---@param fn function
+---@param arguments table packed
 local function check_arguments(family, fn, arguments)
   local info = debug.getinfo(fn, "u")
   if arguments.n < info.nparams or arguments.n > info.nparams and not info.isvararg then
@@ -73,6 +79,11 @@ end
 
 local ENTRY = '__global__ void %s(const Function function) { function(); }\n'
 
+---@param family cuda.compiler.Family
+---@param fn function
+---@param small_grid boolean
+---@param sizes_missed integer
+---@return string source, cuda.compiler.Translation
 local function translate(family, fn, small_grid, sizes_missed, ...)
   local arguments = table.pack(...)
   check_arguments(family, fn, arguments)

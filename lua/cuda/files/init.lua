@@ -1,5 +1,6 @@
 -- cuda.load and x:save. A file's first bytes tell its format on loading, and its name on saving.
 
+local check = require "cuda.check"
 local native = require "cuda.native"
 local npy = require "cuda.files.npy"
 local png = require "cuda.files.png"
@@ -17,11 +18,7 @@ local M = {}
 ---@param path any
 ---@return string complaint, fun(format: string, ...: any) fail
 local function complaining(verb, path)
-  if type(path) ~= "string" or path:find("\0", 1, true) then
-    native.raise(
-      ("bad argument #1 to '%s' (path expected, got %s)"):format(verb, native.describe(path))
-    )
-  end
+  check.argument(type(path) == "string" and not path:find("\0", 1, true), verb, 1, "path", path)
   local complaint = ("cannot %s '%s'"):format(verb, path)
   return complaint,
     function(format, ...)

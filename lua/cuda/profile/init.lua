@@ -1,5 +1,6 @@
 -- cuda.profile, and the command's --profile and --trace.
 
+local check = require "cuda.check"
 local native = require "cuda.native"
 local report = require "cuda.profile.report"
 
@@ -45,11 +46,7 @@ end
 ---@param options? cuda.ProfileOptions
 ---@return cuda.Profile, any ...
 function M.profile(fn, options)
-  if type(fn) ~= "function" then
-    native.raise(
-      ("bad argument #1 to 'profile' (function expected, got %s)"):format(native.describe(fn))
-    )
-  end
+  check.argument(type(fn) == "function", "profile", 1, "function", fn)
   local profiler <close> = native.begin_profile(native.check_options(options, { "trace" }))
   profilers[profiler] = true
   local results = table.pack(fn())
