@@ -91,7 +91,7 @@ function cuda.linspace(first, last, count, dtype, options) end
 
 ---Joins buffers end to end, along the first axis by default, in the dtype that holds them all.
 ---@param buffers cuda.Buffer[]
----@param options? { axis: integer }
+---@param options? cuda.AxisOptions
 ---@return cuda.Buffer
 function cuda.concat(buffers, options) end
 

@@ -4,12 +4,12 @@
 local cuda = {}
 
 ---The name of a driver error, such as `"CUDA_ERROR_OUT_OF_MEMORY"` for 2; nil if there is none.
----@param code integer a `CUresult`
+---@param code integer A `CUresult`.
 ---@return string?
 function cuda.error_name(code) end
 
 ---The driver's description of an error; nil if there is none.
----@param code integer a `CUresult`
+---@param code integer A `CUresult`.
 ---@return string?
 function cuda.error_string(code) end
 
@@ -69,8 +69,8 @@ function Device:set_cache_config(preference) end
 function Device:reset_persisting_l2() end
 
 ---The priorities that a stream can have.
----@return integer lowest 0, the default
----@return integer highest a negative number
+---@return integer lowest 0, the default.
+---@return integer highest A negative number.
 function Device:priority_range() end
 
 ---Waits, closes this Lua state's handles on the device, and lets go of its context. Kernels stay

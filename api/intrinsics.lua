@@ -44,13 +44,13 @@ function cuda.grid_dim() end
 function cuda.lane_index() end
 
 ---In a kernel: an array that the threads of a block share. It starts undefined.
----@param shape integer|integer[] Of constants, upvalues, arguments or the sizes of buffers.
+---@param shape cuda.Shape Of constants, upvalues, arguments or the sizes of buffers.
 ---@param dtype cuda.Dtype
 ---@return cuda.Buffer
 function cuda.shared(shape, dtype) end
 
 ---In a kernel: an array that is the thread's own. It starts undefined.
----@param shape integer|integer[] Of constants, upvalues, arguments or the sizes of buffers.
+---@param shape cuda.Shape Of constants, upvalues, arguments or the sizes of buffers.
 ---@param dtype cuda.Dtype
 ---@return cuda.Buffer
 function cuda.local_array(shape, dtype) end

@@ -35,7 +35,7 @@ function cuda.kernel(source, options) end
 local Kernel = {}
 
 ---Queues the kernel. Each argument is checked against its parameter's type and converted to it.
----@param config integer|cuda.LaunchOptions a number of threads, or options
+---@param config integer|cuda.LaunchOptions A number of threads, or options.
 ---@param ... any
 function Kernel:launch(config, ...) end
 

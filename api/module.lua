@@ -25,7 +25,7 @@ local cuda = {}
 ---@field jit? cuda.JitOptions
 
 ---Compiles or loads a module for the current device. Other devices get it when they need it.
----@param source string CUDA C++, or the bytes of PTX, a cubin, a fatbin or an object file
+---@param source string CUDA C++, or the bytes of PTX, a cubin, a fatbin or an object file.
 ---@param options? cuda.ModuleOptions
 ---@return cuda.Module
 function cuda.module(source, options) end
@@ -50,7 +50,7 @@ local Module = {}
 ---`params` gives the types that compiled code does not tell, as with an `extern "C"` kernel in PTX:
 ---a dtype or C type, a vector such as `"float4"`, `"struct"`, or a pointer such as
 ---`"const float32*"` or `"void*"`.
----@param name? string may be left out when there is only one
+---@param name? string May be left out when there is only one.
 ---@param options? {params?: string[]}
 ---@return cuda.Kernel
 function Module:kernel(name, options) end
@@ -91,7 +91,7 @@ function cuda.linker(options) end
 local Linker = {}
 
 ---Adds an input. CUDA C++ is compiled at once, as relocatable code.
----@param source string CUDA C++, or the bytes of PTX, a cubin, a fatbin, an object or a library
+---@param source string CUDA C++, or the bytes of PTX, a cubin, a fatbin, an object or a library.
 ---@param options? cuda.CompileOptions
 ---@return cuda.Linker self
 function Linker:add(source, options) end

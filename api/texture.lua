@@ -12,7 +12,7 @@ local cuda = {}
 ---An image in the device's own layout (a CUDA array), for textures and surfaces.
 ---@class cuda.TextureArray
 ---@field shape integer[] That of a buffer with the first level's texels: `{height, width}` in 2-D.
----@field dtype string The type of each channel.
+---@field dtype cuda.Dtype The type of each channel.
 ---@field channels integer How many values a texel has: 1, 2 or 4.
 ---@field layered boolean Whether the first axis counts layers.
 ---@field levels integer How many mipmap levels it has.
@@ -21,8 +21,8 @@ local TextureArray = {}
 
 ---Makes a texture array of 1 to 3 dimensions: with undefined contents from a shape and a dtype, or
 ---as a copy of a buffer, which fills its first level.
----@param shape integer|integer[] `{[layers,] [depth,] [height,] width [, channels]}`.
----@param dtype string `float32`, `float16`, or an integer type of up to 32 bits.
+---@param shape cuda.Shape `{[layers,] [depth,] [height,] width [, channels]}`.
+---@param dtype cuda.Dtype `float32`, `float16`, or an integer type of up to 32 bits.
 ---@param options? cuda.TextureArrayOptions
 ---@return cuda.TextureArray
 ---@overload fun(buffer: cuda.Buffer, options?: cuda.TextureArrayOptions): cuda.TextureArray
@@ -30,13 +30,13 @@ function cuda.texture_array(shape, dtype, options) end
 
 ---Queues a copy into the first level.
 ---@param source cuda.Buffer|table|string Of the array's dtype and shape.
----@param options? {stream: cuda.Stream?}
+---@param options? {stream?: cuda.Stream}
 ---@return cuda.TextureArray self
 function TextureArray:copy_from(source, options) end
 
 ---Queues a copy of the first level into a buffer.
 ---@param buffer cuda.Buffer Of the array's dtype and shape.
----@param options? {stream: cuda.Stream?}
+---@param options? {stream?: cuda.Stream}
 ---@return cuda.Buffer buffer
 function TextureArray:copy_to(buffer, options) end
 

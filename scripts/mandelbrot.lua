@@ -2,11 +2,9 @@
 
 local cuda = require "cuda"
 
-local centre_x, centre_y, span = -0.7453, 0.1127, 0.0065
-if #arg > 0 then
-  centre_x, centre_y, span = tonumber(arg[1]), tonumber(arg[2]), tonumber(arg[3])
-  assert(centre_x and centre_y and span, "usage: mandelbrot.lua [X Y SPAN]")
-end
+local view = #arg > 0 and arg or { -0.7453, 0.1127, 0.0065 }
+local centre_x, centre_y, span = tonumber(view[1]), tonumber(view[2]), tonumber(view[3])
+assert(centre_x and centre_y and span, "usage: mandelbrot.lua [X Y SPAN]")
 
 local width, samples, limit = 1920, 6, 4000
 if cuda.device().is_cpu then width, samples, limit = 480, 1, 600 end

@@ -62,7 +62,7 @@ local step <close> = cuda.graph(function()
       slope:matmul(weights[i].value:transpose()), layers[i])
     descend(weights[i], layers[i]:transpose():matmul(slope))
     descend(biases[i], slope:sum { axis = 1, keepdims = true })
-    slope = earlier
+    slope = earlier or slope
   end
 end)
 
