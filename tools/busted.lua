@@ -1,6 +1,6 @@
 -- Runs busted for tools/check: busted.lua COUNT_FILE [BUSTED_ARGUMENT]...
 -- Failures and skips are printed as they happen, and the three counts are kept up to date in
--- COUNT_FILE, so that a crash or a timeout loses neither.
+-- COUNT_FILE, so that a crash or a timeout loses neither. The word "ended" follows the last spec.
 
 local count_file = table.remove(arg, 1)
 
@@ -27,6 +27,11 @@ local function output_handler()
     return nil, true
   end
 
+  busted.subscribe({ "exit" }, function()
+    local file <close> = assert(io.open(count_file, "a"))
+    file:write("ended\n")
+    return nil, true
+  end)
   busted.subscribe({ "failure" }, on_failure)
   busted.subscribe({ "error" }, on_failure)
   busted.subscribe({ "test", "end" }, function(element, _, status)
