@@ -3,6 +3,7 @@
 
 #include "bind/device.h"
 #include "bind/open.h"
+#include "bind/table.h"
 
 /* Only an owner holds a reference to the allocation. A view's user value is its owner, and closing
  * the owner closes its views. */

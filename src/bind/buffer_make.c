@@ -10,9 +10,9 @@
 #include "core/transfer.h"
 
 BufferOptions check_buffer_options(lua_State *L, int index, Device *device, Memory memory) {
-  static const char *const names[] = {"device",    "memory",         "pitched",
+  static const char *const NAMES[] = {"device",    "memory",         "pitched",
                                       "shareable", "write_combined", NULL};
-  check_options(L, index, names);
+  check_options(L, index, NAMES);
   BufferOptions options = {
       .placement = {(Memory)option_choice(L, index, "memory", MEMORY_NAMES, (int)memory),
                     option_boolean(L, index, "shareable", false),
@@ -82,11 +82,7 @@ static int zeros(lua_State *L) {
 /* cuda.ones(shape [, dtype [, options]]) */
 static int ones(lua_State *L) {
   Dtype dtype = optional_dtype(L, 2, DTYPE_FLOAT64);
-  Element one = 0;
-  if (DTYPES[dtype].kind == KIND_FLOAT)
-    dtype_store_float(dtype, &one, 1);
-  else
-    dtype_store_integer(dtype, &one, 1);
+  Element one = element_of(dtype, 1);
   return push_filled(L, dtype, &one, 3);
 }
 
@@ -110,10 +106,10 @@ static int clone(lua_State *L) {
 }
 
 void open_buffer_make(lua_State *L) {
-  static const luaL_Reg functions[] = {{"array", array}, {"from_bytes", from_bytes},
+  static const luaL_Reg FUNCTIONS[] = {{"array", array}, {"from_bytes", from_bytes},
                                        {"empty", empty}, {"zeros", zeros},
                                        {"ones", ones},   {"full", full},
                                        {NULL, NULL}};
-  add_functions(L, MODULE_INDEX, functions);
+  add_functions(L, MODULE_INDEX, FUNCTIONS);
   add_methods(L, &BUFFER_TYPE, (const luaL_Reg[]){{"clone", clone}, {NULL, NULL}});
 }

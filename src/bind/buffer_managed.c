@@ -78,6 +78,6 @@ static int advise(lua_State *L) {
 }
 
 void open_buffer_managed(lua_State *L) {
-  static const luaL_Reg methods[] = {{"prefetch", prefetch}, {"advise", advise}, {NULL, NULL}};
-  add_methods(L, &BUFFER_TYPE, methods);
+  static const luaL_Reg METHODS[] = {{"prefetch", prefetch}, {"advise", advise}, {NULL, NULL}};
+  add_methods(L, &BUFFER_TYPE, METHODS);
 }

@@ -205,9 +205,9 @@ static int assign_index(lua_State *L) {
 }
 
 void open_buffer_move(lua_State *L) {
-  static const luaL_Reg methods[] = {
+  static const luaL_Reg METHODS[] = {
       {"totable", totable}, {"bytes", bytes}, {"copy_from", copy_from},
       {"fill", fill},       {"ready", ready}, {"__newindex", assign_index},
       {NULL, NULL}};
-  add_methods(L, &BUFFER_TYPE, methods);
+  add_methods(L, &BUFFER_TYPE, METHODS);
 }

@@ -102,8 +102,8 @@ static int view_as(lua_State *L) {
 }
 
 void open_buffer_views(lua_State *L) {
-  static const luaL_Reg methods[] = {{"slice", slice},     {"select", select_position},
+  static const luaL_Reg METHODS[] = {{"slice", slice},     {"select", select_position},
                                      {"reshape", reshape}, {"transpose", transpose},
                                      {"view", view_as},    {NULL, NULL}};
-  add_methods(L, &BUFFER_TYPE, methods);
+  add_methods(L, &BUFFER_TYPE, METHODS);
 }

@@ -14,9 +14,10 @@ static bool to_bounded(lua_State *L, int index, lua_Integer least, lua_Integer g
   return to_integer(L, index, value) && *value >= least && *value <= greatest;
 }
 
-static bool is_text(lua_State *L, int index) {
-  return lua_type(L, index) == LUA_TSTRING &&
-         strlen(lua_tostring(L, index)) == lua_rawlen(L, index);
+const char *to_text(lua_State *L, int index) {
+  size_t size;
+  const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, &size) : NULL;
+  return text && strlen(text) == size ? text : NULL;
 }
 
 static int find_name(lua_State *L, const char *what, const char *name, const char *const names[]) {
@@ -32,16 +33,6 @@ lua_Integer check_integer(lua_State *L, int index, lua_Integer least, lua_Intege
   raise_argument(L, index, "%s expected, got %s", integer_text(L, least, greatest), got);
 }
 
-lua_Number check_number(lua_State *L, int index) {
-  if (lua_type(L, index) != LUA_TNUMBER) raise_expected(L, index, "number");
-  return lua_tonumber(L, index);
-}
-
-bool check_boolean(lua_State *L, int index) {
-  if (!lua_isboolean(L, index)) raise_expected(L, index, "boolean");
-  return lua_toboolean(L, index);
-}
-
 void check_function(lua_State *L, int index) {
   if (!lua_isfunction(L, index)) raise_expected(L, index, "function");
 }
@@ -53,18 +44,18 @@ const char *check_bytes(lua_State *L, int index, size_t *size) {
 
 const char *check_text(lua_State *L, int index) {
   const char *text = check_bytes(L, index, NULL);
-  if (!is_text(L, index)) raise_argument(L, index, "the string holds a zero byte");
+  if (!to_text(L, index)) raise_argument(L, index, "the string holds a zero byte");
   return text;
 }
 
 int check_choice(lua_State *L, int index, const char *what, const char *const names[]) {
-  if (!is_text(L, index)) raise_expected(L, index, what);
+  if (!to_text(L, index)) raise_expected(L, index, what);
   return find_name(L, what, lua_tostring(L, index), names);
 }
 
 Dtype check_dtype(lua_State *L, int index) {
   Dtype dtype = DTYPE_COUNT;
-  if (!is_text(L, index)) raise_expected(L, index, "dtype");
+  if (!to_text(L, index)) raise_expected(L, index, "dtype");
   if (dtype_from_name(lua_tostring(L, index), &dtype)) return dtype;
   const char *names[DTYPE_COUNT + 1] = {NULL};
   for (int i = 0; i < DTYPE_COUNT; i++) {
@@ -128,7 +119,7 @@ void check_options(lua_State *L, int index, const char *const names[]) {
   if (!lua_istable(L, index)) raise_expected(L, index, "table of options");
   index = lua_absindex(L, index);
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-    if (!is_text(L, -2))
+    if (!to_text(L, -2))
       raise_argument(L, index, "options go by name, but one key is %s", describe_value(L, -2));
     find_name(L, "option", lua_tostring(L, -2), names);
   }
@@ -194,7 +185,7 @@ lua_Number option_number(lua_State *L, int index, const char *name, lua_Number o
 
 const char *option_text(lua_State *L, int index, const char *name, const char *otherwise) {
   if (!push_option(L, index, name)) return otherwise;
-  if (!is_text(L, -1)) raise_option(L, name, "string");
+  if (!to_text(L, -1)) raise_option(L, name, "string");
   const char *text = lua_tostring(L, -1);
   lua_pop(L, 1);
   return text;
@@ -212,17 +203,4 @@ void *option_handle(lua_State *L, int index, const char *name, const HandleType 
   if (!handle || !handle->object) raise_option(L, name, type->name);
   lua_pop(L, 1);
   return handle->object;
-}
-
-void push_integer_list(lua_State *L, const int64_t *values, int count) {
-  lua_createtable(L, count, 0);
-  for (int i = 0; i < count; i++) {
-    lua_pushinteger(L, values[i]);
-    lua_rawseti(L, -2, i + 1);
-  }
-}
-
-void set_integer_field(lua_State *L, const char *name, lua_Integer value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, name);
 }

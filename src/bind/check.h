@@ -5,11 +5,10 @@
 #include "core/buffer.h"
 
 lua_Integer check_integer(lua_State *L, int index, lua_Integer least, lua_Integer greatest);
-lua_Number check_number(lua_State *L, int index);
-bool check_boolean(lua_State *L, int index);
 void check_function(lua_State *L, int index);
 const char *check_bytes(lua_State *L, int index, size_t *size);
-/* A string with no zero byte in it. */
+/* A string with no zero byte in it. For any other value to_text gives NULL. */
+const char *to_text(lua_State *L, int index);
 const char *check_text(lua_State *L, int index);
 /* The position of the string among `names`, which end with NULL. `what` names their kind. */
 int check_choice(lua_State *L, int index, const char *what, const char *const names[]);
@@ -52,11 +51,6 @@ int option_choice(lua_State *L, int index, const char *name, const char *const n
                   int otherwise);
 /* The open handle's object, or NULL without the option. */
 void *option_handle(lua_State *L, int index, const char *name, const HandleType *type);
-
-void push_integer_list(lua_State *L, const int64_t *values, int count);
-
-/* In the table on top of the stack. */
-void set_integer_field(lua_State *L, const char *name, lua_Integer value);
 
 /* Whether the table has a key of its own outside 1..length. */
 bool has_stray_keys(lua_State *L, int index, lua_Integer length);

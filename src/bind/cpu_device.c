@@ -1,6 +1,7 @@
 /* Lets specs make the CPU device's calls fail, and count what it holds. See cpu/cpu.h. */
 #include "bind/check.h"
 #include "bind/open.h"
+#include "bind/table.h"
 #include "cpu/cpu.h"
 
 /* native.fail_call(count [, name [, code]]): the code is a CUresult, by default UNKNOWN. */
@@ -40,10 +41,10 @@ static int usage(lua_State *L) {
 }
 
 void open_cpu_device(lua_State *L) {
-  static const luaL_Reg functions[] = {{"fail_call", fail_call},
+  static const luaL_Reg FUNCTIONS[] = {{"fail_call", fail_call},
                                        {"drop_wait", drop_wait},
                                        {"keep_spares", keep_spares},
                                        {"cpu_usage", usage},
                                        {NULL, NULL}};
-  add_functions(L, NATIVE_INDEX, functions);
+  add_functions(L, NATIVE_INDEX, FUNCTIONS);
 }

@@ -62,8 +62,9 @@ Stream *stream_for_device(lua_State *L, Device *device) {
   return chosen_stream(L, choice && choice->device == device ? choice : NULL, device);
 }
 
-Stream *optional_stream(lua_State *L, int index) {
-  return lua_isnoneornil(L, index) ? current_stream(L) : check_handle(L, index, &STREAM_TYPE);
+Stream *optional_stream(lua_State *L, int index, Device *device) {
+  return lua_isnoneornil(L, index) ? stream_for_device(L, device)
+                                   : check_handle(L, index, &STREAM_TYPE);
 }
 
 /* Pops a thread and its new Choice, or nil. */

@@ -15,8 +15,8 @@ Stream *current_stream_in(lua_State *L, const State *state);
  * device's main one. */
 Stream *stream_for_device(lua_State *L, Device *device);
 
-/* The stream handle at `index`, or the current stream for nil. */
-Stream *optional_stream(lua_State *L, int index);
+/* The stream handle at `index`, or for nil stream_for_device. */
+Stream *optional_stream(lua_State *L, int index, Device *device);
 
 /* Makes the device or stream at `index` current for this coroutine. */
 void make_current(lua_State *L, int index);

@@ -6,6 +6,7 @@
 #include "bind/current.h"
 #include "bind/open.h"
 #include "bind/stream.h"
+#include "bind/table.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -222,12 +223,12 @@ const HandleType DEVICE_TYPE = {
     .name = "device", .class_name = "cuda.Device", .methods = METHODS, .fields = FIELDS};
 
 void open_device(lua_State *L) {
-  static const luaL_Reg functions[] = {{"device", find_device},
+  static const luaL_Reg FUNCTIONS[] = {{"device", find_device},
                                        {"devices", list_devices},
                                        {"synchronize", synchronize_current},
                                        {NULL, NULL}};
   register_type(L, &DEVICE_TYPE);
-  add_functions(L, MODULE_INDEX, functions);
+  add_functions(L, MODULE_INDEX, FUNCTIONS);
 }
 
 void release_resource(void *resource) { resource_release(resource); }

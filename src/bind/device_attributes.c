@@ -2,6 +2,7 @@
 #include "bind/check.h"
 #include "bind/device.h"
 #include "bind/open.h"
+#include "bind/table.h"
 
 enum { PCI_BUS_ID_SIZE = 32 };
 
@@ -126,11 +127,11 @@ static int driver_version(lua_State *L) {
 static int toolkit_version(lua_State *L) { return push_version(L, CUDA_VERSION); }
 
 void open_device_attributes(lua_State *L) {
-  static const luaL_Reg methods[] = {
+  static const luaL_Reg METHODS[] = {
       {"attribute", attribute}, {"attributes", attributes}, {NULL, NULL}};
-  static const luaL_Reg functions[] = {
+  static const luaL_Reg FUNCTIONS[] = {
       {"driver_version", driver_version}, {"toolkit_version", toolkit_version}, {NULL, NULL}};
-  add_methods(L, &DEVICE_TYPE, methods);
+  add_methods(L, &DEVICE_TYPE, METHODS);
   add_fields(L, &DEVICE_TYPE, FIELDS);
-  add_functions(L, MODULE_INDEX, functions);
+  add_functions(L, MODULE_INDEX, FUNCTIONS);
 }

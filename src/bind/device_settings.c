@@ -3,6 +3,7 @@
 #include "bind/check.h"
 #include "bind/device.h"
 #include "bind/open.h"
+#include "bind/table.h"
 
 /* After the first, they are the bits 1, 2 and 4. */
 static const char *const SCHEDULES[] = {"auto", "spin", "yield", "blocking_sync", NULL};
@@ -37,12 +38,8 @@ static unsigned read_flags(lua_State *L, Device *device) {
 static int get_flags(lua_State *L) {
   unsigned flags = read_flags(L, check_handle(L, 1, &DEVICE_TYPE));
   lua_newtable(L);
-  lua_pushstring(L, SCHEDULES[__builtin_ffs((int)flags & CU_CTX_SCHED_MASK)]);
-  lua_setfield(L, -2, "schedule");
-  for (int i = 1; FLAGS[i]; i++) {
-    lua_pushboolean(L, (flags & flag_bit(i)) != 0);
-    lua_setfield(L, -2, FLAGS[i]);
-  }
+  set_string_field(L, "schedule", SCHEDULES[__builtin_ffs((int)flags & CU_CTX_SCHED_MASK)]);
+  for (int i = 1; FLAGS[i]; i++) set_boolean_field(L, FLAGS[i], flags & flag_bit(i));
   return 1;
 }
 
@@ -166,7 +163,7 @@ static int reset(lua_State *L) {
 }
 
 void open_device_settings(lua_State *L) {
-  static const luaL_Reg methods[] = {
+  static const luaL_Reg METHODS[] = {
       {"flags", get_flags},
       {"set_flags", set_flags},
       {"limit", get_limit},
@@ -178,5 +175,5 @@ void open_device_settings(lua_State *L) {
       {"reset", reset},
       {NULL, NULL},
   };
-  add_methods(L, &DEVICE_TYPE, methods);
+  add_methods(L, &DEVICE_TYPE, METHODS);
 }

@@ -69,3 +69,12 @@ Dtype natural_dtype(lua_State *L, int index) {
     return lua_isinteger(L, index) ? DTYPE_INT64 : DTYPE_FLOAT64;
   return lua_isboolean(L, index) ? DTYPE_BOOL : DTYPE_COUNT;
 }
+
+Element element_of(Dtype dtype, double value) {
+  Element element = 0;
+  if (DTYPES[dtype].kind == KIND_FLOAT)
+    dtype_store_float(dtype, &element, value);
+  else
+    dtype_store_integer(dtype, &element, (int64_t)value);
+  return element;
+}

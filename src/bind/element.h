@@ -15,6 +15,8 @@ const char *describe_misfit(lua_State *L, int index, Dtype dtype);
 
 Element check_element(lua_State *L, int index, Dtype dtype);
 
+/* For a constant that the dtype can hold. */
+Element element_of(Dtype dtype, double value);
 void push_element(lua_State *L, Dtype dtype, const void *element);
 
 /* The dtype that a Lua number or boolean has by itself, or DTYPE_COUNT. */

@@ -32,6 +32,12 @@ void push_embedded_module(lua_State *L, const char *name) {
   lua_settop(L, loaded);
 }
 
+void push_embedded_function(lua_State *L, const char *module, const char *name) {
+  push_embedded_module(L, module);
+  lua_getfield(L, -1, name);
+  lua_remove(L, -2);
+}
+
 /* require(name), and cuda._require(name) */
 static int require_embedded(lua_State *L) {
   push_embedded_module(L, check_text(L, 1));
@@ -67,7 +73,7 @@ static void copy_base_functions(lua_State *L) {
 static void push_environment(lua_State *L) {
   /* Opening `string` or `io` again would replace what the state shares, and the command's
    * `coroutine` lets Ctrl-C reach what it resumes: those are borrowed. */
-  static const luaL_Reg libraries[] = {{LUA_STRLIBNAME, luaopen_string},
+  static const luaL_Reg LIBRARIES[] = {{LUA_STRLIBNAME, luaopen_string},
                                        {LUA_IOLIBNAME, luaopen_io},
                                        {LUA_TABLIBNAME, luaopen_table},
                                        {LUA_MATHLIBNAME, luaopen_math},
@@ -81,7 +87,7 @@ static void push_environment(lua_State *L) {
   copy_base_functions(L);
   lua_pushcfunction(L, require_embedded);
   lua_setfield(L, -2, "require");
-  for (const luaL_Reg *library = libraries; library->name; library++) {
+  for (const luaL_Reg *library = LIBRARIES; library->name; library++) {
     bool borrowed = library->func == luaopen_string || library->func == luaopen_io ||
                     library->func == luaopen_coroutine;
     if (lua_getfield(L, -2, library->name) != LUA_TTABLE || !borrowed) {
@@ -106,10 +112,9 @@ enum { LAZY_FUNCTION = 1, LAZY_MODULE = 2, LAZY_NAME = 3 };
  * on the stack in a tail call, for errors to name. */
 static int call_lazily(lua_State *L) {
   if (lua_isnil(L, lua_upvalueindex(LAZY_FUNCTION))) {
-    push_embedded_module(L, lua_tostring(L, lua_upvalueindex(LAZY_MODULE)));
-    lua_getfield(L, -1, lua_tostring(L, lua_upvalueindex(LAZY_NAME)));
+    push_embedded_function(L, lua_tostring(L, lua_upvalueindex(LAZY_MODULE)),
+                           lua_tostring(L, lua_upvalueindex(LAZY_NAME)));
     lua_replace(L, lua_upvalueindex(LAZY_FUNCTION));
-    lua_pop(L, 1);
   }
   lua_pushvalue(L, lua_upvalueindex(LAZY_FUNCTION));
   lua_insert(L, 1);
@@ -182,14 +187,14 @@ static int check_option_table(lua_State *L) {
 }
 
 void open_embedded(lua_State *L) {
-  static const luaL_Reg natives[] = {{"extend", extend},
+  static const luaL_Reg NATIVES[] = {{"extend", extend},
                                      {"embedded", embedded_text},
                                      {"embedded_names", embedded_names},
                                      {"raise", raise_at_script},
                                      {"describe", describe},
                                      {"check_options", check_option_table},
                                      {NULL, NULL}};
-  add_functions(L, NATIVE_INDEX, natives);
+  add_functions(L, NATIVE_INDEX, NATIVES);
   add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"_require", require_embedded}, {NULL, NULL}});
   push_classes(L);
   lua_setfield(L, NATIVE_INDEX, "classes");

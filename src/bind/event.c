@@ -24,8 +24,7 @@ static int record(lua_State *L) {
   check_options(L, 3, (const char *const[]){"external", NULL});
   bool external = option_boolean(L, 3, "external", false);
   Event *event = check_handle(L, 1, &EVENT_TYPE);
-  Stream *stream = lua_isnoneornil(L, 2) ? stream_for_device(L, event->resource.device)
-                                         : check_handle(L, 2, &STREAM_TYPE);
+  Stream *stream = optional_stream(L, 2, event->resource.device);
   check_status(L, event_record(event, stream, external));
   lua_settop(L, 1);
   return 1;

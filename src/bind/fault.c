@@ -2,6 +2,7 @@
 #include "bind/check.h"
 #include "bind/device.h"
 #include "bind/open.h"
+#include "bind/table.h"
 
 static CUresult check_code(lua_State *L) { return (CUresult)check_integer(L, 1, 0, INT32_MAX); }
 
@@ -51,16 +52,14 @@ static int fault(lua_State *L) {
   lua_insert(L, -2);
   lua_setfield(L, -2, "message");
   set_integer_field(L, "code", code);
-  lua_pushstring(L, name_of(device->driver, (CUresult)code));
-  lua_setfield(L, -2, "name");
-  lua_pushboolean(L, device->fault.fatal);
-  lua_setfield(L, -2, "fatal");
+  set_string_field(L, "name", name_of(device->driver, (CUresult)code));
+  set_boolean_field(L, "fatal", device->fault.fatal);
   return 1;
 }
 
 void open_fault(lua_State *L) {
-  static const luaL_Reg functions[] = {
+  static const luaL_Reg FUNCTIONS[] = {
       {"error_name", error_name}, {"error_string", error_string}, {NULL, NULL}};
   add_methods(L, &DEVICE_TYPE, (const luaL_Reg[]){{"fault", fault}, {NULL, NULL}});
-  add_functions(L, MODULE_INDEX, functions);
+  add_functions(L, MODULE_INDEX, FUNCTIONS);
 }

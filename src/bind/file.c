@@ -120,7 +120,7 @@ static int write_picture(lua_State *L) {
 }
 
 void open_file(lua_State *L) {
-  static const luaL_Reg natives[] = {{"open_file", open_any},
+  static const luaL_Reg NATIVES[] = {{"open_file", open_any},
                                      {"read_bytes", read_bytes},
                                      {"read_elements", read_elements},
                                      {"read_picture", read_picture},
@@ -128,5 +128,5 @@ void open_file(lua_State *L) {
                                      {"write_picture", write_picture},
                                      {NULL, NULL}};
   register_type(L, &FILE_TYPE);
-  add_functions(L, NATIVE_INDEX, natives);
+  add_functions(L, NATIVE_INDEX, NATIVES);
 }

@@ -46,8 +46,7 @@ static int uses(lua_State *L) {
 /* graph:launch([stream]) */
 static int launch(lua_State *L) {
   Graph *graph = check_handle(L, 1, &GRAPH_TYPE);
-  Stream *stream = lua_isnoneornil(L, 2) ? stream_for_device(L, graph->resource.device)
-                                         : check_handle(L, 2, &STREAM_TYPE);
+  Stream *stream = optional_stream(L, 2, graph->resource.device);
   check_status(L, graph_launch(graph, stream));
   return 0;
 }

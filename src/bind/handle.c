@@ -126,7 +126,7 @@ void add_fields(lua_State *L, const HandleType *type, const Field *fields) {
 }
 
 void register_type(lua_State *L, const HandleType *type) {
-  static const luaL_Reg common[] = {{"close", handle_close},
+  static const luaL_Reg COMMON[] = {{"close", handle_close},
                                     {"__close", handle_close},
                                     {"__gc", handle_close},
                                     {"__index", handle_index},
@@ -137,7 +137,7 @@ void register_type(lua_State *L, const HandleType *type) {
   lua_pushlightuserdata(L, (void *)type);
   lua_rawsetp(L, -2, &TYPE_KEY);
   lua_rawsetp(L, LUA_REGISTRYINDEX, type);
-  for (const luaL_Reg *method = common; method->name; method++) {
+  for (const luaL_Reg *method = COMMON; method->name; method++) {
     lua_pushlightuserdata(L, (void *)type);
     push_members(L, type->class_name);
     lua_pushcclosure(L, method->func, 2);

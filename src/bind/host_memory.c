@@ -100,9 +100,7 @@ Error *host_export(lua_State *L, int index, Access access, CUstream stream, size
 }
 
 void *host_data(const Buffer *buffer) {
-  const Allocation *allocation = buffer->allocation;
-  if (allocation->host)
-    return allocation->host + (buffer->address - allocation->resource.range.begin);
+  if (buffer->allocation->host) return buffer_host_address(buffer);
   return (void *)(uintptr_t)buffer->address; /* NOLINT(performance-no-int-to-ptr) */
 }
 

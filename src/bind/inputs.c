@@ -2,6 +2,7 @@
 #include "bind/inputs.h"
 
 #include "bind/open.h"
+#include "bind/table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -314,14 +315,11 @@ static int buffer_layout(lua_State *L) {
   Buffer buffer = *found;
   int layout = write_buffer(&buffer, (int64_t[1 + 2 * MAX_DIMENSIONS]){0});
   lua_createtable(L, 0, 4);
-  lua_pushstring(L, DTYPES[buffer.dtype].name);
-  lua_setfield(L, -2, "dtype");
+  set_string_field(L, "dtype", DTYPES[buffer.dtype].name);
   push_integer_list(L, buffer.shape.lengths, buffer.shape.rank);
   lua_setfield(L, -2, "shape");
-  lua_pushboolean(L, layout & LAYOUT_SMALL);
-  lua_setfield(L, -2, "small");
-  lua_pushboolean(L, layout & LAYOUT_DENSE);
-  lua_setfield(L, -2, "dense");
+  set_boolean_field(L, "small", layout & LAYOUT_SMALL);
+  set_boolean_field(L, "dense", layout & LAYOUT_DENSE);
   return 1;
 }
 

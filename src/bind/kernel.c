@@ -5,6 +5,7 @@
 #include "bind/lua_kernel.h"
 #include "bind/module.h"
 #include "bind/open.h"
+#include "bind/table.h"
 
 #include <string.h>
 
@@ -139,8 +140,7 @@ static int kernel_get_occupancy(lua_State *L) {
   set_integer_field(L, "block", occupancy.block);
   set_integer_field(L, "blocks_per_multiprocessor", occupancy.blocks_per_multiprocessor);
   set_integer_field(L, "grid", occupancy.grid);
-  lua_pushnumber(L, occupancy.fraction);
-  lua_setfield(L, -2, "fraction");
+  set_number_field(L, "fraction", occupancy.fraction);
   return 1;
 }
 

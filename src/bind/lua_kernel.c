@@ -8,6 +8,7 @@
 #include "bind/module.h"
 #include "bind/open.h"
 
+static const char VARIANTS_MODULE[] = "cuda.compiler.variants";
 static const HandleType LUA_KERNEL_TYPE;
 
 /* The handle's user values. A family lists the variants that all closures of a function share. */
@@ -45,16 +46,10 @@ static inline Call begin_call(lua_State *L, int first_argument) {
                 top + 1, top + 2,        .small_grid = true};
 }
 
-static void push_variants_function(lua_State *L, const char *name) {
-  push_embedded_module(L, "cuda.compiler.variants");
-  lua_getfield(L, -1, name);
-  lua_remove(L, -2);
-}
-
 /* Calls variants[name](family, closure, small_grid, sizes_missed, arguments...) for one result. */
 static void call_compiler(lua_State *L, const char *name, const Call *call) {
   if (!lua_checkstack(L, call->argument_count + LUA_MINSTACK)) raise_status(L, error_no_memory());
-  push_variants_function(L, name);
+  push_embedded_function(L, VARIANTS_MODULE, name);
   lua_pushvalue(L, call->family);
   lua_pushvalue(L, call->closure);
   lua_pushboolean(L, call->small_grid);
@@ -153,7 +148,7 @@ int new_lua_kernel(lua_State *L) {
   lua_settop(L, 2);
   if (lua_iscfunction(L, 1)) raise_argument(L, 1, "Lua function expected, got a C function");
   check_options(L, 2, OPTIONS);
-  push_variants_function(L, "family");
+  push_embedded_function(L, VARIANTS_MODULE, "family");
   lua_pushvalue(L, 1);
   push_function_code(L, 1);
   lua_pushboolean(L, option_boolean(L, 2, "checks", true));

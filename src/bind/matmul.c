@@ -1,5 +1,6 @@
 /* a:matmul(b). */
 #include "core/matmul.h"
+#include "bind/embedded.h"
 
 #include "bind/current.h"
 #include "bind/element.h"
@@ -11,8 +12,7 @@ enum { LEFT = 1, RIGHT, OPTIONS, OUT };
 
 static Dtype common_dtype(lua_State *L, Dtype a, Dtype b) {
   if (a == b) return a;
-  push_embedded_module(L, "cuda.array.promotion");
-  lua_getfield(L, -1, "common");
+  push_embedded_function(L, "cuda.array.promotion", "common");
   lua_createtable(L, 2, 0);
   lua_pushstring(L, DTYPES[a].name);
   lua_rawseti(L, -2, 1);

@@ -4,6 +4,7 @@
 #include "bind/buffer.h"
 #include "bind/current.h"
 #include "bind/open.h"
+#include "bind/table.h"
 #include "core/cache.h"
 
 #include <string.h>
@@ -143,10 +144,8 @@ static int compiler_info(lua_State *L) {
   lua_createtable(L, 0, 3);
   lua_pushfstring(L, "%d.%d", version / 1000, version % 1000 / 10);
   lua_setfield(L, -2, "version");
-  lua_pushstring(L, path);
-  lua_setfield(L, -2, "path");
-  lua_pushstring(L, cache_folder(folder) ? folder : NULL);
-  lua_setfield(L, -2, "cache");
+  set_string_field(L, "path", path);
+  set_string_field(L, "cache", cache_folder(folder) ? folder : NULL);
   return 1;
 }
 

@@ -1,4 +1,4 @@
-/* Opening the module, and loading the Lua code that is embedded in it. */
+/* Opening the module, one area after another. */
 #pragma once
 
 #include "bind/state.h"
@@ -12,9 +12,3 @@ enum { MODULE_INDEX = 1, NATIVE_INDEX = 2 };
 
 /* Adds functions to one of those tables. */
 void add_functions(lua_State *L, int index, const luaL_Reg *functions);
-
-/* Pushes an embedded module, such as "cuda.compiler", loading it the first time. */
-void push_embedded_module(lua_State *L, const char *name);
-
-/* How the chunk name of every embedded module starts. */
-#define EMBEDDED_CHUNK_PREFIX "=[luacuda] "

@@ -67,10 +67,10 @@ static int attribute(lua_State *L) {
 }
 
 void open_peer(lua_State *L) {
-  static const luaL_Reg methods[] = {
+  static const luaL_Reg METHODS[] = {
       {"can_access_peer", can_access},  {"enable_peer_access", enable},
       {"disable_peer_access", disable}, {"peers", list_peers},
       {"peer_attribute", attribute},    {NULL, NULL},
   };
-  add_methods(L, &DEVICE_TYPE, methods);
+  add_methods(L, &DEVICE_TYPE, METHODS);
 }

@@ -4,6 +4,7 @@
 #include "bind/current.h"
 #include "bind/device.h"
 #include "bind/open.h"
+#include "bind/table.h"
 #include "core/pointer.h"
 
 #include <string.h>
@@ -92,11 +93,6 @@ static int register_memory(lua_State *L) {
   return 1;
 }
 
-static void set_boolean_field(lua_State *L, const char *name, bool value) {
-  lua_pushboolean(L, value);
-  lua_setfield(L, -2, name);
-}
-
 static void set_host_flags(lua_State *L, Device *device, char *host) {
   unsigned flags = 0;
   check_status(L, DEVICE_CALL(device, MemHostGetFlags, &flags, host));
@@ -112,8 +108,7 @@ static int pointer_attributes(lua_State *L) {
   Pointer pointer;
   check_status(L, pointer_describe(device->runtime, device, address, &pointer));
   lua_newtable(L);
-  lua_pushstring(L, pointer.known ? MEMORY_NAMES[pointer.memory] : "unregistered");
-  lua_setfield(L, -2, "memory");
+  set_string_field(L, "memory", pointer.known ? MEMORY_NAMES[pointer.memory] : "unregistered");
   if (!pointer.known) return 1;
   if (pointer.device) {
     push_device(L, pointer.device);
@@ -129,9 +124,9 @@ static int pointer_attributes(lua_State *L) {
 }
 
 void open_pointer(lua_State *L) {
-  static const luaL_Reg functions[] = {{"wrap", wrap},
+  static const luaL_Reg FUNCTIONS[] = {{"wrap", wrap},
                                        {"register", register_memory},
                                        {"pointer_attributes", pointer_attributes},
                                        {NULL, NULL}};
-  add_functions(L, MODULE_INDEX, functions);
+  add_functions(L, MODULE_INDEX, FUNCTIONS);
 }

@@ -146,12 +146,12 @@ static int trim_graph_memory(lua_State *L) {
 }
 
 void open_pool(lua_State *L) {
-  static const Field fields[] = {{"pool", push_own},
-                                 {"default_pool", push_default},
-                                 {"current_pool", push_current},
-                                 {NULL, NULL}};
+  static const Field DEVICE_FIELDS[] = {{"pool", push_own},
+                                        {"default_pool", push_default},
+                                        {"current_pool", push_current},
+                                        {NULL, NULL}};
   register_type(L, &POOL_TYPE);
-  add_fields(L, &DEVICE_TYPE, fields);
+  add_fields(L, &DEVICE_TYPE, DEVICE_FIELDS);
   add_methods(L, &DEVICE_TYPE,
               (const luaL_Reg[]){{"trim_graph_memory", trim_graph_memory}, {NULL, NULL}});
 }

@@ -1,5 +1,6 @@
 /* cuda.profile_range, and what lua/cuda/profile/ needs from C. */
 #include "core/profile.h"
+#include "bind/table.h"
 
 #include "bind/check.h"
 #include "bind/open.h"
@@ -80,19 +81,16 @@ static int wait_for(lua_State *L) {
 }
 
 static void set_seconds_field(lua_State *L, const char *name, uint64_t nanoseconds) {
-  lua_pushnumber(L, (lua_Number)nanoseconds / 1e9);
-  lua_setfield(L, -2, name);
+  set_number_field(L, name, (lua_Number)nanoseconds / 1e9);
 }
 
 static void push_entry(lua_State *L, const Totals *totals) {
   const Site *site = totals->site;
   lua_newtable(L);
-  lua_pushstring(L, site->kind);
-  lua_setfield(L, -2, "kind");
+  set_string_field(L, "kind", site->kind);
   lua_pushlstring(L, site->name.data, site->name.size);
   lua_setfield(L, -2, "name");
-  lua_pushstring(L, site->place.line ? site->place.source : "?");
-  lua_setfield(L, -2, "source");
+  set_string_field(L, "source", site->place.line ? site->place.source : "?");
   set_integer_field(L, "line", site->place.line);
   set_integer_field(L, "calls", (lua_Integer)totals->calls);
   set_integer_field(L, "untimed_calls", (lua_Integer)(totals->calls - totals->timed_calls));
@@ -141,10 +139,10 @@ static int begin_range(lua_State *L) {
 }
 
 void open_profile(lua_State *L) {
-  static const luaL_Reg natives[] = {
+  static const luaL_Reg NATIVES[] = {
       {"begin_profile", begin}, {"wait_for_profile", wait_for}, {"end_profile", end}, {NULL, NULL}};
   register_type(L, &PROFILER_TYPE);
   register_type(L, &RANGE_TYPE);
-  add_functions(L, NATIVE_INDEX, natives);
+  add_functions(L, NATIVE_INDEX, NATIVES);
   add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"profile_range", begin_range}, {NULL, NULL}});
 }

@@ -2,7 +2,7 @@
 #include "bind/raise.h"
 
 #include "bind/buffer.h"
-#include "bind/open.h"
+#include "bind/embedded.h"
 #include "core/failures.h"
 
 #include <ctype.h>

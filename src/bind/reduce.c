@@ -130,12 +130,7 @@ static Element empty_result(lua_State *L, const Request *request, Dtype dtype) {
   if (!fold->has_empty_value)
     raise_error(L, "the %s of no elements has no value%s", fold->name,
                 fold == &USERS_FOLD ? "; give an 'init'" : "");
-  Element element = 0;
-  if (DTYPES[dtype].kind == KIND_FLOAT)
-    dtype_store_float(dtype, &element, fold->empty_value);
-  else
-    dtype_store_integer(dtype, &element, (int64_t)fold->empty_value);
-  return element;
+  return element_of(dtype, fold->empty_value);
 }
 
 static void plan(lua_State *L, Request *request, int result, Reduction *reduction) {

@@ -3,8 +3,8 @@
 
 #include "bind/current.h"
 #include "bind/element.h"
+#include "bind/embedded.h"
 #include "bind/module.h"
-#include "bind/open.h"
 #include "core/copy.h"
 
 #include <string.h>
@@ -38,6 +38,7 @@ enum { MAX_ROUTINES = 4096, MAX_CHAIN = 64 };
 /* In the registry: the families by function. Item 1 counts the routines. */
 static const char FAMILIES_KEY = 0;
 
+static const char ROUTINES_MODULE[] = "cuda.array.routines";
 static const char *const PURPOSE_NAMES[] = {"map", "reduce"};
 
 static int part_count(const ArrayCall *call) {
@@ -154,12 +155,6 @@ static bool routine_fits(lua_State *L, ArrayCall *call, const Types *types) {
   return true;
 }
 
-static void push_maker(lua_State *L, const char *name) {
-  push_embedded_module(L, "cuda.array.routines");
-  lua_getfield(L, -1, name);
-  lua_remove(L, -2);
-}
-
 static void count_routine(lua_State *L) {
   push_registry_table(L, &FAMILIES_KEY, NULL);
   lua_rawgeti(L, -1, 1);
@@ -175,7 +170,7 @@ static void count_routine(lua_State *L) {
 static void push_new_routine(lua_State *L, const Task *task, const Types *types) {
   Routine *routine = lua_newuserdatauv(L, sizeof *routine, NEXT_ROUTINE);
   int index = lua_gettop(L), description = index + 1;
-  push_maker(L, PURPOSE_NAMES[task->purpose]);
+  push_embedded_function(L, ROUTINES_MODULE, PURPOSE_NAMES[task->purpose]);
   lua_pushvalue(L, task->function);
   if (task->combine)
     lua_pushvalue(L, task->combine);
@@ -271,7 +266,7 @@ static const Handle *look_up_kernel(lua_State *L, const ArrayCall *call) {
   lua_rawget(L, -2);
   const Handle *kernel = to_handle(L, -1, &KERNEL_TYPE);
   if (kernel && kernel->object) return kernel;
-  push_maker(L, "compile");
+  push_embedded_function(L, ROUTINES_MODULE, "compile");
   lua_pushvalue(L, -3);
   lua_pushlstring(L, form, sizeof(Form));
   lua_call(L, 2, 1);

@@ -92,12 +92,6 @@ static Error *read_source_file(const char *path, Source *source) {
   return NULL;
 }
 
-static const char *to_text(lua_State *L, int index) {
-  size_t size;
-  const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, &size) : NULL;
-  return text && strlen(text) == size ? text : NULL;
-}
-
 static void add_list(lua_State *L, int options, const char *name, const char *prefix,
                      Strings *list) {
   if (!push_option(L, options, name)) return;

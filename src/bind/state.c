@@ -2,6 +2,7 @@
 #include "bind/state.h"
 
 #include "bind/handle.h"
+#include "bind/table.h"
 #include "core/callback.h"
 #include "core/device.h"
 
@@ -81,8 +82,7 @@ void push_registry_table(lua_State *L, const void *key, const char *mode) {
   lua_pop(L, 1);
   lua_newtable(L);
   lua_createtable(L, 0, 1);
-  lua_pushstring(L, mode);
-  lua_setfield(L, -2, "__mode");
+  set_string_field(L, "__mode", mode);
   lua_setmetatable(L, -2);
   lua_pushvalue(L, -1);
   lua_rawsetp(L, LUA_REGISTRYINDEX, key);

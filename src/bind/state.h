@@ -12,7 +12,7 @@ typedef struct CallbackQueue CallbackQueue;
 typedef struct State {
   Runtime *runtime; /* NULL once the Lua state is closing */
   lua_State *main_thread;
-  const Choice *main_choice; /* see current.h */
+  const Choice *main_choice; /* see current.c */
   bool coroutines_have_chosen;
   Link handles;
   unsigned handles_made;

@@ -8,12 +8,6 @@
 #include "bind/open.h"
 #include "core/event.h"
 
-StreamRole stream_role(const Stream *stream) {
-  StreamRole role = 0;
-  while (role < STREAM_ROLE_COUNT && stream->device->streams[role] != stream) role++;
-  return role;
-}
-
 void push_standing_stream(lua_State *L, Device *device, StreamRole role) {
   Stream *stream = NULL;
   check_status(L, device_stream(device, role, &stream));

@@ -2,6 +2,7 @@
 #include "bind/buffer.h"
 #include "bind/open.h"
 #include "bind/stream.h"
+#include "bind/table.h"
 
 /* In the order of CUaccessProperty. */
 static const char *const PROPERTIES[] = {"normal", "streaming", "persisting", NULL};
@@ -61,12 +62,9 @@ static int get_l2_window(lua_State *L) {
   lua_createtable(L, 0, 5);
   set_integer_field(L, "ptr", (lua_Integer)(uintptr_t)window.base_ptr);
   set_integer_field(L, "nbytes", (lua_Integer)window.num_bytes);
-  lua_pushnumber(L, window.hitRatio);
-  lua_setfield(L, -2, "hit_ratio");
-  lua_pushstring(L, PROPERTIES[window.hitProp]);
-  lua_setfield(L, -2, "hit");
-  lua_pushstring(L, PROPERTIES[window.missProp]);
-  lua_setfield(L, -2, "miss");
+  set_number_field(L, "hit_ratio", window.hitRatio);
+  set_string_field(L, "hit", PROPERTIES[window.hitProp]);
+  set_string_field(L, "miss", PROPERTIES[window.missProp]);
   return 1;
 }
 
@@ -110,7 +108,7 @@ static int copy_attributes(lua_State *L) {
 }
 
 void open_stream_attributes(lua_State *L) {
-  static const luaL_Reg methods[] = {
+  static const luaL_Reg METHODS[] = {
       {"l2_window", get_l2_window},
       {"set_l2_window", set_l2_window},
       {"synchronization_policy", get_synchronization_policy},
@@ -118,5 +116,5 @@ void open_stream_attributes(lua_State *L) {
       {"copy_attributes", copy_attributes},
       {NULL, NULL},
   };
-  add_methods(L, &STREAM_TYPE, methods);
+  add_methods(L, &STREAM_TYPE, METHODS);
 }

@@ -20,5 +20,6 @@ const HandleType SURFACE_TYPE = {.name = "surface",
 
 void open_surface(lua_State *L) {
   register_type(L, &SURFACE_TYPE);
+  add_fields(L, &SURFACE_TYPE, RESOURCE_FIELDS);
   add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"surface", surface_new}, {NULL, NULL}});
 }

@@ -106,9 +106,7 @@ static void push_handle(lua_State *L, void *object) {
   lua_pushinteger(L, (lua_Integer)((Texture *)object)->handle);
 }
 
-static void push_home(lua_State *L, void *object) { push_device(L, ((Resource *)object)->device); }
-
-const Field TEXTURE_FIELDS[] = {{"handle", push_handle}, {"device", push_home}, {NULL, NULL}};
+const Field TEXTURE_FIELDS[] = {{"handle", push_handle}, {NULL, NULL}};
 
 const HandleType TEXTURE_TYPE = {.name = "texture",
                                  .class_name = "cuda.Texture",
@@ -117,5 +115,6 @@ const HandleType TEXTURE_TYPE = {.name = "texture",
 
 void open_texture(lua_State *L) {
   register_type(L, &TEXTURE_TYPE);
+  add_fields(L, &TEXTURE_TYPE, RESOURCE_FIELDS);
   add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"texture", texture_new}, {NULL, NULL}});
 }

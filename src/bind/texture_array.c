@@ -1,4 +1,5 @@
 /* cuda.TextureArray: the storage of filtered textures and of surfaces. */
+#include "bind/table.h"
 #include "bind/texture.h"
 
 #include "bind/buffer.h"
@@ -126,16 +127,10 @@ ARRAY_FIELD(dtype, lua_pushstring(L, DTYPES[array.texels.dtype].name))
 ARRAY_FIELD(channels, lua_pushinteger(L, array.texels.channels))
 ARRAY_FIELD(layered, lua_pushboolean(L, array.texels.layered))
 ARRAY_FIELD(levels, lua_pushinteger(L, array.level_count))
-ARRAY_FIELD(home, push_device(L, array.resource.device))
 
 static const Field FIELDS[] = {
-    {"shape", push_shape},
-    {"dtype", push_dtype},
-    {"channels", push_channels},
-    {"layered", push_layered},
-    {"levels", push_levels},
-    {"device", push_home},
-    {NULL, NULL},
+    {"shape", push_shape},     {"dtype", push_dtype},   {"channels", push_channels},
+    {"layered", push_layered}, {"levels", push_levels}, {NULL, NULL},
 };
 
 static const luaL_Reg METHODS[] = {
@@ -151,5 +146,6 @@ const HandleType TEXTURE_ARRAY_TYPE = {.name = "texture array",
 
 void open_texture_array(lua_State *L) {
   register_type(L, &TEXTURE_ARRAY_TYPE);
+  add_fields(L, &TEXTURE_ARRAY_TYPE, RESOURCE_FIELDS);
   add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"texture_array", array_new}, {NULL, NULL}});
 }

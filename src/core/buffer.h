@@ -49,6 +49,10 @@ static inline size_t buffer_bytes(const Buffer *buffer) {
   return (size_t)buffer->size * DTYPES[buffer->dtype].size;
 }
 
+/* Where the host sees the first element of a buffer in pinned memory. */
+static inline char *buffer_host_address(const Buffer *buffer) {
+  return buffer->allocation->host + (buffer->address - buffer->allocation->resource.range.begin);
+}
 static inline Use buffer_use(const Buffer *buffer, Access access) {
   return (Use){&buffer->allocation->resource, buffer->range, access};
 }

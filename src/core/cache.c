@@ -4,6 +4,8 @@
  * to its share of the limit, so a store looks at a sixteenth of the entries. */
 #include "core/cache.h"
 
+#include "core/file.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -188,23 +190,16 @@ static void evict(DIR *listing, size_t room) {
   free(residents);
 }
 
-static bool write_all(int file, Bytes bytes) {
-  while (bytes.size > 0) {
-    ssize_t count = TEMP_FAILURE_RETRY(write(file, bytes.data, bytes.size));
-    if (count <= 0) return false;
-    bytes = (Bytes){bytes.data + count, bytes.size - (size_t)count};
-  }
-  return true;
-}
-
 static void write_entry(int shard, const char *name, Bytes entry) {
   char temporary[2 * NAME_SIZE];
   snprintf(temporary, sizeof temporary, "%s.tmp%d", name, (int)gettid());
   int file = openat(shard, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (file < 0) return;
-  bool written = write_all(file, entry);
-  if (close(file) != 0 || !written || renameat(shard, temporary, shard, name) != 0)
+  FilePart part = {.file = &(File){.descriptor = file}};
+  Error *error = file_write(&part, 0, (void *)entry.data, entry.size);
+  if (close(file) != 0 || error || renameat(shard, temporary, shard, name) != 0)
     unlinkat(shard, temporary, 0);
+  error_free(error);
 }
 
 void cache_store(CacheKey key, const Bytes *parts, size_t count) {

@@ -109,6 +109,12 @@ Error *device_stream(Device *device, StreamRole role, Stream **stream) {
   return NULL;
 }
 
+StreamRole stream_role(const Stream *stream) {
+  StreamRole role = 0;
+  while (role < STREAM_ROLE_COUNT && stream->device->streams[role] != stream) role++;
+  return role;
+}
+
 Error *device_pool(Device *device, CUmemoryPool *pool) {
   if (!device->pool) {
     CUmemPoolProps properties = {

@@ -106,6 +106,8 @@ MUST_CHECK Error *device_attribute(Device *device, CUdevice_attribute attribute,
 /* The device keeps the stream; it is made on first use. */
 MUST_CHECK Error *device_stream(Device *device, StreamRole role, Stream **stream);
 
+/* The stream's role on its device, or STREAM_ROLE_COUNT for a stream of the script's own. */
+StreamRole stream_role(const Stream *stream);
 MUST_CHECK Error *device_pool(Device *device, CUmemoryPool *pool);
 
 /* Waits for all that this runtime has queued on the device. */

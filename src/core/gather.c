@@ -3,6 +3,7 @@
 
 #include "core/builtin.h"
 #include "core/failures.h"
+#include "core/integers.h"
 #include "core/loop.h"
 #include "core/scratch.h"
 #include "core/walk.h"

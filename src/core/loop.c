@@ -1,6 +1,8 @@
 /* Broadcasting, and the plan of an elementwise kernel. */
 #include "core/loop.h"
 
+#include "core/integers.h"
+
 #include <stdlib.h>
 
 enum { WIDEST_ACCESS = 16, MAP_THREADS = 256, UNPACKED_DEPTH = 4, TILE = 32 };

@@ -84,5 +84,3 @@ void loop_finish(Loop *loop, int64_t size);
 /* Below so many elements a launch takes longer than the work, so one plain kernel serves every
  * layout of a rank, and less is compiled. */
 enum { LEAST_TUNED_SIZE = 1 << 15 };
-
-static inline int64_t ceiling_divide(int64_t a, int64_t b) { return (a + b - 1) / b; }

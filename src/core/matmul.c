@@ -5,6 +5,7 @@
 #include "core/blas.h"
 #include "core/builtin.h"
 #include "core/copy.h"
+#include "core/integers.h"
 #include "core/loop.h"
 #include "core/scratch.h"
 #include "core/walk.h"

@@ -122,8 +122,7 @@ static Error *locate(Device **device, Buffer *buffer, bool extends_loan, Wrappin
 }
 
 Error *buffer_wrap(Device *device, Buffer *buffer, Borrowing borrowing) {
-  Wrapping wrapping = {
-      .read_only = borrowing.read_only, .release = borrowing.release, .context = borrowing.context};
+  Wrapping wrapping = {.read_only = borrowing.read_only};
   buffer->allocation = NULL;
   TRY(buffer_check_layout(buffer));
   if (buffer->size) TRY(locate(&device, buffer, borrowing.extends_loan, &wrapping));

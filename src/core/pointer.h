@@ -27,10 +27,8 @@ MUST_CHECK Error *buffer_check_bounds(const Buffer *buffer, Range range);
 
 typedef struct Borrowing {
   bool read_only;
-  /* If the memory is already borrowed with a `release`, hold that off too. */
+  /* If the memory is a loan from the host, hold off its `release` too. */
   bool extends_loan;
-  void (*release)(Allocation *allocation, void *context); /* as in Wrapping */
-  void *context;
 } Borrowing;
 
 /* Gives a new allocation to a buffer that has only its address, dtype, shape and strides, once the

@@ -2,7 +2,7 @@
 #include "core/random.h"
 
 #include "core/builtin.h"
-#include "core/loop.h"
+#include "core/integers.h"
 
 enum { THREADS = 256, DRAWS_PER_BLOCK = THREADS * 8 };
 

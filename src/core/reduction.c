@@ -1,6 +1,8 @@
 /* How the threads of a reduction share its work. */
 #include "core/reduction.h"
 
+#include "core/integers.h"
+
 #include <stdlib.h>
 
 enum {
@@ -13,9 +15,6 @@ enum {
   LONGEST_RUN = 32,
   SCRATCH_ALIGNMENT = 256
 };
-
-static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
-static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
 
 static int64_t power_of_two_from(int64_t least, int64_t most) {
   int64_t power = 1;

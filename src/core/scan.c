@@ -2,7 +2,7 @@
 #include "core/scan.h"
 
 #include "core/builtin.h"
-#include "core/loop.h"
+#include "core/integers.h"
 #include "core/scratch.h"
 
 static const char FILE_NAME[] = "cuda/kernels/scan.cuh";

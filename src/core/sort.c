@@ -3,7 +3,7 @@
 #include "core/sort.h"
 
 #include "core/builtin.h"
-#include "core/loop.h"
+#include "core/integers.h"
 #include "core/scratch.h"
 
 #include <math.h>

@@ -19,8 +19,3 @@ MUST_CHECK Error *staging_small(const Buffer *like, Device *device, Access acces
 MUST_CHECK Error *staging_slots(Device *device, Buffer *slots);
 
 void staging_release(Device *device);
-
-/* Where the host sees the first element of a buffer in pinned memory. */
-static inline char *buffer_host_address(const Buffer *buffer) {
-  return buffer->allocation->host + (buffer->address - buffer->allocation->resource.range.begin);
-}

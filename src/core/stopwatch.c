@@ -2,6 +2,7 @@
 #include "core/stopwatch.h"
 
 #include "core/gate.h"
+#include "core/integers.h"
 #include "core/profile.h"
 #include "core/wait.h"
 
@@ -88,14 +89,12 @@ static CUresult elapsed(const Device *device, CUevent start, CUevent stop, int64
   return result;
 }
 
-static int64_t greater(int64_t a, int64_t b) { return a > b ? a : b; }
-
 /* Nothing starts before it is queued, so each lap on an idle stream corrects the anchor's time. */
 static int64_t place_start(Device *device, Lap *lap) {
   Stopwatch *watch = device->stopwatch;
   int64_t step = 0;
   if (watch->anchor_time) elapsed(device, watch->anchor, lap->start, &step);
-  watch->anchor_time = greater(watch->anchor_time + step, (int64_t)lap->start_time);
+  watch->anchor_time = larger(watch->anchor_time + step, (int64_t)lap->start_time);
   CUevent previous = watch->anchor;
   watch->anchor = lap->start;
   lap->start = previous;
@@ -106,11 +105,11 @@ static void report_lap(Lane *lane, Lap *lap, int64_t length) {
   Device *device = lane->stream->device;
   int64_t delay = 0;
   if (lap->is_late) elapsed(device, lap->start, lap->late_start, &delay);
-  delay = greater(delay, 0);
-  int64_t start = place_start(device, lap) + (delay < length ? delay : length);
+  delay = larger(delay, 0);
+  int64_t start = place_start(device, lap) + smaller(delay, length);
   Measurement *measurement = &lap->measurement;
-  measurement->start = (uint64_t)greater(start, (int64_t)lane->end);
-  measurement->nanoseconds = (uint64_t)greater(length - delay - device->stopwatch->overhead, 0);
+  measurement->start = (uint64_t)larger(start, (int64_t)lane->end);
+  measurement->nanoseconds = (uint64_t)larger(length - delay - device->stopwatch->overhead, 0);
   lane->end = measurement->start + measurement->nanoseconds;
   profiler_add_time(lane->stream, &lane->introduced, measurement);
 }

@@ -2,6 +2,7 @@
 #include "core/strided.h"
 
 #include "core/builtin.h"
+#include "core/integers.h"
 #include "core/walk.h"
 
 #include <stdlib.h>
@@ -43,7 +44,7 @@ static Axis *axis_to_turn(Walk *walk) {
   return densest != last && tiles_fill ? densest : NULL;
 }
 
-static int64_t tile_count(Axis axis) { return (axis.length + TILE - 1) / TILE; }
+static int64_t tile_count(Axis axis) { return ceiling_divide(axis.length, TILE); }
 
 Error *strided_copy(Stream *stream, const Buffer *target, const Buffer *source) {
   Walk walk = walk_of(target, source);

@@ -127,9 +127,8 @@ void trace_add_track(Trace *trace, const Stream *stream) {
   const Device *device = stream->device;
   char device_name[32], numbered[32];
   snprintf(device_name, sizeof device_name, "device %d", device->ordinal);
-  const char *name = numbered;
-  for (int role = 0; role < STREAM_ROLE_COUNT; role++)
-    if (device->streams[role] == stream && STREAM_NAMES[role]) name = STREAM_NAMES[role];
+  StreamRole role = stream_role(stream);
+  const char *name = role < STREAM_ROLE_COUNT && STREAM_NAMES[role] ? STREAM_NAMES[role] : numbered;
   if (name == numbered)
     snprintf(numbered, sizeof numbered, "stream %" PRIu64, ++trace->numbered_streams);
   put_names(trace, FIRST_DEVICE_ID + device->ordinal, device_name, FIRST_STREAM_ID + stream->serial,

@@ -12,7 +12,7 @@ typedef struct Driver {
 
   /* What libcuda has no call for. */
 
-  /* For the `is_cpu` field and for messages. Behaviour depends on the members below instead. */
+  /* Only for the field `device.is_cpu`. Behaviour depends on the members below instead. */
   bool is_cpu;
   /* Loads cubins, and so runs NVIDIA's libraries. Without it, modules are PTX. */
   bool runs_machine_code;

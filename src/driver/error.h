@@ -5,7 +5,7 @@
 #include <stdarg.h>
 
 typedef struct Error {
-  int code; /* the CUresult behind it, or 0 */
+  int code; /* the CUresult behind it, a negative ERROR_ code of core/, or 0 */
   const char *message;
 } Error;
 
