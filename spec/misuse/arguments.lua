@@ -173,6 +173,7 @@ local function try(call, place, value)
   local owner, key = trial.place(arguments, place.path)
   owner[key] = value.make(f)
   if is_endless(call, place.path, owner[key]) then return end
+  if key == "trace" and owner[key] == "1" then return end -- a good path, in the working folder
   local circumstance = ("%s at %s"):format(value.label, table.concat(place.path, "."))
   local results = trial.attempt(call, arguments, circumstance)
   if results and not allows(place.type, value.kind) then
