@@ -1,13 +1,16 @@
 local cuda = require "cuda"
 local support = require "spec.support"
 
+-- In a folder of its own, since any string can end up as the name of a trace. MALLOC_PERTURB_ keeps
+-- freed memory from looking right.
+local COMMAND = [[ln -s "$PWD/spec" %s && cd %s &&
+  MISUSE_FOLDER=$PWD LUACUDA_CPU_DEVICES=2 MALLOC_PERTURB_=165 "$LUACUDA" -l spec.misuse.%s -e '']]
+
 local function run(trial)
   local folder <close> = support.temporary_folder()
-  local output = support.run_well(("require 'spec.misuse.%s'"):format(trial), {
-    MISUSE_FOLDER = folder.path,
-    LUACUDA_CPU_DEVICES = 2,
-    MALLOC_PERTURB_ = 165, -- so that freed memory does not go on looking right
-  })
+  local path = support.quote(folder.path)
+  local output, status = support.shell(COMMAND:format(path, path, trial))
+  assert.are.equal(0, status, output)
   assert.is_true(tonumber(output:match("^(%d+) calls\n$")) > 500, output)
 end
 
