@@ -138,7 +138,8 @@ describe("a module", function()
 
     support.it_on_gpu("is compiled with the JIT options, which have a log", function()
       local jit = { verbose = true, optimization_level = 1, max_registers = 32 }
-      local module = cuda.module(PTX, { jit = jit })
+      -- The driver has a cache of its own, and logs only what it compiles.
+      local module = cuda.module(("%s// %a\n"):format(PTX, cuda.clock()), { jit = jit })
       assert.matches("twice.*registers", module:log())
     end)
   end)
