@@ -25,6 +25,11 @@ local function on_stream(f) return { stream = f.Stream } end
 local function one_thread(f)
   return { grid = { 1 }, block = { 1, 1 }, stream = f.Stream, uses = { f.out } }
 end
+-- An address holds nothing, so its owner is kept until the next is asked for.
+local function address_of(buffer)
+  fixtures.addressed = buffer
+  return buffer.ptr
+end
 local function compiling()
   return { defines = { N = 1 }, include_dirs = { "spec" }, headers = { ["a.h"] = "" },
     options = { "-DM" }, kernels = { "mix" } }
@@ -136,9 +141,8 @@ local ARGUMENTS = {
   { "profile_range", function() return "span" end },
   { "time", function() return nothing, 1 end },
 
-  -- An address holds nothing, so its owner comes along as an extra argument.
-  { "wrap", function(f) return f.vector.ptr, { 2 }, "float32", { strides = { 2 } }, f.vector end },
-  { "pointer_attributes", function(f) return f.vector.ptr, f.vector end },
+  { "wrap", function(f) return address_of(f.vector), { 2 }, "float32", { strides = { 2 } } end },
+  { "pointer_attributes", function(f) return address_of(f.vector) end },
   { "register", function() return tonumber(("%p"):format(HOST_MEMORY)) + 64, { 2 }, "uint8" end },
   { "Buffer:prefetch", function(f) return f.managed, f.Device, on_stream(f) end },
   { "Buffer:advise", function(f) return f.managed, "set_preferred_location", f.Device end },

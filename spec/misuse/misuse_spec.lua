@@ -17,6 +17,8 @@ end
 describe("every function, method, operator and field", function()
   it("refuses a value of the wrong kind, wherever it stands", function() run("arguments") end)
 
+  it("refuses an argument too many, unless it is nil", function() run("extras") end)
+
   it("gives its result although each call brings a full collection", function()
     run("collection")
   end)

@@ -2,6 +2,7 @@
 -- heap would make each collection slow. MISUSE_TRACE=1 names each call first, to place a crash.
 
 local cuda = require "cuda"
+local fixtures = require "spec.misuse.fixtures"
 
 local native = cuda._require "cuda.native"
 
@@ -92,6 +93,7 @@ function trial.finish()
   pcall(cuda.synchronize)
   assert(not cuda.device():fault(), "a kernel has faulted, which on a GPU is the end of CUDA")
   assert((cuda.array { 1, 2 } * 2):sum() == 6)
+  fixtures.addressed = nil
   for _ = 1, 2 do collectgarbage() end
   cuda.synchronize()
   local info = cuda.device():memory_info()

@@ -48,15 +48,20 @@ static void ensure_axis(lua_State *L) {
 
 /* x:cumsum([options]) */
 static int cumsum_method(lua_State *L) {
+  check_no_more(L, 2);
   ensure_axis(L);
   return push_worked(L, scan, scan_dtype(check_buffer(L, 1)->dtype));
 }
 
 /* x:sort([options]) */
-static int sort_method(lua_State *L) { return push_worked(L, sort, check_buffer(L, 1)->dtype); }
+static int sort_method(lua_State *L) {
+  check_no_more(L, 2);
+  return push_worked(L, sort, check_buffer(L, 1)->dtype);
+}
 
 /* x:argsort([options]) */
 static int argsort_method(lua_State *L) {
+  check_no_more(L, 2);
   ensure_axis(L);
   return push_worked(L, argsort, DTYPE_INT64);
 }
@@ -92,12 +97,16 @@ static int push_gathered(lua_State *L, GatherKind kind, int axis) {
 
 /* x:take(indices [, options]) */
 static int take(lua_State *L) {
+  check_no_more(L, 3);
   int axis = option_axis(L, 3);
   return push_gathered(L, axis == NO_AXIS ? GATHER_FLAT : GATHER_SLICES, axis);
 }
 
 /* x:take_along(indices [, options]) */
-static int take_along(lua_State *L) { return push_gathered(L, GATHER_ALONG, axis_or_last(L, 3)); }
+static int take_along(lua_State *L) {
+  check_no_more(L, 3);
+  return push_gathered(L, GATHER_ALONG, axis_or_last(L, 3));
+}
 
 void open_along(lua_State *L) {
   static const luaL_Reg METHODS[] = {{"cumsum", cumsum_method},   {"sort", sort_method},

@@ -42,6 +42,7 @@ void push_nested_buffer(lua_State *L, int index, Dtype dtype, BufferOptions opti
 
 /* cuda.array(nested_table [, dtype [, options]]) */
 static int array(lua_State *L) {
+  check_no_more(L, 3);
   lua_settop(L, 3);
   if (to_buffer(L, 1)) raise_argument(L, 1, "table expected, got a buffer; copy it with :clone()");
   if (!lua_istable(L, 1) && natural_dtype(L, 1) == DTYPE_COUNT) raise_expected(L, 1, "table");
@@ -52,6 +53,7 @@ static int array(lua_State *L) {
 
 /* cuda.from_bytes(string, dtype [, options]) */
 static int from_bytes(lua_State *L) {
+  check_no_more(L, 3);
   size_t size = 0;
   Packed packed = {.bytes = check_bytes(L, 1, &size)};
   packed.dtype = check_dtype(L, 2);
@@ -75,16 +77,19 @@ static int push_filled(lua_State *L, Dtype dtype, const Element *element, int op
 
 /* cuda.empty(shape [, dtype [, options]]) */
 static int empty(lua_State *L) {
+  check_no_more(L, 3);
   return push_filled(L, optional_dtype(L, 2, DTYPE_FLOAT64), NULL, 3);
 }
 
 /* cuda.zeros(shape [, dtype [, options]]) */
 static int zeros(lua_State *L) {
+  check_no_more(L, 3);
   return push_filled(L, optional_dtype(L, 2, DTYPE_FLOAT64), &(Element){0}, 3);
 }
 
 /* cuda.ones(shape [, dtype [, options]]) */
 static int ones(lua_State *L) {
+  check_no_more(L, 3);
   Dtype dtype = optional_dtype(L, 2, DTYPE_FLOAT64);
   Element one = element_of(dtype, 1);
   return push_filled(L, dtype, &one, 3);
@@ -92,6 +97,7 @@ static int ones(lua_State *L) {
 
 /* cuda.full(shape, value [, dtype [, options]]) */
 static int full(lua_State *L) {
+  check_no_more(L, 4);
   if (natural_dtype(L, 2) == DTYPE_COUNT) raise_expected(L, 2, "number or boolean");
   Dtype dtype = optional_dtype(L, 3, natural_dtype(L, 2));
   Element element = check_element(L, 2, dtype);
@@ -100,6 +106,7 @@ static int full(lua_State *L) {
 
 /* x:clone([options]) */
 static int clone(lua_State *L) {
+  check_no_more(L, 2);
   const Buffer *source = check_buffer(L, 1);
   BufferOptions options =
       check_buffer_options(L, 2, buffer_device(source), source->allocation->placement.memory);

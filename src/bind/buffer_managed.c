@@ -63,6 +63,7 @@ static Error *queue_prefetch(Stream *stream, const Buffer *buffer, const Device 
 
 /* x:prefetch([location [, options]]) */
 static int prefetch(lua_State *L) {
+  check_no_more(L, 3);
   check_options(L, 3, (const char *const[]){"stream", NULL});
   Stream *stream = option_handle(L, 3, "stream", &STREAM_TYPE);
   const Buffer *buffer = check_managed(L);
@@ -78,6 +79,7 @@ static int prefetch(lua_State *L) {
 
 /* x:advise(advice [, location]) */
 static int advise(lua_State *L) {
+  check_no_more(L, 3);
   const Buffer *buffer = check_managed(L);
   CUmem_advise advice = (CUmem_advise)(1 + check_choice(L, 2, "advice", ADVICE));
   Device *place = check_place(L, 3, buffer);

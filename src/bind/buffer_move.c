@@ -46,6 +46,7 @@ static void refill(lua_State *L, Supply *supply) {
 
 /* x:totable() */
 static int totable(lua_State *L) {
+  check_no_more(L, 1);
   const Buffer *buffer = check_buffer(L, 1);
   size_t size = buffer_bytes(buffer);
   if (buffer->contiguous && size > PIECE_BYTES) size = PIECE_BYTES;
@@ -60,6 +61,7 @@ static int totable(lua_State *L) {
 
 /* x:bytes() */
 static int bytes(lua_State *L) {
+  check_no_more(L, 1);
   const Buffer *buffer = check_buffer(L, 1);
   size_t size = buffer_bytes(buffer);
   luaL_Buffer storage;
@@ -125,6 +127,7 @@ void copy_value(lua_State *L, int target_index, int index, int options) {
 
 /* x:copy_from(source [, options]) */
 static int copy_from(lua_State *L) {
+  check_no_more(L, 3);
   lua_settop(L, 3);
   check_options(L, 3, (const char *const[]){"stream", NULL});
   copy_value(L, 1, 2, 3);
@@ -139,6 +142,7 @@ static void fill_with(lua_State *L, const Buffer *target, int index) {
 
 /* x:fill(value) */
 static int fill(lua_State *L) {
+  check_no_more(L, 2);
   fill_with(L, check_buffer(L, 1), 2);
   lua_settop(L, 1);
   return 1;
@@ -146,6 +150,7 @@ static int fill(lua_State *L) {
 
 /* x:ready() */
 static int ready(lua_State *L) {
+  check_no_more(L, 1);
   const Buffer *buffer = check_buffer(L, 1);
   bool is_ready = false;
   check_status(L, runtime_refuse_in_recording(buffer_device(buffer)->runtime, "ask for a result"));

@@ -15,6 +15,7 @@ static lua_Integer check_position(lua_State *L, int index, int64_t length, int64
 
 /* x:slice(first [, last [, axis]]) */
 static int slice(lua_State *L) {
+  check_no_more(L, 4);
   lua_settop(L, 4);
   const Shape *shape = &check_buffer(L, 1)->shape;
   if (shape->rank == 0) raise_error(L, "cannot slice a buffer with no dimensions");
@@ -30,6 +31,7 @@ static int slice(lua_State *L) {
 
 /* x:select(axis, i) */
 static int select_position(lua_State *L) {
+  check_no_more(L, 3);
   const Shape *shape = &check_buffer(L, 1)->shape;
   int axis = check_axis(L, 2, shape->rank);
   lua_Integer position = check_position(L, 3, shape->lengths[axis], 1, shape->lengths[axis]);
@@ -59,6 +61,7 @@ static int reshape(lua_State *L) {
   check_buffer(L, 1);
   if (lua_type(L, 3) == LUA_TNUMBER)
     raise_argument(L, 3, "a shape is one list, as in :reshape{2, -1}");
+  check_no_more(L, 2);
   check_shape(L, 2, -1, &shape);
   Buffer *view = push_view(L, 1);
   if (!fit_shape(L, &shape, view->size))
@@ -89,12 +92,14 @@ static int transpose(lua_State *L) {
       raise_argument(L, 2, "%s does not name each of the axes 1..%d once", shape_text(&given).text,
                      rank);
   }
+  check_no_more(L, 2);
   buffer_permute(push_view(L, 1), axes);
   return 1;
 }
 
 /* x:view(dtype) */
 static int view_as(lua_State *L) {
+  check_no_more(L, 2);
   check_buffer(L, 1);
   Dtype dtype = check_dtype(L, 2);
   check_status(L, buffer_reinterpret(push_view(L, 1), dtype));

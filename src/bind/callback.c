@@ -95,14 +95,22 @@ int finish_all_work(lua_State *L) {
   return 0;
 }
 
+/* cuda.poll() */
+static int poll_once(lua_State *L) {
+  check_no_more(L, 0);
+  return poll_callbacks(L);
+}
+
 /* cuda.poll_fd() */
 static int poll_descriptor(lua_State *L) {
+  check_no_more(L, 0);
   lua_pushinteger(L, callback_queue_descriptor(get_queue(L)));
   return 1;
 }
 
 /* stream:callback(fn) */
 static int add_callback(lua_State *L) {
+  check_no_more(L, 2);
   check_handle(L, 1, &STREAM_TYPE);
   check_function(L, 2);
   CallbackQueue *queue = get_queue(L);
@@ -122,5 +130,5 @@ void open_callback(lua_State *L) {
   add_methods(L, &STREAM_TYPE, (const luaL_Reg[]){{"callback", add_callback}, {NULL, NULL}});
   add_functions(
       L, MODULE_INDEX,
-      (const luaL_Reg[]){{"poll", poll_callbacks}, {"poll_fd", poll_descriptor}, {NULL, NULL}});
+      (const luaL_Reg[]){{"poll", poll_once}, {"poll_fd", poll_descriptor}, {NULL, NULL}});
 }

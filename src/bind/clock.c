@@ -1,8 +1,10 @@
 /* cuda.clock: Lua itself has no wall clock finer than a second. */
 #include "bind/open.h"
+#include "bind/raise.h"
 #include "core/wait.h"
 
 static int clock_seconds(lua_State *L) {
+  check_no_more(L, 0);
   lua_pushnumber(L, (lua_Number)clock_nanoseconds() / 1e9);
   return 1;
 }

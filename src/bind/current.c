@@ -116,15 +116,22 @@ static int guard_close(lua_State *L) {
   return 0;
 }
 
+static int guard_close_method(lua_State *L) {
+  check_no_more(L, 1);
+  return guard_close(L);
+}
+
 static const HandleType GUARD_TYPE = {
     .name = "guard",
     .class_name = "cuda.Guard",
     .user_values = 2,
-    .methods = (const luaL_Reg[]){{"close", guard_close}, {"__close", guard_close}, {NULL, NULL}},
+    .methods =
+        (const luaL_Reg[]){{"close", guard_close_method}, {"__close", guard_close}, {NULL, NULL}},
 };
 
 /* cuda.use(device_or_stream) */
 static int use(lua_State *L) {
+  check_no_more(L, 1);
   lua_settop(L, 1);
   void **open = new_handle(L, &GUARD_TYPE, NULL);
   lua_pushthread(L);
@@ -141,6 +148,7 @@ static int use(lua_State *L) {
 
 /* cuda.current_stream() */
 static int get_current_stream(lua_State *L) {
+  check_no_more(L, 0);
   const State *state = get_state(L);
   const Choice *choice = current_choice(L, state);
   if (!choice || !choice->stream) {

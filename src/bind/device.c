@@ -95,6 +95,7 @@ static Device *device_by_needs(lua_State *L, int index) {
 
 /* cuda.device([which]) */
 static int find_device(lua_State *L) {
+  check_no_more(L, 1);
   push_device(L, lua_isnoneornil(L, 1)           ? current_device(L)
                  : lua_istable(L, 1)             ? device_by_needs(L, 1)
                  : lua_type(L, 1) == LUA_TSTRING ? device_by_text(L, check_text(L, 1))
@@ -104,6 +105,7 @@ static int find_device(lua_State *L) {
 
 /* cuda.devices() */
 static int list_devices(lua_State *L) {
+  check_no_more(L, 0);
   Runtime *runtime = started_runtime(L);
   lua_createtable(L, runtime->device_count, 0);
   for (int i = 0; i < runtime->device_count; i++) {
@@ -115,18 +117,21 @@ static int list_devices(lua_State *L) {
 
 /* cuda.synchronize() */
 static int synchronize_current(lua_State *L) {
+  check_no_more(L, 0);
   finish_wait(L, device_synchronize(current_device(L)));
   return 0;
 }
 
 /* device:synchronize() */
 static int synchronize(lua_State *L) {
+  check_no_more(L, 1);
   finish_wait(L, device_synchronize(check_handle(L, 1, &DEVICE_TYPE)));
   return 0;
 }
 
 /* device:trim() */
 static int trim(lua_State *L) {
+  check_no_more(L, 1);
   check_status(L, device_trim(check_handle(L, 1, &DEVICE_TYPE)));
   check_deferred(L);
   return 0;
@@ -134,6 +139,7 @@ static int trim(lua_State *L) {
 
 /* device:memory_info() */
 static int memory_info(lua_State *L) {
+  check_no_more(L, 1);
   MemoryInfo info;
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   resources_sweep(device);

@@ -33,6 +33,7 @@ static bool push_attribute(lua_State *L, Device *device, int position) {
 
 /* device:attribute(name) */
 static int attribute(lua_State *L) {
+  check_no_more(L, 2);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   int position = check_choice(L, 2, "device attribute", NAMES);
   if (!push_attribute(L, device, position))
@@ -43,6 +44,7 @@ static int attribute(lua_State *L) {
 
 /* device:attributes() */
 static int attributes(lua_State *L) {
+  check_no_more(L, 1);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   lua_createtable(L, 0, sizeof NUMBERS / sizeof *NUMBERS);
   for (int position = 0; NAMES[position]; position++)
@@ -117,6 +119,7 @@ static int push_version(lua_State *L, int version) {
 
 /* cuda.driver_version() */
 static int driver_version(lua_State *L) {
+  check_no_more(L, 0);
   const Driver *driver = started_runtime(L)->driver;
   int version = 0;
   check_status(L, DRIVER_CALL(driver, DriverGetVersion, &version));
@@ -124,7 +127,10 @@ static int driver_version(lua_State *L) {
 }
 
 /* cuda.toolkit_version() */
-static int toolkit_version(lua_State *L) { return push_version(L, CUDA_VERSION); }
+static int toolkit_version(lua_State *L) {
+  check_no_more(L, 0);
+  return push_version(L, CUDA_VERSION);
+}
 
 void open_device_attributes(lua_State *L) {
   static const luaL_Reg METHODS[] = {

@@ -36,6 +36,7 @@ static unsigned read_flags(lua_State *L, Device *device) {
 
 /* device:flags() */
 static int get_flags(lua_State *L) {
+  check_no_more(L, 1);
   unsigned flags = read_flags(L, check_handle(L, 1, &DEVICE_TYPE));
   lua_newtable(L);
   set_string_field(L, "schedule", SCHEDULES[__builtin_ffs((int)flags & CU_CTX_SCHED_MASK)]);
@@ -45,6 +46,7 @@ static int get_flags(lua_State *L) {
 
 /* device:set_flags(flags) */
 static int set_flags(lua_State *L) {
+  check_no_more(L, 2);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   if (!lua_istable(L, 2)) raise_expected(L, 2, "table of flags");
   check_options(L, 2, FLAGS);
@@ -62,6 +64,7 @@ static int set_flags(lua_State *L) {
 
 /* device:limit(name) */
 static int get_limit(lua_State *L) {
+  check_no_more(L, 2);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   CUlimit limit = (CUlimit)check_choice(L, 2, "limit", LIMITS);
   size_t value = 0;
@@ -92,6 +95,7 @@ static lua_Integer greatest_limit(lua_State *L, Device *device, CUlimit limit) {
 
 /* device:set_limit(name, value) */
 static int set_limit(lua_State *L) {
+  check_no_more(L, 3);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   CUlimit limit = (CUlimit)check_choice(L, 2, "limit", LIMITS);
   lua_Integer value = check_integer(L, 3, 0, greatest_limit(L, device, limit));
@@ -110,6 +114,7 @@ static int set_limit(lua_State *L) {
 
 /* device:cache_config() */
 static int get_cache_config(lua_State *L) {
+  check_no_more(L, 1);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   CUfunc_cache preference = CU_FUNC_CACHE_PREFER_NONE;
   check_status(L, DEVICE_CALL(device, CtxGetCacheConfig, &preference));
@@ -119,6 +124,7 @@ static int get_cache_config(lua_State *L) {
 
 /* device:set_cache_config(preference) */
 static int set_cache_config(lua_State *L) {
+  check_no_more(L, 2);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   int preference = check_choice(L, 2, "cache preference", CACHE_PREFERENCES);
   check_status(L, DEVICE_CALL(device, CtxSetCacheConfig, (CUfunc_cache)preference));
@@ -127,6 +133,7 @@ static int set_cache_config(lua_State *L) {
 
 /* device:reset_persisting_l2() */
 static int reset_persisting_l2(lua_State *L) {
+  check_no_more(L, 1);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   /* It takes effect at once, so the work that was written before it must be over. */
   check_status(L, device_synchronize(device) ?: DEVICE_CALL(device, CtxResetPersistingL2Cache));
@@ -136,6 +143,7 @@ static int reset_persisting_l2(lua_State *L) {
 
 /* device:priority_range() */
 static int priority_range(lua_State *L) {
+  check_no_more(L, 1);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   int lowest = 0, highest = 0;
   check_status(L, DEVICE_CALL(device, CtxGetStreamPriorityRange, &lowest, &highest));
@@ -146,6 +154,7 @@ static int priority_range(lua_State *L) {
 
 /* device:reset() */
 static int reset(lua_State *L) {
+  check_no_more(L, 1);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   State *state = get_state(L);
   Runtime *runtime = state->runtime;

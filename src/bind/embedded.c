@@ -106,16 +106,25 @@ static int return_results(lua_State *L, int status, lua_KContext context) {
   return lua_gettop(L);
 }
 
-enum { LAZY_FUNCTION = 1, LAZY_MODULE = 2, LAZY_NAME = 3 };
+enum { LAZY_FUNCTION = 1, LAZY_PARAMETER_COUNT, LAZY_MODULE, LAZY_NAME };
+
+/* A function takes as many arguments as it has parameters; a metamethod takes what Lua gives. */
+static void load_lazy_function(lua_State *L) {
+  const char *name = lua_tostring(L, lua_upvalueindex(LAZY_NAME));
+  push_embedded_function(L, lua_tostring(L, lua_upvalueindex(LAZY_MODULE)), name);
+  lua_copy(L, -1, lua_upvalueindex(LAZY_FUNCTION));
+  lua_Debug function;
+  lua_getinfo(L, ">u", &function);
+  bool takes_any = function.isvararg || strncmp(name, "__", 2) == 0;
+  lua_pushinteger(L, takes_any ? LUAI_MAXSTACK : function.nparams);
+  lua_replace(L, lua_upvalueindex(LAZY_PARAMETER_COUNT));
+}
 
 /* Stands for a function of an embedded module. Being a C function, it also keeps the script's frame
  * on the stack in a tail call, for errors to name. */
 static int call_lazily(lua_State *L) {
-  if (lua_isnil(L, lua_upvalueindex(LAZY_FUNCTION))) {
-    push_embedded_function(L, lua_tostring(L, lua_upvalueindex(LAZY_MODULE)),
-                           lua_tostring(L, lua_upvalueindex(LAZY_NAME)));
-    lua_replace(L, lua_upvalueindex(LAZY_FUNCTION));
-  }
+  if (lua_isnil(L, lua_upvalueindex(LAZY_FUNCTION))) load_lazy_function(L);
+  check_no_more(L, (int)lua_tointeger(L, lua_upvalueindex(LAZY_PARAMETER_COUNT)));
   lua_pushvalue(L, lua_upvalueindex(LAZY_FUNCTION));
   lua_insert(L, 1);
   lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_results);
@@ -129,9 +138,10 @@ static int extend(lua_State *L) {
   for (lua_Integer i = 1; lua_geti(L, 3, i) != LUA_TNIL; i++, lua_pop(L, 1)) {
     const char *name = check_text(L, -1);
     lua_pushnil(L);
+    lua_pushnil(L);
     lua_pushvalue(L, 2);
-    lua_pushvalue(L, -3);
-    lua_pushcclosure(L, call_lazily, 3);
+    lua_pushvalue(L, -4);
+    lua_pushcclosure(L, call_lazily, LAZY_NAME);
     if (strcmp(class_name, "cuda") == 0)
       lua_setfield(L, -3, name);
     else

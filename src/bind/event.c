@@ -10,6 +10,7 @@
 
 /* cuda.event([options]) */
 static int event_new(lua_State *L) {
+  check_no_more(L, 1);
   lua_settop(L, 1);
   check_options(L, 1, (const char *const[]){"timing", "device", NULL});
   bool timed = option_boolean(L, 1, "timing", true);
@@ -21,6 +22,7 @@ static int event_new(lua_State *L) {
 
 /* event:record([stream [, options]]) */
 static int record(lua_State *L) {
+  check_no_more(L, 3);
   check_options(L, 3, (const char *const[]){"external", NULL});
   bool external = option_boolean(L, 3, "external", false);
   Event *event = check_handle(L, 1, &EVENT_TYPE);
@@ -32,6 +34,7 @@ static int record(lua_State *L) {
 
 /* event:query() */
 static int query(lua_State *L) {
+  check_no_more(L, 1);
   bool reached = false;
   check_status(L, event_query(check_handle(L, 1, &EVENT_TYPE), &reached));
   check_deferred(L);
@@ -41,12 +44,14 @@ static int query(lua_State *L) {
 
 /* event:synchronize() */
 static int synchronize(lua_State *L) {
+  check_no_more(L, 1);
   finish_wait(L, event_wait(check_handle(L, 1, &EVENT_TYPE)));
   return 0;
 }
 
 /* stop:elapsed_ms(start) */
 static int elapsed_ms(lua_State *L) {
+  check_no_more(L, 2);
   Event *stop = check_handle(L, 1, &EVENT_TYPE);
   float milliseconds = 0;
   check_status(L, event_elapsed_ms(check_handle(L, 2, &EVENT_TYPE), stop, &milliseconds));

@@ -9,6 +9,7 @@ static const HandleType MEMORY_TYPE;
 
 /* cuda.external_memory(descriptor, bytes [, options]) */
 static int memory_new(lua_State *L) {
+  check_no_more(L, 3);
   int descriptor = (int)check_integer(L, 1, 0, INT32_MAX);
   size_t size = (size_t)check_integer(L, 2, 1, LUA_MAXINTEGER);
   check_options(L, 3, (const char *const[]){"dedicated", "device", NULL});
@@ -21,6 +22,7 @@ static int memory_new(lua_State *L) {
 
 /* memory:buffer(shape, dtype [, options]) */
 static int buffer_new(lua_State *L) {
+  check_no_more(L, 4);
   check_handle(L, 1, &MEMORY_TYPE);
   check_options(L, 4, (const char *const[]){"offset", "strides", "read_only", NULL});
   size_t offset = (size_t)option_integer(L, 4, "offset", 0, LUA_MAXINTEGER, 0);

@@ -10,6 +10,7 @@ static const HandleType SEMAPHORE_TYPE;
 
 /* cuda.external_semaphore(descriptor [, options]) */
 static int semaphore_new(lua_State *L) {
+  check_no_more(L, 2);
   int descriptor = (int)check_integer(L, 1, 0, INT32_MAX);
   check_options(L, 2, (const char *const[]){"timeline", "device", NULL});
   bool timeline = option_boolean(L, 2, "timeline", false);
@@ -37,10 +38,16 @@ static int queue(lua_State *L, Error *(*step)(Semaphore *, Stream *, uint64_t)) 
 }
 
 /* semaphore:signal([value [, options]]) */
-static int queue_signal(lua_State *L) { return queue(L, semaphore_signal); }
+static int queue_signal(lua_State *L) {
+  check_no_more(L, 3);
+  return queue(L, semaphore_signal);
+}
 
 /* semaphore:wait([value [, options]]) */
-static int queue_wait(lua_State *L) { return queue(L, semaphore_wait); }
+static int queue_wait(lua_State *L) {
+  check_no_more(L, 3);
+  return queue(L, semaphore_wait);
+}
 
 static void push_timeline(lua_State *L, void *semaphore) {
   lua_pushboolean(L, ((Semaphore *)semaphore)->timeline);

@@ -13,6 +13,7 @@ static const char *name_of(const Driver *driver, CUresult code) {
 
 /* cuda.error_name(code) */
 static int error_name(lua_State *L) {
+  check_no_more(L, 1);
   CUresult code = check_code(L);
   lua_pushstring(L, name_of(started_runtime(L)->driver, code));
   return 1;
@@ -20,6 +21,7 @@ static int error_name(lua_State *L) {
 
 /* cuda.error_string(code) */
 static int error_string(lua_State *L) {
+  check_no_more(L, 1);
   CUresult code = check_code(L);
   const char *text = NULL;
   lua_pushstring(L, started_runtime(L)->driver->GetErrorString(code, &text) ? NULL : text);
@@ -34,6 +36,7 @@ static Error *look_for_fault(Device *device) {
 
 /* device:fault() */
 static int fault(lua_State *L) {
+  check_no_more(L, 1);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   /* Asking is no way of handling it: the next wait raises, as all do after a fatal fault. */
   Error *found = look_for_fault(device);

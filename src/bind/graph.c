@@ -45,6 +45,7 @@ static int uses(lua_State *L) {
 
 /* graph:launch([stream]) */
 static int launch(lua_State *L) {
+  check_no_more(L, 2);
   Graph *graph = check_handle(L, 1, &GRAPH_TYPE);
   Stream *stream = optional_stream(L, 2, graph->resource.device);
   check_status(L, graph_launch(graph, stream));

@@ -69,6 +69,11 @@ static int handle_close(lua_State *L) {
   return 0;
 }
 
+static int handle_close_method(lua_State *L) {
+  check_no_more(L, 1);
+  return handle_close(L);
+}
+
 static int handle_index(lua_State *L) {
   lua_settop(L, 2);
   lua_pushvalue(L, 2);
@@ -126,7 +131,7 @@ void add_fields(lua_State *L, const HandleType *type, const Field *fields) {
 }
 
 void register_type(lua_State *L, const HandleType *type) {
-  static const luaL_Reg COMMON[] = {{"close", handle_close},
+  static const luaL_Reg COMMON[] = {{"close", handle_close_method},
                                     {"__close", handle_close},
                                     {"__gc", handle_close},
                                     {"__index", handle_index},

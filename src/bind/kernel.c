@@ -56,6 +56,7 @@ void push_kernel(lua_State *L, int module, const char *name, int options) {
 
 /* cuda.kernel(source [, options]) */
 static int kernel_new(lua_State *L) {
+  check_no_more(L, 2);
   static const char *const OPTIONS[] = {SOURCE_OPTIONS, "jit", "name", "params", NULL};
   if (lua_isfunction(L, 1)) return new_lua_kernel(L);
   lua_settop(L, 2);
@@ -88,6 +89,7 @@ static int kernel_launch(lua_State *L) {
 
 /* kernel:attribute(name) */
 static int kernel_get(lua_State *L) {
+  check_no_more(L, 2);
   check_kernel(L);
   int attribute = check_choice(L, 2, "kernel attribute", ATTRIBUTES), value;
   check_status(L, kernel_attribute(check_kernel(L), current_device(L),
@@ -98,6 +100,7 @@ static int kernel_get(lua_State *L) {
 
 /* kernel:set_attribute(name, value) */
 static int kernel_set(lua_State *L) {
+  check_no_more(L, 3);
   check_kernel(L);
   int attribute = check_choice(L, 2, "kernel attribute", ATTRIBUTES);
   int value = (int)check_integer(L, 3, -1, INT_MAX);
@@ -116,6 +119,7 @@ static int kernel_set(lua_State *L) {
 
 /* kernel:set_cache_config(preference) */
 static int kernel_set_cache_config(lua_State *L) {
+  check_no_more(L, 2);
   check_kernel(L);
   int preference = check_choice(L, 2, "cache preference", CACHE_PREFERENCES);
   Device *device = current_device(L);
@@ -128,6 +132,7 @@ static int kernel_set_cache_config(lua_State *L) {
 
 /* kernel:occupancy([options]) */
 static int kernel_get_occupancy(lua_State *L) {
+  check_no_more(L, 2);
   static const char *const OPTIONS[] = {"block", "shared", NULL};
   lua_settop(L, 2);
   check_kernel(L);
@@ -146,6 +151,7 @@ static int kernel_get_occupancy(lua_State *L) {
 
 /* kernel:module() */
 static int kernel_module(lua_State *L) {
+  check_no_more(L, 1);
   Module **module = new_handle(L, &MODULE_TYPE, NULL);
   *module = check_kernel(L)->module;
   module_retain(*module);

@@ -15,6 +15,7 @@ static Program *new_linker(lua_State *L) {
 
 /* cuda.linker([jit_options]) */
 static int linker_new(lua_State *L) {
+  check_no_more(L, 1);
   lua_settop(L, 1);
   JitOptions options = check_jit_options(L, 1);
   *new_linker(L) = (Program){.is_linked = true, .jit = options};
@@ -33,13 +34,20 @@ static int add_input(lua_State *L, bool is_path) {
 }
 
 /* linker:add(source [, options]) */
-static int linker_add(lua_State *L) { return add_input(L, false); }
+static int linker_add(lua_State *L) {
+  check_no_more(L, 3);
+  return add_input(L, false);
+}
 
 /* linker:add_file(path [, options]) */
-static int linker_add_file(lua_State *L) { return add_input(L, true); }
+static int linker_add_file(lua_State *L) {
+  check_no_more(L, 3);
+  return add_input(L, true);
+}
 
 /* linker:link(). It links a copy, which no finalizer can close meanwhile. */
 static int linker_link(lua_State *L) {
+  check_no_more(L, 1);
   Program *copy = new_linker(L);
   lua_toclose(L, -1);
   check_status(L, program_copy(check_handle(L, 1, &LINKER_TYPE), copy));

@@ -114,18 +114,20 @@ static void assign_value(lua_State *L) {
 /* out:assign(fn, ...) and out:assign(value) */
 static int assign(lua_State *L) {
   check_buffer(L, 1);
-  if (lua_isfunction(L, 2))
+  if (lua_isfunction(L, 2)) {
     assign_by(L, 2, 3, lua_gettop(L));
-  else if (lua_gettop(L) > 2)
-    raise_expected(L, 2, "function");
-  else
+  } else {
+    if (!lua_isnoneornil(L, 3)) raise_expected(L, 2, "function");
+    check_no_more(L, 2);
     assign_value(L);
+  }
   lua_settop(L, 1);
   return 1;
 }
 
 /* x:astype(dtype): each dtype's name is also that of an operation. */
 static int astype(lua_State *L) {
+  check_no_more(L, 2);
   check_buffer(L, 1);
   check_dtype(L, 2);
   return map_to_new(L, (Task){.function = 2}, 1, 1);
@@ -145,13 +147,13 @@ static int apply_operator(lua_State *L) {
 /* x:log(2) must not quietly give the natural logarithm. */
 static int apply_function(lua_State *L) {
   int arity = (int)lua_tointeger(L, lua_upvalueindex(ARITY_UPVALUE));
-  if (lua_gettop(L) > arity) raise_expected(L, arity + 1, "no value");
+  check_no_more(L, arity);
   return apply_operator(L);
 }
 
 /* x:clip(least, greatest) */
 static int apply_clip(lua_State *L) {
-  if (lua_gettop(L) > 3) raise_expected(L, 4, "no value");
+  check_no_more(L, 3);
   lua_settop(L, 3);
   Task task = {.function = lua_upvalueindex(NAME_UPVALUE),
                .family = lua_upvalueindex(FAMILY_UPVALUE),

@@ -35,6 +35,7 @@ static int converted(lua_State *L, int index, Dtype dtype) {
 
 /* a:matmul(b [, options]) */
 static int matmul_method(lua_State *L) {
+  check_no_more(L, 3);
   lua_settop(L, OPTIONS);
   check_options(L, OPTIONS, (const char *const[]){"out", NULL});
   bool has_out = push_option(L, OPTIONS, "out");

@@ -52,13 +52,20 @@ static int make_module(lua_State *L, bool is_path) {
 }
 
 /* cuda.module(source [, options]) */
-static int module_new(lua_State *L) { return make_module(L, false); }
+static int module_new(lua_State *L) {
+  check_no_more(L, 2);
+  return make_module(L, false);
+}
 
 /* cuda.load_module(path [, options]) */
-static int module_from_file(lua_State *L) { return make_module(L, true); }
+static int module_from_file(lua_State *L) {
+  check_no_more(L, 2);
+  return make_module(L, true);
+}
 
 /* module:kernel([name [, options]]) */
 static int module_kernel(lua_State *L) {
+  check_no_more(L, 3);
   static const char *const OPTIONS[] = {"params", NULL};
   lua_settop(L, 3);
   check_handle(L, 1, &MODULE_TYPE);
@@ -70,6 +77,7 @@ static int module_kernel(lua_State *L) {
 
 /* module:global(name, dtype) */
 static int module_global(lua_State *L) {
+  check_no_more(L, 3);
   check_handle(L, 1, &MODULE_TYPE);
   const char *name = check_text(L, 2);
   Dtype dtype = check_dtype(L, 3);
@@ -103,6 +111,7 @@ static const Module *hold_module(lua_State *L) {
 
 /* module:kernels() */
 static int module_kernels(lua_State *L) {
+  check_no_more(L, 1);
   const Image *image = hold_module(L)->image;
   lua_createtable(L, (int)image->kernel_count, 0);
   for (size_t i = 0; i < image->kernel_count; i++) {
@@ -114,6 +123,7 @@ static int module_kernels(lua_State *L) {
 
 /* module:log() */
 static int module_log(lua_State *L) {
+  check_no_more(L, 1);
   const Module *module = hold_module(L);
   Bytes built = module->image->parts[IMAGE_LOG], loaded = module->log;
   lua_pushfstring(L, "%s%s%s", built.size ? built.data : "", built.size && loaded.size ? "\n" : "",
@@ -123,6 +133,7 @@ static int module_log(lua_State *L) {
 
 /* module:ptx() */
 static int module_ptx(lua_State *L) {
+  check_no_more(L, 1);
   Bytes ptx = ((const Module *)check_handle(L, 1, &MODULE_TYPE))->image->parts[IMAGE_PTX];
   lua_pushstring(L, ptx.size ? ptx.data : NULL);
   return 1;
@@ -130,6 +141,7 @@ static int module_ptx(lua_State *L) {
 
 /* module:image() */
 static int module_image(lua_State *L) {
+  check_no_more(L, 1);
   Bytes code = image_code(((const Module *)check_handle(L, 1, &MODULE_TYPE))->image);
   lua_pushlstring(L, code.data, code.size);
   return 1;
@@ -137,6 +149,7 @@ static int module_image(lua_State *L) {
 
 /* cuda.compiler_info() */
 static int compiler_info(lua_State *L) {
+  check_no_more(L, 0);
   int version;
   const char *path;
   char folder[PATH_MAX];

@@ -21,6 +21,7 @@ static Device *check_peer(lua_State *L, const Device *device) {
 
 /* device:can_access_peer(peer) */
 static int can_access(lua_State *L) {
+  check_no_more(L, 2);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   bool possible = false;
   check_status(L, peer_is_possible(device, check_device(L, 2), &possible));
@@ -30,6 +31,7 @@ static int can_access(lua_State *L) {
 
 /* device:enable_peer_access(peer) */
 static int enable(lua_State *L) {
+  check_no_more(L, 2);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   check_status(L, peer_enable(device, check_peer(L, device)));
   return 0;
@@ -37,6 +39,7 @@ static int enable(lua_State *L) {
 
 /* device:disable_peer_access(peer) */
 static int disable(lua_State *L) {
+  check_no_more(L, 2);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   check_status(L, peer_disable(device, check_peer(L, device)));
   check_deferred(L);
@@ -45,6 +48,7 @@ static int disable(lua_State *L) {
 
 /* device:peers() */
 static int list_peers(lua_State *L) {
+  check_no_more(L, 1);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   Runtime *runtime = device->runtime;
   lua_newtable(L);
@@ -58,6 +62,7 @@ static int list_peers(lua_State *L) {
 
 /* device:peer_attribute(peer, name) */
 static int attribute(lua_State *L) {
+  check_no_more(L, 3);
   Device *device = check_handle(L, 1, &DEVICE_TYPE), *peer = check_peer(L, device);
   int number = 1 + check_choice(L, 3, "peer attribute", ATTRIBUTES), value = 0;
   check_status(L, DRIVER_CALL(device->driver, DeviceGetP2PAttribute, &value,

@@ -69,6 +69,7 @@ static Foreign check_foreign(lua_State *L) {
 
 /* cuda.wrap(address, shape, dtype [, options]) */
 static int wrap(lua_State *L) {
+  check_no_more(L, 4);
   Foreign foreign = check_foreign(L);
   check_status(L, loan_wrap(foreign.device, foreign.buffer, foreign.read_only));
   open_foreign_buffer(L);
@@ -77,6 +78,7 @@ static int wrap(lua_State *L) {
 
 /* cuda.register(address, shape, dtype [, options]) */
 static int register_memory(lua_State *L) {
+  check_no_more(L, 4);
   Foreign foreign = check_foreign(L);
   Runtime *runtime = foreign.device->runtime;
   Error *error = buffer_register(foreign.device, foreign.buffer, foreign.read_only);
@@ -109,6 +111,7 @@ static void set_host_flags(lua_State *L, Device *device, char *host) {
 
 /* cuda.pointer_attributes(address) */
 static int pointer_attributes(lua_State *L) {
+  check_no_more(L, 1);
   CUdeviceptr address = check_address(L, 1);
   Device *device = current_device(L);
   Pointer pointer;

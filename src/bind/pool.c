@@ -61,6 +61,7 @@ static void push_attribute(lua_State *L, const Pool *pool, CUmemPool_attribute a
 
 /* pool:attribute(name) */
 static int get_attribute(lua_State *L) {
+  check_no_more(L, 2);
   const Pool *pool = check_handle(L, 1, &POOL_TYPE);
   push_attribute(L, pool, check_attribute(L));
   return 1;
@@ -68,6 +69,7 @@ static int get_attribute(lua_State *L) {
 
 /* pool:attributes() */
 static int get_attributes(lua_State *L) {
+  check_no_more(L, 1);
   lua_settop(L, 1);
   lua_newtable(L);
   for (int i = 0; ATTRIBUTES[i]; i++) {
@@ -79,6 +81,7 @@ static int get_attributes(lua_State *L) {
 
 /* pool:set_attribute(name, value) */
 static int set_attribute(lua_State *L) {
+  check_no_more(L, 3);
   const Pool *pool = check_handle(L, 1, &POOL_TYPE);
   CUmemPool_attribute attribute = check_attribute(L);
   bool is_threshold = attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
@@ -97,6 +100,7 @@ static int set_attribute(lua_State *L) {
 
 /* pool:trim([bytes_to_keep]) */
 static int trim(lua_State *L) {
+  check_no_more(L, 2);
   const Pool *pool = check_handle(L, 1, &POOL_TYPE);
   size_t keep = lua_isnoneornil(L, 2) ? 0 : (size_t)check_integer(L, 2, 0, LUA_MAXINTEGER);
   check_status(L, device_trim_pool(pool->device, driver_pool(L, pool), keep));
@@ -140,6 +144,7 @@ static void push_current(lua_State *L, void *device) { push_pool(L, device, POOL
 
 /* device:trim_graph_memory() */
 static int trim_graph_memory(lua_State *L) {
+  check_no_more(L, 1);
   Device *device = check_handle(L, 1, &DEVICE_TYPE);
   check_status(L, DEVICE_CALL(device, DeviceGraphMemTrim, device->handle));
   return 0;

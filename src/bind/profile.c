@@ -129,6 +129,7 @@ static const HandleType RANGE_TYPE = {
 
 /* cuda.profile_range(name) */
 static int begin_range(lua_State *L) {
+  check_no_more(L, 1);
   Bytes name;
   name.data = check_bytes(L, 1, &name.size);
   Place place = {0};

@@ -106,6 +106,14 @@ void raise_expected(lua_State *L, int index, const char *expected) {
   raise_argument(L, index, "%s expected, got %s", expected, describe_value(L, index));
 }
 
+void refuse_arguments_after(lua_State *L, int count) {
+  for (int index = count + 1; index <= lua_gettop(L); index++)
+    if (!lua_isnil(L, index))
+      raise_argument(L, index,
+                     "no value expected, got %s; if a call gave it, put that call in parentheses",
+                     describe_value(L, index));
+}
+
 const char *describe_value(lua_State *L, int index) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   Handle *handle = to_any_handle(L, index);

@@ -22,6 +22,14 @@ _Noreturn void raise_argument(lua_State *L, int index, const char *format, ...) 
 /* "bad argument #2 to 'zeros' (<expected> expected, got <value>)" */
 _Noreturn void raise_expected(lua_State *L, int index, const char *expected);
 
+/* Raises if an argument past the first `count` is not nil. Every function that a script calls
+ * starts with this, but for metamethods, to which Lua passes operands of its own. */
+void refuse_arguments_after(lua_State *L, int count);
+
+static inline void check_no_more(lua_State *L, int count) {
+  if (lua_gettop(L) > count) refuse_arguments_after(L, count);
+}
+
 /* "unknown <what> '<name>'", with the nearest of the names (which end with NULL), or all of them.
  */
 _Noreturn void raise_unknown(lua_State *L, const char *what, const char *name,

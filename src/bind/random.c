@@ -20,6 +20,7 @@ static Generator *check_generator(lua_State *L) { return check_handle(L, 1, &RAN
 
 /* cuda.random(seed [, options]) */
 static int random_new(lua_State *L) {
+  check_no_more(L, 2);
   lua_settop(L, 2);
   uint64_t seed = (uint64_t)check_integer(L, 1, LUA_MININTEGER, LUA_MAXINTEGER);
   check_options(L, 2, (const char *const[]){"device", NULL});
@@ -55,10 +56,16 @@ static int push_floats(lua_State *L, Distribution distribution) {
 }
 
 /* random:uniform(shape [, dtype]) */
-static int uniform(lua_State *L) { return push_floats(L, DISTRIBUTION_UNIFORM); }
+static int uniform(lua_State *L) {
+  check_no_more(L, 3);
+  return push_floats(L, DISTRIBUTION_UNIFORM);
+}
 
 /* random:normal(shape [, dtype]) */
-static int normal(lua_State *L) { return push_floats(L, DISTRIBUTION_NORMAL); }
+static int normal(lua_State *L) {
+  check_no_more(L, 3);
+  return push_floats(L, DISTRIBUTION_NORMAL);
+}
 
 static lua_Integer check_bound(lua_State *L, int index, Dtype dtype) {
   lua_Integer bound = check_integer(L, index, LUA_MININTEGER, LUA_MAXINTEGER);
@@ -69,6 +76,7 @@ static lua_Integer check_bound(lua_State *L, int index, Dtype dtype) {
 
 /* random:integers(shape, low, high [, dtype]) */
 static int integers(lua_State *L) {
+  check_no_more(L, 5);
   check_generator(L);
   Dtype dtype = optional_dtype(L, 5, DTYPE_INT64);
   if (DTYPES[dtype].kind != KIND_SIGNED && DTYPES[dtype].kind != KIND_UNSIGNED)

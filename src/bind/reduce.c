@@ -310,6 +310,7 @@ static int reduce_method(lua_State *L) {
   check_buffer(L, 1);
   if (lua_type(L, 2) == LUA_TNUMBER)
     raise_argument(L, 2, "table of options expected, got a number; write {axis = n}");
+  check_no_more(L, 2);
   lua_settop(L, 2);
   check_options(L, 2, OPTIONS);
   lua_pushliteral(L, "identity");

@@ -12,6 +12,7 @@ static Loaded *check_loaded(lua_State *L, Device *device) {
 
 /* module:bind(name, texture_or_surface) */
 static int module_bind(lua_State *L) {
+  check_no_more(L, 3);
   check_handle(L, 1, &MODULE_TYPE);
   const char *name = check_text(L, 2);
   Texture *texture = to_texture(L, 3);
@@ -23,6 +24,7 @@ static int module_bind(lua_State *L) {
 
 /* module:unbind(name) */
 static int module_unbind(lua_State *L) {
+  check_no_more(L, 2);
   Device *device = current_device(L);
   Loaded *loaded = check_loaded(L, device);
   check_status(L, references_unbind(&loaded->references, device, loaded->handle, check_text(L, 2)));

@@ -26,6 +26,7 @@ static void keep_owner(lua_State *L, int index) {
 
 /* x:share([options]) */
 static int share(lua_State *L) {
+  check_no_more(L, 2);
   check_options(L, 2, (const char *const[]){"read_only", NULL});
   bool read_only = option_boolean(L, 2, "read_only", false);
   Shared shared;
@@ -39,6 +40,7 @@ static int share(lua_State *L) {
 
 /* cuda.open_shared(handle [, options]) */
 static int open_shared(lua_State *L) {
+  check_no_more(L, 2);
   Bytes text;
   text.data = check_bytes(L, 1, &text.size);
   check_options(L, 2, (const char *const[]){"device", NULL});

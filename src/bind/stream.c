@@ -20,6 +20,7 @@ static void release_stream(void *stream) {
 
 /* cuda.stream([options]) */
 static int stream_new(lua_State *L) {
+  check_no_more(L, 1);
   lua_settop(L, 1);
   check_options(L, 1, (const char *const[]){"priority", "blocking", "device", NULL});
   Device *device = option_device(L, 1, current_device(L));
@@ -42,6 +43,7 @@ static Ticket check_end(lua_State *L, Stream *stream, const char *action) {
 
 /* stream:synchronize() */
 static int synchronize(lua_State *L) {
+  check_no_more(L, 1);
   Stream *stream = check_handle(L, 1, &STREAM_TYPE);
   Error *error = stream_wait(stream, check_end(L, stream, "wait"));
   resources_sweep(stream->device);
@@ -51,6 +53,7 @@ static int synchronize(lua_State *L) {
 
 /* stream:query() */
 static int query(lua_State *L) {
+  check_no_more(L, 1);
   Stream *stream = check_handle(L, 1, &STREAM_TYPE);
   bool idle = false;
   check_status(L, stream_query(stream, check_end(L, stream, "query a stream"), &idle));
@@ -61,6 +64,7 @@ static int query(lua_State *L) {
 
 /* stream:wait(event_or_stream) */
 static int wait_for(lua_State *L) {
+  check_no_more(L, 2);
   Stream *stream = check_handle(L, 1, &STREAM_TYPE);
   if (to_handle(L, 2, &STREAM_TYPE))
     check_status(L, stream_wait_for_stream(stream, check_handle(L, 2, &STREAM_TYPE)));
@@ -73,6 +77,7 @@ static int wait_for(lua_State *L) {
 
 /* stream:record() */
 static int record(lua_State *L) {
+  check_no_more(L, 1);
   Device *device = ((Stream *)check_handle(L, 1, &STREAM_TYPE))->device;
   Event **event = new_handle(L, &EVENT_TYPE, device);
   check_status(L, event_create(device, true, event));

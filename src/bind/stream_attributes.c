@@ -43,6 +43,7 @@ static CUaccessPolicyWindow check_window(lua_State *L, Device *device) {
 
 /* stream:set_l2_window(buffer [, options]) */
 static int set_l2_window(lua_State *L) {
+  check_no_more(L, 3);
   check_options(L, 3, (const char *const[]){"hit_ratio", "hit", "miss", NULL});
   Stream *stream = check_handle(L, 1, &STREAM_TYPE);
   CUaccessPolicyWindow window = {0};
@@ -53,6 +54,7 @@ static int set_l2_window(lua_State *L) {
 
 /* stream:l2_window() */
 static int get_l2_window(lua_State *L) {
+  check_no_more(L, 1);
   CUaccessPolicyWindow window =
       get_attribute(L, 1, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW).accessPolicyWindow;
   if (!window.num_bytes) {
@@ -76,6 +78,7 @@ static void set_policy(lua_State *L, Stream *stream, CUsynchronizationPolicy pol
 
 /* stream:set_synchronization_policy(policy) */
 static int set_synchronization_policy(lua_State *L) {
+  check_no_more(L, 2);
   Stream *stream = check_handle(L, 1, &STREAM_TYPE);
   set_policy(L, stream, (CUsynchronizationPolicy)(1 + check_choice(L, 2, "policy", POLICIES)));
   return 0;
@@ -90,12 +93,14 @@ static CUsynchronizationPolicy get_policy(lua_State *L, int index) {
 
 /* stream:synchronization_policy() */
 static int get_synchronization_policy(lua_State *L) {
+  check_no_more(L, 1);
   lua_pushstring(L, POLICIES[get_policy(L, 1) - 1]);
   return 1;
 }
 
 /* stream:copy_attributes(source). cuStreamCopyAttributes would change the priority too. */
 static int copy_attributes(lua_State *L) {
+  check_no_more(L, 2);
   Stream *stream = check_handle(L, 1, &STREAM_TYPE), *source = check_handle(L, 2, &STREAM_TYPE);
   Device *device = stream->device;
   if (source->device != device)

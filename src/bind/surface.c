@@ -7,6 +7,7 @@
 
 /* cuda.surface(array) */
 static int surface_new(lua_State *L) {
+  check_no_more(L, 1);
   Device *device = ((Resource *)check_handle(L, 1, &TEXTURE_ARRAY_TYPE))->device;
   Texture **surface = new_handle(L, &SURFACE_TYPE, device);
   RETRYING(L, device, surface_over_array(check_handle(L, 1, &TEXTURE_ARRAY_TYPE), surface));

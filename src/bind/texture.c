@@ -75,6 +75,7 @@ static Texels check_texels(lua_State *L, Device **device) {
 
 /* cuda.texture(array_or_buffer [, options]) */
 static int texture_new(lua_State *L) {
+  check_no_more(L, 2);
   static const char *const OPTIONS[] = {"filter",
                                         "mipmap_filter",
                                         "address",

@@ -36,10 +36,11 @@ static Error *copy(lua_State *L, int array_index, int buffer_index, int options,
 static int array_new(lua_State *L) {
   static const char *const OPTIONS[] = {"channels", "layered", "levels", "device", NULL};
   enum { NO_OPTIONS = 4, RESULT };
-  lua_settop(L, 3);
-  lua_pushnil(L);
   bool has_source = to_handle(L, 1, &BUFFER_TYPE);
   int options = has_source ? 2 : 3;
+  check_no_more(L, options);
+  lua_settop(L, 3);
+  lua_pushnil(L);
   check_options(L, options, OPTIONS);
   Texels texels = {.channels = (int)option_integer(L, options, "channels", 1, 4, 1),
                    .layered = option_boolean(L, options, "layered", false)};
@@ -80,6 +81,7 @@ static Device *begin_copy(lua_State *L) {
 
 /* array:copy_from(source [, options]) */
 static int copy_from(lua_State *L) {
+  check_no_more(L, 3);
   Device *device = begin_copy(L);
   int source = 2;
   if (!to_handle(L, source, &BUFFER_TYPE)) {
@@ -95,6 +97,7 @@ static int copy_from(lua_State *L) {
 
 /* array:copy_to(buffer [, options]) */
 static int copy_to(lua_State *L) {
+  check_no_more(L, 3);
   Device *device = begin_copy(L);
   RETRYING(L, device, copy(L, 1, 2, 3, ACCESS_READ));
   lua_settop(L, 2);
@@ -103,6 +106,7 @@ static int copy_to(lua_State *L) {
 
 /* array:to_buffer() */
 static int array_to_buffer(lua_State *L) {
+  check_no_more(L, 1);
   lua_settop(L, 1);
   push_twin(L);
   return copy_to(L);
@@ -110,6 +114,7 @@ static int array_to_buffer(lua_State *L) {
 
 /* array:level(number) */
 static int level(lua_State *L) {
+  check_no_more(L, 2);
   int number = (int)check_integer(L, 2, 1, check_array(L, 1)->level_count);
   TextureArray **part = new_handle(L, &TEXTURE_ARRAY_TYPE, check_array(L, 1)->resource.device);
   check_status(L, texture_array_level(check_array(L, 1), number - 1, part));

@@ -20,7 +20,7 @@ function rules.has_code(fn) return not rules.of[fn] and debug.getinfo(fn, "S").w
 ---@param rule cuda.compiler.Rule
 ---@return function
 function rules.device_only(name, rule)
-  local function stand_in()
+  local function stand_in(...) -- luacheck: ignore 212 (whatever its arguments, this is the fault)
     native.raise(("'%s' can be called only inside a kernel"):format(name))
   end
   rules.of[stand_in] = rule
