@@ -193,7 +193,6 @@ describe("making a buffer", function()
     raises(function() cuda.zeros(1, nil, { memroy = "pinned" }) end, "did you mean 'memory'?")
     raises(function() cuda.zeros(1, nil, { memory = "host" }) end, "device, pinned or managed")
     raises(function() cuda.from_bytes("abc", "int16") end, "3 bytes")
-    raises(function() cuda.zeroes(1) end, "did you mean 'zeros'?")
   end)
 end)
 
@@ -216,6 +215,14 @@ describe("the elements of a buffer", function()
       seen[i] = value
     end
     assert.same({ 4, 5 }, seen)
+  end)
+
+  it("are what pairs visits, in order", function()
+    local seen = {}
+    for i, value in pairs(cuda.array { false, true, false }) do table.insert(seen, { i, value }) end
+    for i, row in pairs(cuda.array { { 4 }, { 5 } }) do table.insert(seen, { i, row[1] }) end
+    for i in pairs(cuda.zeros(0)) do table.insert(seen, i) end
+    assert.same({ { 1, false }, { 2, true }, { 3, false }, { 1, 4 }, { 2, 5 } }, seen)
   end)
 
   it("refuse any other bad index or value", function()

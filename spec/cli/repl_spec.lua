@@ -92,7 +92,11 @@ describe("the REPL on a terminal", function()
       "f()",
       ":tim 1",
       "cuda.zeros(-1)",
-      "cuda.zeroes",
+      "cuda.zeroes(2)",
+      "cuda.no_such_thing",
+      "local c = cuda",
+      "c.map(c.flaot32, 1)",
+      "c = { zeros = 1 } c.zeroes()",
     }
     assert.are.equal("stdin:1: unexpected symbol near '='", answers[1])
     assert.are.equal("stdin:1: a", answers[2])
@@ -102,7 +106,10 @@ describe("the REPL on a terminal", function()
     )
     assert.matches("unknown command ':tim'", answers[5])
     assert.matches("^stdin:1: [^\n]*zeros[^\n]*$", answers[6])
-    assert.matches("^stdin:1: [^\n]*'zeroes'", answers[7])
+    assert.matches("^stdin:1: [^\n]*'zeroes'.*did you mean 'zeros'%?", answers[7])
+    assert.are.equal("nil", answers[8])
+    assert.matches("c has no field 'flaot32' (did you mean 'float32'?)", answers[10], 1, true)
+    assert.matches("^stdin:1: [^\n]*'zeroes'%)$", answers[11])
   end)
 
   it("takes a paste as one chunk, with its tabs and its continued lines", function()

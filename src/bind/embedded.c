@@ -179,6 +179,14 @@ static int describe(lua_State *L) {
   return 1;
 }
 
+/* native.suggest_field(name): the module's field that was probably meant, or nil */
+static int suggest_field(lua_State *L) {
+  const char *name = check_text(L, 1);
+  push_embedded_module(L, "cuda");
+  lua_pushstring(L, nearest_key(L, name, -1));
+  return 1;
+}
+
 /* native.check_options(options, names): the options as a plain table, which is empty for nil */
 static int check_option_table(lua_State *L) {
   enum { MAX_NAMES = 32 };
@@ -202,6 +210,7 @@ void open_embedded(lua_State *L) {
                                      {"embedded_names", embedded_names},
                                      {"raise", raise_at_script},
                                      {"describe", describe},
+                                     {"suggest_field", suggest_field},
                                      {"check_options", check_option_table},
                                      {NULL, NULL}};
   add_functions(L, NATIVE_INDEX, NATIVES);

@@ -98,6 +98,38 @@ static int handle_newindex(lua_State *L) {
   raise_error(L, "the fields of this %s cannot be set", check_self(L)->type->name);
 }
 
+static int next_item(lua_State *L) {
+  lua_Integer position = (lua_Integer)((lua_Unsigned)lua_tointeger(L, 2) + 1);
+  lua_pushinteger(L, position);
+  return lua_geti(L, 1, position) == LUA_TNIL ? 1 : 2;
+}
+
+/* Its upvalue is the members of the handle's class. */
+static int next_field(lua_State *L) {
+  lua_settop(L, 2);
+  for (; lua_next(L, lua_upvalueindex(1)); lua_pop(L, 1)) {
+    if (lua_isfunction(L, -1)) continue;
+    lua_copy(L, 2, 3);
+    lua_gettable(L, 1);
+    return 2;
+  }
+  return 0;
+}
+
+/* A handle that is indexed like a list gives its items, and any other its fields. */
+static int handle_pairs(lua_State *L) {
+  const HandleType *type = check_self(L)->type;
+  check_handle(L, 1, type);
+  if (type->index) {
+    lua_pushcfunction(L, next_item);
+  } else {
+    lua_pushvalue(L, lua_upvalueindex(MEMBERS_UPVALUE));
+    lua_pushcclosure(L, next_field, 1);
+  }
+  lua_pushvalue(L, 1);
+  return 2;
+}
+
 static int handle_tostring(lua_State *L) {
   Handle *handle = check_self(L);
   lua_pushfstring(L, handle->object ? "%s: %p" : "%s (closed)", handle->type->class_name, handle);
@@ -131,13 +163,10 @@ void add_fields(lua_State *L, const HandleType *type, const Field *fields) {
 }
 
 void register_type(lua_State *L, const HandleType *type) {
-  static const luaL_Reg COMMON[] = {{"close", handle_close_method},
-                                    {"__close", handle_close},
-                                    {"__gc", handle_close},
-                                    {"__index", handle_index},
-                                    {"__newindex", handle_newindex},
-                                    {"__tostring", handle_tostring},
-                                    {NULL, NULL}};
+  static const luaL_Reg COMMON[] = {{"close", handle_close_method},  {"__close", handle_close},
+                                    {"__gc", handle_close},          {"__index", handle_index},
+                                    {"__newindex", handle_newindex}, {"__pairs", handle_pairs},
+                                    {"__tostring", handle_tostring}, {NULL, NULL}};
   luaL_newmetatable(L, type->class_name);
   lua_pushlightuserdata(L, (void *)type);
   lua_rawsetp(L, -2, &TYPE_KEY);

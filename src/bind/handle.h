@@ -32,7 +32,7 @@ struct Handle {
   Link link;      /* in State.handles */
 };
 
-/* Makes the metatable, with close, __close, __gc, __index, __newindex and __tostring. */
+/* Makes the metatable, with close, __close, __gc, __index, __newindex, __pairs and __tostring. */
 void register_type(lua_State *L, const HandleType *type);
 
 /* Add to a registered type. A method whose name starts with "__" is a metamethod. Both lists end

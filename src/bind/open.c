@@ -14,11 +14,6 @@ void add_functions(lua_State *L, int index, const luaL_Reg *functions) {
   lua_pop(L, 1);
 }
 
-static int unknown_field(lua_State *L) {
-  if (!lua_istable(L, 1) || lua_type(L, 2) != LUA_TSTRING) return 0;
-  raise_unknown_key(L, "cuda field", lua_tostring(L, 2), 1);
-}
-
 int luaopen_cuda(lua_State *L) {
   luaL_checkversion(L);
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULE_KEY) == LUA_TTABLE) return 1;
@@ -37,10 +32,6 @@ int luaopen_cuda(lua_State *L) {
   lua_settop(L, MODULE_INDEX);
   lua_pushliteral(L, LUACUDA_VERSION);
   lua_setfield(L, MODULE_INDEX, "version");
-  lua_createtable(L, 0, 1);
-  lua_pushcfunction(L, unknown_field);
-  lua_setfield(L, -2, "__index");
-  lua_setmetatable(L, MODULE_INDEX);
   lua_pushvalue(L, MODULE_INDEX);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &MODULE_KEY);
   return 1;

@@ -198,10 +198,14 @@ void raise_unknown(lua_State *L, const char *what, const char *name, const char 
   raise_error(L, "unknown %s '%.*s' (expected %s)", what, LONGEST_NAME, name, lua_tostring(L, -1));
 }
 
-void raise_unknown_key(lua_State *L, const char *what, const char *name, int index) {
+const char *nearest_key(lua_State *L, const char *name, int index) {
   Suggestion best = {.wanted = name};
   index = lua_absindex(L, index);
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
     if (lua_type(L, -2) == LUA_TSTRING) consider(&best, lua_tostring(L, -2));
-  raise_suggestion(L, what, best);
+  return best.name;
+}
+
+void raise_unknown_key(lua_State *L, const char *what, const char *name, int index) {
+  raise_suggestion(L, what, (Suggestion){.wanted = name, .name = nearest_key(L, name, index)});
 }

@@ -38,6 +38,9 @@ _Noreturn void raise_unknown(lua_State *L, const char *what, const char *name,
 /* The same, for the names that are the keys of the table at `index`. */
 _Noreturn void raise_unknown_key(lua_State *L, const char *what, const char *name, int index);
 
+/* The key of the table at `index` that `name` may be a slip for, or NULL. */
+const char *nearest_key(lua_State *L, const char *name, int index);
+
 /* Pushes and returns a few words on a value: "nil", "2.5", "a table", "a closed buffer". */
 const char *describe_value(lua_State *L, int index);
 

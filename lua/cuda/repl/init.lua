@@ -5,6 +5,7 @@ local cuda = require "cuda"
 local Scope = require "cuda.repl.scope"
 local colour = require "cuda.repl.colour"
 local complete = require "cuda.repl.complete"
+local native = require "cuda.native"
 local open_history = require "cuda.repl.history"
 local show = require "cuda.repl.show"
 
@@ -26,10 +27,26 @@ local show = require "cuda.repl.show"
 ---@field editor? repl.Editor
 ---@field scope repl.Scope
 ---@field paint repl.Paint
+---@field code? string of the input that is running
 ---@field last_fault? string
 ---@field finished? boolean
 local Session = {}
 Session.__index = Session
+
+---An unknown field of the module is nil, so all that Lua can tell is that a nil was used.
+---@param message string
+---@return string
+function Session:suggest(message)
+  if not message:find("%f[%w]nil%f[%W]") then return "" end
+  for owner, name in (self.code or ""):gmatch("([%a_][%w_]*)%s*%.%s*([%a_][%w_]*)") do
+    if cuda[name] == nil and rawequal(self.scope:get(owner), cuda) then
+      local meant = native.suggest_field(name)
+      return ("\n%s has no field '%s'"):format(owner, name)
+        .. (meant and (" (did you mean '%s'?)"):format(meant) or "")
+    end
+  end
+  return ""
+end
 
 ---Prints an error, without the frames of the REPL itself. On a terminal a traceback is shown only
 ---if it leads somewhere other than the line just typed.
@@ -45,7 +62,7 @@ function Session:report(problem)
     end
   end
   local paint = colour(self.editor ~= nil and self.console.errors_on_terminal)
-  local text = paint("error", message or problem)
+  local text = paint("error", message or problem) .. self:suggest(message or problem)
   -- The terminal has just echoed "^C".
   if self.editor and (message or problem):find("interrupted!$") then text = "\n" .. text end
   if user_count > (self.editor and 1 or 0) then
@@ -130,6 +147,7 @@ function Session:run(input)
     self:report(problem --[[@as string]])
     return false
   end
+  self.code = code
   if command == "time" then
     local timed = self:try(time, compiled)
     if not (timed and self:try(self.print, self, timed[1])) then return false end
@@ -216,7 +234,9 @@ function Session:loop()
       remember(text:sub(1, #text - #unfinished))
       if not inputs then self:report(rest) end
       for _, input in ipairs(inputs or {}) do
-        if not self:run(input) or self.finished then
+        local succeeded = self:run(input)
+        self.code = nil
+        if not succeeded or self.finished then
           unfinished = ""
           break
         end
