@@ -1,99 +1,184 @@
--- cuda.graph, and its guard against `x = x + p`: a replay would use the old `x` every time.
+-- cuda.graph, and its guard. A replay runs no Lua, so after `x = x + p` it would use the old `x`
+-- every time, and after `t = t + 1` the same `t`. The guard copies all that the function can reach,
+-- and compares the copies after the recording.
 
 local check = require "cuda.check"
 local native = require "cuda.native"
 
 local M = {}
 
--- The search for buffers goes outwards from `fn`, and reads only this much of the tables it meets.
-local MAX_TABLE_ENTRIES, MAX_ENTRIES = 1000, 100000
+---@alias cuda.graph.Owner table|function
 
----An upvalue, an entry or a metatable, and the buffer, table or function that it had at the start.
----@class cuda.graph.Place
----@field value any
----@field parent? cuda.graph.Place has the function or table that this is a part of
----@field key? any
----@field get? fun(owner: any, key: any): any
----@field held? cuda.Buffer|false keeps a buffer's memory known, even if `fn` closes it
+---@class cuda.graph.Reach
+---@field copies table<cuda.graph.Owner, table> a table's entries, or a function's upvalues by index
+---@field owners cuda.graph.Owner[] the keys of `copies`, nearest first
+---@field held table<any, cuda.Buffer> keeps each buffer's memory known, even if it is closed
 
----@param owner function
----@param index integer
----@return any
-local function get_upvalue(owner, index) return (select(2, debug.getupvalue(owner, index))) end
-
----@param places cuda.graph.Place[] starts with that of `fn`; each comes after its parent
-local function find_places(places)
-  local seen, budget = { [places[1].value] = true }, MAX_ENTRIES
-
-  ---@param parent cuda.graph.Place
-  ---@param get fun(owner: any, key: any): any
-  ---@param key any
-  ---@param value any
-  local function visit(parent, get, key, value)
-    local kind = type(value)
-    local held = kind == "userdata" and native.hold(value)
-    if held or (kind == "function" or kind == "table") and not seen[value] then
-      seen[value] = true
-      places[#places + 1] = { value = value, parent = parent, key = key, get = get, held = held }
-    end
-  end
-
-  for _, place in ipairs(places) do
-    local owner = place.value
-    if type(owner) == "function" then
-      local info = debug.getinfo(owner, "Su")
-      local is_luacuda = info.source:find("^=%[luacuda%]")
-      for index = 1, is_luacuda and 0 or info.nups do
-        visit(place, get_upvalue, index, get_upvalue(owner, index))
-      end
-    elseif type(owner) == "table" and budget > 0 then
-      local stop = budget - MAX_TABLE_ENTRIES
-      for key, value in next, owner do
-        visit(place, rawget, key, value)
-        budget = budget - 1
-        if budget == stop then break end
-      end
-      visit(place, debug.getmetatable, nil, debug.getmetatable(owner))
-    end
-  end
-end
-
-local PLACES = {
-  ---@param places cuda.graph.Place[]
-  __close = function(places)
-    for _, place in ipairs(places) do
-      if place.held then place.held:close() end
-    end
+local REACH = {
+  ---@param reach cuda.graph.Reach
+  __close = function(reach)
+    for _, held in next, reach.held do held:close() end
   end,
 }
 
----@param place cuda.graph.Place
-local function refuse(place)
-  local name = place.get == get_upvalue and debug.getupvalue(place.parent.value, place.key)
-    or type(place.key) == "string" and place.key
-    or "an entry of a table"
-  native.raise(
-    ("the recorded function rebinds '%s', so every replay would use its old buffer; "):format(name)
-      .. ("write in place with %s:assign(...)"):format(name:match("^[%w_]+$") or "x")
-  )
+-- The key of a table's metatable in its copy.
+local METATABLE = {}
+
+local IS_REFERENCE = { table = true, ["function"] = true, userdata = true }
+
+---@param owner cuda.graph.Owner
+---@return table
+local function copy_of(owner)
+  local copy = {}
+  if type(owner) == "table" then
+    for key, value in next, owner do copy[key] = value end
+    copy[METATABLE] = debug.getmetatable(owner)
+  else
+    local info = debug.getinfo(owner, "Su")
+    for index = 1, info.source:find("^=%[luacuda%]") and 0 or info.nups do
+      copy[index] = select(2, debug.getupvalue(owner, index))
+    end
+  end
+  return copy
 end
 
----Where a table has been replaced, as in `state = {x = state.x + p}`, its successor is read.
----@param places cuda.graph.Place[]
+---@param reach cuda.graph.Reach
+---@param fn function
+local function explore(reach, fn)
+  local copies, owners, held, type = reach.copies, reach.owners, reach.held, type
+
+  ---@param value cuda.graph.Owner|userdata
+  local function visit(value)
+    if type(value) == "userdata" then
+      held[value] = held[value] or native.hold(value)
+    elseif not copies[value] and not rawequal(value, METATABLE) then
+      copies[value], owners[#owners + 1] = copy_of(value), value
+    end
+  end
+
+  visit(fn)
+  for _, owner in ipairs(owners) do
+    for key, value in next, copies[owner] do
+      if IS_REFERENCE[type(value)] then visit(value) end
+      if IS_REFERENCE[type(key)] then visit(key) end
+    end
+  end
+end
+
+---@param owner cuda.graph.Owner
+---@param key any
+---@return any
+local function part_of(owner, key)
+  if type(owner) == "function" then return (select(2, debug.getupvalue(owner, key))) end
+  if rawequal(key, METATABLE) then return debug.getmetatable(owner) end
+  return rawget(owner, key)
+end
+
+---False only for an upvalue that the function is known just to assign, as in `has_run = true`.
+---@param owner cuda.graph.Owner
+---@param key any
+---@return boolean
+local function may_read(owner, key)
+  if type(owner) == "table" or debug.getinfo(owner, "S").what == "C" then return true end
+  local code = require("cuda.compiler.bytecode").decode(string.dump(owner))
+  for _, instruction in ipairs(code.instructions) do
+    local opcode = instruction.opcode
+    if opcode == "CLOSURE" or opcode == "GETUPVAL" and instruction.b + 1 == key then return true end
+  end
+  return false
+end
+
+---Whether it matters to a replay that a part has changed from `old` to `new`.
+---@param reach cuda.graph.Reach
+---@param graph cuda.Graph
+---@param owner cuda.graph.Owner
+---@param key any
+---@param old any
+---@param new any
+---@return boolean
+local function matters(reach, graph, owner, key, old, new)
+  if type(old) == "number" then return old == old or type(new) ~= "number" or new == new end
+  if type(old) == "boolean" then return type(new) == "boolean" and may_read(owner, key) end
+  local held = reach.held[old]
+  return held and native.is_buffer(new) and native.graph_uses(graph, held) and new.ptr ~= held.ptr
+end
+
+---@param owner cuda.graph.Owner
+---@param key any
+---@param old any
+---@param new any
+---@return string
+local function complaint(owner, key, old, new)
+  local name = type(owner) == "function" and debug.getupvalue(owner, key) or key
+  local is_named = type(name) == "string" and name:find("^[%a_][%w_]*$")
+  local subject = is_named and ("'%s'"):format(name) or "an entry of a table"
+  local in_place = ("in place with %s:assign(...)"):format(is_named and name or "x")
+  if type(old) == "userdata" then
+    return ("rebinds %s, so every replay would use its old buffer; write %s")
+      :format(subject, in_place)
+  end
+  return ("changes %s from %s to %s, which no replay would do again; change it outside the "
+    .. "function, or start it as a buffer and write that %s")
+    :format(subject, old, native.describe(new), in_place)
+end
+
+-- As in Lua's own indexing, which ends a loop of them with an error.
+local MAX_CLASSES = 2000
+
+---`self.t = self.t + 1` can make an entry of what a table inherited, which its copy then needs.
+---@param copies table<cuda.graph.Owner, table>
+---@param owner table
+local function add_inherited(copies, owner)
+  local copy = copies[owner]
+  for key in next, owner do
+    local class = copy
+    for _ = 1, MAX_CLASSES do
+      local metatable = copy[key] == nil and copies[class[METATABLE]]
+      class = metatable and type(metatable.__index) == "table" and copies[metatable.__index]
+      if not class then break end
+      copy[key] = class[key]
+    end
+  end
+end
+
+---Where a table has been replaced, as in `state = {x = state.x + p}`, its copy is compared with its
+---successor too.
+---@param reach cuda.graph.Reach
+---@param graph cuda.Graph
+---@return string? complaint
+local function find_change(reach, graph)
+  local owners, rawequal = reach.owners, rawequal
+  local successors, compared = table.move(owners, 1, #owners, 1, {}), {}
+  for index, owner in ipairs(owners) do
+    local successor = successors[index]
+    local get = type(owner) == "table" and rawget or part_of
+    if reach.copies[owner][METATABLE] then add_inherited(reach.copies, owner) end
+    for key, old in next, reach.copies[owner] do
+      local new = get(successor, key)
+      if new == nil then new = part_of(successor, key) end
+      if not rawequal(old, new) then
+        if matters(reach, graph, owner, key, old, new) then
+          return complaint(owner, key, old, new)
+        elseif type(old) == "table" and type(new) == "table" then
+          compared[old] = compared[old] or {}
+          if not compared[old][new] then
+            compared[old][new], owners[#owners + 1], successors[#owners + 1] = true, old, new
+          end
+        end
+      end
+    end
+  end
+end
+
+---@param reach cuda.graph.Reach
 ---@param graph cuda.Graph
 ---@param ... any
 ---@return cuda.Graph, any ...
-local function check_places(places, graph, ...)
-  local tables = {}
-  for index = 2, #places do
-    local place = places[index]
-    local now = place.get(tables[place.parent] or place.parent.value, place.key)
-    if type(now) == "table" and type(place.value) == "table" then tables[place] = now end
-    local replaced = place.held and now ~= place.value and native.is_buffer(now)
-    if replaced and native.graph_uses(graph, place.held) and now.ptr ~= place.held.ptr then
-      graph:close()
-      refuse(place)
-    end
+local function check_reach(reach, graph, ...)
+  local change = find_change(reach, graph)
+  if change then
+    graph:close()
+    native.raise("the recorded function " .. change)
   end
   return graph, ...
 end
@@ -102,9 +187,9 @@ end
 ---@return cuda.Graph, any ...
 function M.graph(fn)
   check.argument(type(fn) == "function", "graph", 1, "function", fn)
-  local places <close> = setmetatable({ { value = fn } }, PLACES)
-  find_places(places)
-  return check_places(places, native.record(fn))
+  local reach <close> = setmetatable({ copies = {}, owners = {}, held = {} }, REACH)
+  explore(reach, fn)
+  return check_reach(reach, native.record(fn))
 end
 
 return M

@@ -180,6 +180,71 @@ describe("a recording", function()
     end
   end)
 
+  it("refuses to advance a number, wherever that is kept", function()
+    local t, model, list, state = 0, { a = { b = { steps = 1.5 } } }, { 7 }, { round = 1 }
+    local keyed, queue = { [{ key = 1 }] = true }, { 1 }
+    local clock = setmetatable({}, { __index = { ticks = 0 } })
+    local globals = { frame = 0 }
+    for message, fn in pairs {
+      ["'t' from 0 to 1"] = function() t = t + 1 end,
+      ["'steps' from 1.5 to 3.0"] = function() model.a.b.steps = model.a.b.steps * 2 end,
+      ["an entry of a table from 7 to 6"] = function() list[1] = list[1] - 1 end,
+      ["an entry of a table from 1 to nil"] = function() x:fill(table.remove(queue)) end,
+      ["'round' from 1 to 2"] = function() state = { round = state.round + 1 } end,
+      ["'key' from 1 to 0"] = function() next(keyed).key = 0 end,
+      ["'ticks' from 0 to 1"] = function() getmetatable(clock).__index.ticks = 1 end,
+      ["'frame' from 0 to 1"] = load("frame = frame + 1", "step", "t", globals),
+    } do
+      raises(function() cuda.graph(fn) end, "changes " .. message)
+    end
+  end)
+
+  it("refuses to advance a number that it inherits", function()
+    local object = setmetatable({}, { __index = { steps = 0 } })
+    local function step() object.steps = object.steps + 1 end
+    raises(function() cuda.graph(step) end, "changes 'steps' from 0 to 1")
+  end)
+
+  it("refuses to replace a number by a buffer", function()
+    local total = 0
+    local function step() total = total + x end
+    raises(function() cuda.graph(step) end, "changes 'total' from 0 to a buffer", "total:assign")
+  end)
+
+  it("refuses to turn over a boolean that it reads", function()
+    local is_odd, has_run = false, false
+    raises(function() cuda.graph(function() is_odd = not is_odd end) end, "changes 'is_odd'")
+    cuda.graph(function() has_run = true end)
+    assert.is_true(has_run)
+  end)
+
+  it("may use numbers of its own, add entries, and leave numbers as it found them", function()
+    local side, cache, undefined = 1, {}, 0 / 0
+    local counting = cuda.graph(function()
+      local count = 0
+      for _ = 1, 2 do count, side = count + 1, 3 - side end
+      cache.count, undefined = count, undefined + 1
+      x:fill(cache.count)
+    end)
+    counting:launch()
+    assert.equal(2, x[1])
+  end)
+
+  it("sees a change among and behind any number of entries", function()
+    local data, chain = {}, { weights = cell(1) }
+    for i = 1, 300000 do data[i] = i end
+    for _ = 1, 100000 do chain = { chain } end
+    local function find_last()
+      local link = chain
+      while link[1] do link = link[1] end
+      return link
+    end
+    raises(function() cuda.graph(function() data[299999] = 0 end) end, "from 299999 to 0")
+    raises(function()
+      cuda.graph(function() find_last().weights = find_last().weights + data[1] end)
+    end, "rebinds 'weights'")
+  end)
+
   it("may rebind a variable whose old buffer it does not use", function()
     local input, scratch = cell(4), cell(0)
     cuda
