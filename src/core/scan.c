@@ -52,12 +52,15 @@ static Error *scan_rows(Scratch *scratch, const Buffer *target, const Buffer *so
   launch_add_use(&launch, buffer_use(target, ACCESS_WRITE));
   launch_add_use(&launch, buffer_use(source, ACCESS_READ));
   Buffer posts = {0};
+  CUdeviceptr tickets = 0; /* a count, after the posts */
   if (tiles > 1) {
-    TRY(scratch_zeros(scratch, DTYPE_UINT64, rows.count * tiles * sum_size / 4, &posts));
+    int64_t words = rows.count * tiles * sum_size / 4;
+    TRY(scratch_zeros(scratch, DTYPE_UINT64, words + 1, &posts));
+    tickets = posts.address + (uint64_t)words * sizeof(uint64_t);
     launch_add_use(&launch, buffer_use(&posts, ACCESS_WRITE));
   }
   CUdeviceptr to = target->address, from = source->address;
-  return builtin_launch(&launch, (void *[]){&rows, &posts.address, &to, &from}, FILE_NAME,
+  return builtin_launch(&launch, (void *[]){&rows, &posts.address, &tickets, &to, &from}, FILE_NAME,
                         "scan_rows<%s, %s, %d>", DTYPES[target->dtype].name,
                         DTYPES[source->dtype].name, depth);
 }

@@ -61,13 +61,13 @@ typedef struct Radix {
   int passes; /* one for each byte of a key */
   Dtype count_dtype;
   int64_t items, tiles; /* of a thread, and of a row */
-  Buffer counts;        /* each row's histograms, and then each pass's posts */
+  Buffer counts;        /* each row's histograms, each pass's posts, and each pass's tickets */
 } Radix;
 
 typedef struct Pass {
   int32_t number;
   uint32_t tiles;
-  CUdeviceptr histograms, posts;
+  CUdeviceptr histograms, posts, tickets;
   CUdeviceptr keys_from, keys_to, places_from, places_to;
 } Pass;
 
@@ -96,11 +96,13 @@ static CUdeviceptr add_use(Launch *launch, const Buffer *buffer, Access access) 
 static Error *run_pass(Radix *radix, int number, const Buffer *keys[2], const Buffer *places[2]) {
   int64_t blocks = radix->rows.count * radix->tiles;
   int64_t before_posts = (radix->rows.count * radix->passes + number * blocks) * DIGITS;
+  size_t count_size = DTYPES[radix->count_dtype].size;
   Launch launch;
   builtin_init(&launch, radix->stream, name_of(radix->gives_places), blocks, RADIX_THREADS);
   Pass pass = {.number = number, .tiles = (uint32_t)radix->tiles};
   pass.histograms = add_use(&launch, &radix->counts, ACCESS_WRITE);
-  pass.posts = pass.histograms + (uint64_t)before_posts * DTYPES[radix->count_dtype].size;
+  pass.posts = pass.histograms + (uint64_t)before_posts * count_size;
+  pass.tickets = pass.histograms + (uint64_t)(radix->counts.size - 1 - number) * count_size;
   pass.keys_from = add_use(&launch, keys[0], ACCESS_READ);
   pass.keys_to = add_use(&launch, keys[1], ACCESS_WRITE);
   pass.places_from = add_use(&launch, places[0], ACCESS_READ);
@@ -133,7 +135,8 @@ static Error *sort_radix(Scratch *scratch, const Buffer *target, const Buffer *s
     TRY(scratch_empty(scratch, radix.count_dtype, shape, &places[1]));
   if (radix.passes > 2 && gives_places) TRY(scratch_empty(scratch, source->dtype, shape, &keys[0]));
   TRY(scratch_zeros(scratch, radix.count_dtype,
-                    radix.rows.count * radix.passes * (1 + radix.tiles) * DIGITS, &radix.counts));
+                    radix.passes * (radix.rows.count * (1 + radix.tiles) * DIGITS + 1),
+                    &radix.counts));
   TRY(count_digits(&radix, source));
 
   const Buffer *key_ends[2] = {source}, *place_ends[2] = {NULL};

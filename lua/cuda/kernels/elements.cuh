@@ -15,6 +15,15 @@ using lua::float16;
 typedef float float32;
 typedef double float64;
 
+// Before compute capability 7.0 a parameter whose address is taken is copied, and no thread sleeps.
+#if __CUDA_ARCH__ >= 700
+#define GRID_CONSTANT __grid_constant__
+LUA_INLINE void pause(unsigned nanoseconds) { __nanosleep(nanoseconds); }
+#else
+#define GRID_CONSTANT
+LUA_INLINE void pause(unsigned) {}
+#endif
+
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = ~0u;
 
@@ -61,4 +70,25 @@ template <class T> LUA_INLINE T sum_lanes(T value) {
   for (int distance = 1; distance < WARP; distance *= 2)
     value += __shfl_xor_sync(ALL_LANES, value, distance);
   return value;
+}
+
+// Asks the L2 cache for some elements, with the help of all `THREADS` of the block.
+template <int THREADS, class T> LUA_INLINE void prefetch(const T *first, int count) {
+  constexpr int LINE = 128 / sizeof(T);
+#pragma unroll 1
+  for (int i = threadIdx.x * LINE; i < count; i += THREADS * LINE)
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(first + i));
+}
+
+// How many blocks started before this one. A block may wait for those, as they are running; CUDA
+// makes no such promise of those with a lower blockIdx. The two numbers are close, though, so
+// `meanwhile` can hide the round trip by prefetching what blockIdx points to.
+template <class Count, class Work> LUA_INLINE unsigned take_ticket(Count *taken, Work meanwhile) {
+  __shared__ unsigned ticket;
+  unsigned own;
+  if (threadIdx.x == 0) own = atomicAdd(taken, 1);
+  meanwhile();
+  if (threadIdx.x == 0) ticket = own;
+  __syncthreads();
+  return ticket;
 }

@@ -16,7 +16,7 @@ struct Picked {
 // An index out of range gives zero.
 template <int Size, class Index>
 __global__ __launch_bounds__(THREADS) void gather(const Walk walk,
-                                                  const __grid_constant__ Picked picked,
+                                                  const GRID_CONSTANT Picked picked,
                                                   Unit<Size> *target, const Unit<Size> *source,
                                                   const Index *indices) {
   const int64 first = (int64)blockIdx.x * THREADS * DEPTH + threadIdx.x;

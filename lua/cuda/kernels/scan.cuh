@@ -36,7 +36,7 @@ template <class T> struct Post {
     unsigned parts[COUNT];
     for (int i = 0; i < COUNT; i++) {
       uint64 word;
-      while (!(word = words[i])) __nanosleep(POLL_NANOSECONDS);
+      while (!(word = words[i])) pause(POLL_NANOSECONDS);
       parts[i] = word;
     }
     T sum;
@@ -47,8 +47,7 @@ template <class T> struct Post {
 
 // A row's posts are a Fenwick tree of radix 32. A tile whose number ends in k digits of 31 posts
 // the sum of the 32^k tiles that end with it. What lies before a tile is then up to 31 posts for
-// each digit of its number, and no block waits on a long chain of others. Blocks start in order, so
-// those that it does wait for are running.
+// each digit of its number, and no block waits on a long chain of others.
 constexpr int DIGIT_BITS = 5, LEVELS = 7;
 static_assert(LEVELS < WARPS, "each level has a warp, and one more posts");
 
@@ -84,27 +83,25 @@ template <class T, int width> union Pack {
   T items[width];
 };
 
-// This keeps the memory busy while the block waits.
-template <class T> LUA_INLINE void prefetch(const T *first, int count) {
-  constexpr int LINE = 128 / sizeof(T);
-  for (int i = threadIdx.x * LINE; i < count; i += THREADS * LINE)
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(first + i));
-}
-
 // The lanes of a team that are in one warp take a stretch of the row, in DEPTH rounds of one pack
 // each.
 template <class Out, class In, int DEPTH>
-__global__ __launch_bounds__(THREADS, DEPTH > SHALLOW ? 2 : 4) void scan_rows(const Rows rows,
-                                                                              Post<Sum<In>> *posts,
-                                                                              Out *target,
-                                                                              const In *source) {
+__global__ __launch_bounds__(THREADS, DEPTH > SHALLOW ? 2 : 4) void scan_rows(
+    const Rows rows, Post<Sum<In>> *posts, unsigned *tickets, Out *target, const In *source) {
   typedef Sum<In> T;
   constexpr int WIDTH = PACK_BYTES / sizeof(T), TILE = THREADS * DEPTH * WIDTH;
   const int team = DEPTH > SHALLOW ? THREADS : rows.team; // a constant saves registers
   const int lanes = min(team, WARP), lane = threadIdx.x & (lanes - 1);
   const int member = threadIdx.x & (team - 1), step = lanes * WIDTH;
-  const unsigned tile = blockIdx.x % rows.tiles;
-  const int64 row = ((int64)(blockIdx.x / rows.tiles) * THREADS + threadIdx.x) >> (__ffs(team) - 1);
+  // Fetching ahead keeps the memory busy while the block waits, for its ticket and for other sums.
+  const auto fetch_ahead = [&] {
+    const int64 later = (int64)(blockIdx.x % rows.tiles) * TILE + rows.ahead;
+    if (later + TILE <= rows.length)
+      prefetch<THREADS>(source + blockIdx.x / rows.tiles * rows.length + later, TILE);
+  };
+  const unsigned block = rows.tiles > 1 ? take_ticket(tickets, fetch_ahead) : blockIdx.x;
+  const unsigned tile = block % rows.tiles;
+  const int64 row = ((int64)(block / rows.tiles) * THREADS + threadIdx.x) >> (__ffs(team) - 1);
   const int64 start = (int64)tile * TILE + (member - lane) * DEPTH * WIDTH + lane * WIDTH;
   const int left = row < rows.count ? min(rows.length - start, (int64)TILE) : 0;
   const bool is_whole =
@@ -126,9 +123,6 @@ __global__ __launch_bounds__(THREADS, DEPTH > SHALLOW ? 2 : 4) void scan_rows(co
       for (int i = 0; i < WIDTH; i++)
         if (round * step + i < left) packs[round].items[i] = source[round * step + i];
   }
-
-  const int64 later = (int64)tile * TILE + rows.ahead;
-  if (DEPTH > SHALLOW && later + TILE <= rows.length) prefetch(source - start + later, TILE);
 
   T sums[DEPTH][WIDTH], total = NOTHING<T>;
 #pragma unroll
@@ -156,7 +150,7 @@ __global__ __launch_bounds__(THREADS, DEPTH > SHALLOW ? 2 : 4) void scan_rows(co
       if (other == warp) base = total;
       if (other >= first_warp) total += totals[other];
     }
-    if (rows.tiles > 1) base += sum_earlier_tiles(posts + (blockIdx.x - tile), tile, total);
+    if (rows.tiles > 1) base += sum_earlier_tiles(posts + (block - tile), tile, total);
   }
 
 #pragma unroll

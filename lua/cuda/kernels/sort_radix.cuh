@@ -14,7 +14,8 @@ template <class Key, class Count> struct Pass {
   int number;
   unsigned tiles;          // in a row, each for one block
   const Count *histograms; // by row, pass and digit
-  volatile Count *posts;   // by block and digit
+  volatile Count *posts;   // by ticket and digit
+  Count *tickets;
   const Key *keys_from;
   Key *keys_to;
   const Count *places_from;
@@ -92,9 +93,8 @@ LUA_INLINE unsigned lanes_alike(unsigned digit) {
 template <class Count> constexpr Count IS_END = SIGN<Count>;
 template <class Count> constexpr Count IS_COUNT = SIGN<Count> / 2;
 
-// Where a tile's keys with this thread's digit go. Blocks start in order, so those that it waits
-// for are running. It reads several posts at a time, and needs none from before the row's first
-// tile.
+// Where a tile's keys with this thread's digit go. It reads several posts at a time, and needs
+// none from before the row's first tile.
 template <class Count> LUA_INLINE Count look_back(const volatile Count *post, unsigned tile) {
   constexpr int WINDOW = 4;
   for (Count sum = 0;; post -= WINDOW * DIGITS, tile -= WINDOW) {
@@ -131,9 +131,15 @@ __global__ __launch_bounds__(THREADS,
   __shared__ unsigned cursors[WARPS][DIGITS];
   __shared__ Count shifts[DIGITS]; // from a slot of the tile to a position in the row
 
-  const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP,
-                 tile = blockIdx.x % pass.tiles;
-  const int64 row = blockIdx.x / pass.tiles, row_start = row * rows.length;
+  const unsigned block = take_ticket(pass.tickets, [&] {
+    const int64 start = (int64)(blockIdx.x % pass.tiles) * TILE;
+    const int64 first = blockIdx.x / pass.tiles * rows.length + start;
+    const int size = min(rows.length - start, (int64)TILE);
+    prefetch<THREADS>(pass.keys_from + first, size);
+    if (has_places && pass.number > 0) prefetch<THREADS>(pass.places_from + first, size);
+  });
+  const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, tile = block % pass.tiles;
+  const int64 row = block / pass.tiles, row_start = row * rows.length;
   const int size = min(rows.length - (int64)tile * TILE, (int64)TILE);
   const int first_slot = warp * WARP * ITEMS + lane, left = size - first_slot;
   const int64 first = (int64)tile * TILE + first_slot;
@@ -165,7 +171,7 @@ __global__ __launch_bounds__(THREADS,
 #pragma unroll
   for (int other = 0; other < WARPS; other++)
     before_warp[other] = count, count += cursors[other][threadIdx.x];
-  volatile Count *post = pass.posts + (int64)blockIdx.x * DIGITS + threadIdx.x;
+  volatile Count *post = pass.posts + (int64)block * DIGITS + threadIdx.x;
   Count position = 0;
   if (tile == 0)
     position = sum_earlier_threads(
