@@ -72,6 +72,26 @@ with open(path, "wb") as file: np.save(file, np.asfortranarray(a))
     assert.same({ { 5 }, { -6 } }, cuda.load(path):totable())
   end)
 
+  it("is read, or refused, as NumPy understands each spelling of a dtype", function()
+    local spellings = python([[
+codes = list(np.typecodes['All']) + ['b1', 'i1', 'u2', 'i04', 'u+8', 'f2', 'f8', 'c8']
+' '.join([order + code for order in ['', '<', '>', '=', '|'] for code in codes]
+  + [name for name in np.sctypeDict if name != 'a'])]])
+    local header = "{'descr': '%s', 'fortran_order': False, 'shape': (2,)}\n"
+    for spelling in spellings:gmatch("%S+") do
+      with_header(header:format(spelling), "\1\0\1\1\0\0\1\0" .. ("\1\2"):rep(4))
+      if python("d = np.dtype(s)\nd.kind in 'biuf' and d.itemsize <= 8", { s = spelling }) then
+        numpy.assert_same(cuda.load(path), ("(x := np.load(%q)).astype(x.dtype.name)"):format(path))
+      else
+        assert.not_matches("no such", raises(function() cuda.load(path) end, "buffers have no"))
+      end
+    end
+    for _, spelling in ipairs { "<float64", "d8", "f3x", "Float64", "" } do
+      with_header(header:format(spelling), ("\0"):rep(16))
+      raises(function() cuda.load(path) end, ("dtype ('%s')"):format(spelling))
+    end
+  end)
+
   it("is refused for a dtype that buffers lack", function()
     for dtype, cause in pairs {
       ["'c8'"] = "complex",
@@ -139,6 +159,24 @@ with open(path, "wb") as file: np.save(file, np.asfortranarray(a))
     assert.same({ 7 }, cuda.load(path):totable())
     assert.equal("données d'été.NPY\n", (support.shell("ls -A " .. support.quote(folder.path))))
   end)
+
+  for signal, number in pairs { TERM = 15, HUP = 1, KILL = 9 } do
+    it(("stays whole, with nothing beside it, when SIG%s ends a save"):format(signal), function()
+      cuda.array({ 7 }):save(path)
+      -- The save waits for a kernel, and is ended once it has its file open.
+      local ender = ("until ls -l /proc/$PPID/fd | grep -q %s; do sleep 0.05; done; kill -%s $PPID")
+      local script = ([[
+        local x = cuda.zeros(1, "int32")
+        cuda.kernel "__global__ void k(volatile int *x) { while (!*x); }":launch(1, x)
+        local _ = io.popen(%q)
+        x:save(%q)]]):format(ender:format(folder.path, signal), path)
+      local _, status = support.shell(("env --default-signal %s -lcuda -e %s; exit $?")
+        :format(support.quote(os.getenv("LUACUDA")), support.quote(script)))
+      assert.equal(128 + number, status)
+      assert.same({ 7 }, cuda.load(path):totable())
+      assert.equal("données d'été.NPY\n", (support.shell("ls -A " .. support.quote(folder.path))))
+    end)
+  end
 
   it("is saved through a link, and keeps its permissions", function()
     local link = folder.path .. "/link.npy"

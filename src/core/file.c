@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +31,44 @@ static Error *open_to_read(File *file, const char *path) {
   return check_regular(&status);
 }
 
+static int folder_length(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? (int)(slash + 1 - path) : 0;
+}
+
+/* What is done with a hidden name beside the file. The name must be gone when it succeeds. */
+typedef Error *NamedStep(File *file, const char *hidden);
+
+/* This thread's signals wait meanwhile, so that none ends the process while the name exists. */
+static Error *with_hidden_name(NamedStep *step, File *file) {
+  char *hidden = NULL;
+  if (asprintf(&hidden, "%.*s.luacuda-%d-%" PRIx64, folder_length(file->path), file->path,
+               (int)gettid(), clock_nanoseconds()) < 0)
+    return error_no_memory();
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
+  Error *error = step(file, hidden);
+  if (error) unlink(hidden);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  free(hidden);
+  return error;
+}
+
+static Error *open_and_unlink(File *file, const char *hidden) {
+  file->descriptor = open(hidden, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  return file->descriptor < 0 || unlink(hidden) ? system_error() : NULL;
+}
+
+/* Some file systems, such as NFS, have no O_TMPFILE. */
+static Error *open_nameless(File *file) {
+  char folder[PATH_MAX + 1];
+  snprintf(folder, sizeof folder, "%.*s.", folder_length(file->path), file->path);
+  file->descriptor = open(folder, O_RDWR | O_TMPFILE | O_CLOEXEC, 0666);
+  if (file->descriptor >= 0) return NULL;
+  return errno == EOPNOTSUPP ? with_hidden_name(open_and_unlink, file) : system_error();
+}
+
 /* Like a plain write, this goes through a link, and respects and keeps a file's permissions. */
 static Error *open_replacement(File *file, const char *path) {
   struct stat old;
@@ -39,27 +79,8 @@ static Error *open_replacement(File *file, const char *path) {
   if (exists && access(path, W_OK)) return system_error();
   if (!(file->path = exists ? realpath(path, NULL) : strdup(path))) return system_error();
 
-  const char *slash = strrchr(file->path, '/');
-  char *temporary = NULL;
-  if (asprintf(&temporary, "%.*s.luacuda-%d-%" PRIx64, slash ? (int)(slash + 1 - file->path) : 0,
-               file->path, (int)gettid(), clock_nanoseconds()) < 0)
-    return error_no_memory();
-  file->descriptor = open(temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
-  if (file->descriptor < 0) {
-    Error *error = system_error();
-    free(temporary);
-    return error;
-  }
-  file->temporary = temporary;
+  TRY(open_nameless(file));
   return exists && fchmod(file->descriptor, old.st_mode & 0777) ? system_error() : NULL;
-}
-
-static Error *open_draft(File *file, const char *path) {
-  TRY(open_replacement(file, path));
-  if (unlink(file->temporary)) return system_error();
-  free(file->temporary);
-  file->temporary = NULL;
-  return NULL;
 }
 
 static Error *create(Error *(*start)(File *, const char *), const char *path, File **result) {
@@ -80,36 +101,46 @@ Error *file_begin_replacing(const char *path, File **file) {
   return create(open_replacement, path, file);
 }
 
-/* Without the sync, a crash could leave the name on a file whose bytes never reached the disk. */
-Error *file_commit(File *file) {
-  if (fdatasync(file->descriptor) || rename(file->temporary, file->path)) return system_error();
-  free(file->temporary);
-  file->temporary = NULL;
-  return NULL;
-}
-
-Error *file_begin_draft(const char *path, File **draft) { return create(open_draft, path, draft); }
-
-static Error *copy_contents(const File *to, const File *from) {
+static Error *copy_contents(int to, int from) {
   for (off_t offset = 0;;) {
-    ssize_t count =
-        TEMP_FAILURE_RETRY(sendfile(to->descriptor, from->descriptor, &offset, INT32_MAX));
+    ssize_t count = TEMP_FAILURE_RETRY(sendfile(to, from, &offset, INT32_MAX));
     if (count <= 0) return count ? system_error() : NULL;
   }
 }
 
-Error *file_commit_draft(const File *draft) {
-  File *file = NULL;
-  TRY(file_begin_replacing(draft->path, &file));
-  Error *error = copy_contents(file, draft) ?: file_commit(file);
-  file_close(file);
+static Error *copy_and_rename(File *file, const char *hidden) {
+  struct stat status;
+  if (fstat(file->descriptor, &status)) return system_error();
+  int copy = open(hidden, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (copy < 0) return system_error();
+  Error *error = copy_contents(copy, file->descriptor);
+  if (!error &&
+      (fchmod(copy, status.st_mode & 0777) || fdatasync(copy) || rename(hidden, file->path)))
+    error = system_error();
+  close(copy);
   return error;
+}
+
+static bool link_as(const File *file, const char *name) {
+  char self[48];
+  snprintf(self, sizeof self, "/proc/self/fd/%d", file->descriptor);
+  return linkat(AT_FDCWD, self, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* Only a file that O_TMPFILE made can get a name back. */
+static Error *link_and_rename(File *file, const char *hidden) {
+  if (!link_as(file, hidden)) return copy_and_rename(file, hidden);
+  return rename(hidden, file->path) ? system_error() : NULL;
+}
+
+/* Without the sync, a crash could leave the name on a file whose bytes never reached the disk. */
+Error *file_commit(File *file) {
+  if (fdatasync(file->descriptor)) return system_error();
+  return link_as(file, file->path) ? NULL : with_hidden_name(link_and_rename, file);
 }
 
 void file_close(File *file) {
   if (file->descriptor >= 0) close(file->descriptor);
-  if (file->temporary) unlink(file->temporary);
-  free(file->temporary);
   free(file->path);
   free(file);
 }

@@ -5,22 +5,17 @@
 
 typedef struct File {
   int descriptor;
-  size_t size;     /* when it was opened */
-  char *temporary; /* where a replacement is being written, or NULL */
-  char *path;      /* what it will replace */
+  size_t size; /* when it was opened */
+  char *path;  /* what it will replace */
 } File;
 
 /* Both take regular files only. Errors give the cause, without the path. */
 MUST_CHECK Error *file_open(const char *path, File **file);
 MUST_CHECK Error *file_begin_replacing(const char *path, File **file);
 
-/* Puts the replacement in place. */
+/* Puts the replacement in place. Until then it has no name, so a process that is killed leaves
+ * nothing behind. */
 MUST_CHECK Error *file_commit(File *file);
-
-/* For a replacement that takes long to write. It has no name, so a process that is killed leaves
- * nothing behind; the price is a copy when it is committed. */
-MUST_CHECK Error *file_begin_draft(const char *path, File **draft);
-MUST_CHECK Error *file_commit_draft(const File *draft);
 
 /* Drops a replacement that was not committed. */
 void file_close(File *file);

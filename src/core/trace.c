@@ -119,7 +119,7 @@ static void put_span(Trace *trace, const Measurement *span, int process, uint64_
 Error *trace_open(const char *path, uint64_t origin, Trace **result) {
   Trace *trace = calloc(1, sizeof *trace);
   if (!trace) return error_no_memory();
-  Error *error = file_begin_draft(path, &trace->file);
+  Error *error = file_begin_replacing(path, &trace->file);
   if (error) {
     free(trace);
     return error_prefix(error, "cannot write the trace '%s'", path);
@@ -170,7 +170,7 @@ uint64_t trace_dropped_spans(const Trace *trace) {
 Error *trace_commit(Trace *trace) {
   put(trace, "\n],\"displayTimeUnit\":\"ns\"}\n");
   flush(trace);
-  Error *error = trace->error ?: file_commit_draft(trace->file);
+  Error *error = trace->error ?: file_commit(trace->file);
   trace->error = NULL;
   return error_prefix(error, "cannot write the trace '%s'", trace->file->path);
 }

@@ -22,6 +22,26 @@ local DTYPES = {
   u4 = "uint32",
   u8 = "uint64",
 }
+-- NumPy's letters for C's types on 64-bit Linux, which may follow a byte order as the codes may.
+local LETTERS = {
+  ["?"] = "b1", e = "f2", f = "f4", d = "f8", g = "f16", F = "c8", D = "c16", G = "c32", c = "S1",
+  b = "i1", h = "i2", i = "i4", l = "i8", q = "i8", n = "i8", p = "i8",
+  B = "u1", H = "u2", I = "u4", L = "u8", Q = "u8", N = "u8", P = "u8",
+}
+-- Its names, which may not.
+local NAMES = {
+  bool_ = "b1", half = "f2", single = "f4", double = "f8", float = "f8",
+  byte = "i1", short = "i2", intc = "i4", int = "i8", int_ = "i8", intp = "i8",
+  ubyte = "u1", ushort = "u2", uintc = "u4", uint = "u8", uintp = "u8",
+  long = "i8", longlong = "i8", ulong = "u8", ulonglong = "u8",
+  longdouble = "f16", float128 = "f16", csingle = "c8", cdouble = "c16", clongdouble = "c32",
+  complex = "c16", complex64 = "c8", complex128 = "c16", complex256 = "c32",
+  object = "O", object_ = "O", bytes = "S", bytes_ = "S", str = "U", str_ = "U", unicode = "U",
+  void = "V", datetime64 = "M8", timedelta64 = "m8",
+}
+for code, name in pairs(DTYPES) do
+  NAMES[name] = code
+end
 local MISSING_KINDS = {
   c = "complex",
   O = "object",
@@ -47,6 +67,14 @@ local MISSING_KINDS = {
 local function entry(text, key, pattern)
   local _, stop = text:find("['\"]" .. key .. "['\"] *: *")
   return stop and text:match("^" .. pattern, stop + 1)
+end
+
+---A dtype as a kind and a size, such as "f8", however it is spelled.
+---@param spelling string
+---@return string
+local function dtype_code(spelling)
+  local rest = spelling:match("^[<>|=]?(.*)")
+  return NAMES[spelling] or LETTERS[rest] or (rest:gsub("^(%a)%+?0*(%d)", "%1%2"))
 end
 
 ---@param input cuda.files.Input
@@ -100,9 +128,10 @@ function M.read_header(input)
     input.fail("its header is damaged")
   end
   ---@cast order string
-  local code = order:match("^[<>|=]?(.*)")
+  local code = dtype_code(order)
   if not DTYPES[code] then
-    input.fail("buffers have no %s dtype ('%s')", MISSING_KINDS[code:sub(1, 1)] or "such", order)
+    local kind = MISSING_KINDS[code:match("^(%a)%f[%A]")]
+    input.fail("buffers have no %s dtype ('%s')", kind or "such", order)
   end
 
   local shape, bytes = parse_shape(input, text), tonumber(code:sub(2)) + 0.0
