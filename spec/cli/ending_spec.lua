@@ -42,6 +42,24 @@ describe("work that is queued when a script ends", function()
   )
 end)
 
+describe("a kernel that prints into a closed pipe", function()
+  local function status_of(code)
+    local script = [[k = cuda.kernel '#include <stdio.h>\n__global__ void k(bool again) { ]]
+      .. [[do printf("line\\n"); while (again); }' ]] .. code
+    local command = "{ timeout 60 env --default-signal=PIPE %s -lcuda -e %s; echo $? >&2; } | true"
+    command = command:format(support.quote(os.getenv("LUACUDA")), support.quote(script))
+    return (support.shell(command))
+  end
+
+  it("ends the script by SIGPIPE, as print does", function()
+    assert.equal("141\n", status_of("while true do k:launch(1, false) cuda.synchronize() end"))
+  end)
+
+  support.it_on_cpu("ends it even if the kernel would never end", function()
+    assert.equal("141\n", status_of("k:launch({ grid = 64, block = 1 }, true)"))
+  end)
+end)
+
 describe("Ctrl-C in a script", function()
   local function interrupt(code)
     local steps = { { "", "ready" }, { "\3", terminal.END } }

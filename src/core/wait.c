@@ -1,6 +1,9 @@
 /* Waiting by polling: a spin, then sleeps that grow with the time waited. */
 #include "core/wait.h"
 
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
 #include <time.h>
 
 /* In nanoseconds. A sleep overshoots by some 50 µs, which is about 1% of the spin. */
@@ -12,14 +15,24 @@ uint64_t clock_nanoseconds(void) {
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+/* The driver may print from a thread that takes no signals. The script then gets the SIGPIPE that
+ * its own `print` would. */
+static void pass_on_broken_pipe(void) {
+  if (!ferror_unlocked(stdout)) return;
+  struct pollfd output = {.fd = fileno(stdout)};
+  if (poll(&output, 1, 0) == 1 && output.revents & POLLERR) raise(SIGPIPE);
+}
+
 Error *milestone_query(Device *device, Milestone milestone, bool *reached) {
   TRY(device_enter(device));
   CUresult result = milestone.event ? device->driver->EventQuery(milestone.event)
                                     : device->driver->StreamQuery(milestone.stream);
   /* What kernels have printed comes out at a synchronising call, but not at a query. */
-  if (result == CUDA_SUCCESS && device->may_print)
+  if (result == CUDA_SUCCESS && device->may_print) {
     result = milestone.event ? device->driver->EventSynchronize(milestone.event)
                              : device->driver->StreamSynchronize(milestone.stream);
+    pass_on_broken_pipe();
+  }
   *reached = result == CUDA_SUCCESS;
   return device_leave(device, result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result,
                       milestone.event ? "cuEventQuery" : "cuStreamQuery");

@@ -163,12 +163,14 @@ static void *work(void *argument) {
   return NULL;
 }
 
-/* Workers take none of the host's signals. If one cannot start, the next wait tries again. */
+/* Workers take none of the host's signals, only the SIGPIPE of their own printing. If one cannot
+ * start, the next wait tries again. */
 static void add_worker(void) {
   Worker *worker = calloc(1, sizeof *worker);
   if (!worker) return;
   sigset_t all, previous;
   sigfillset(&all);
+  sigdelset(&all, SIGPIPE);
   pthread_sigmask(SIG_SETMASK, &all, &previous);
   bool started = pthread_create(&worker->thread, NULL, work, worker) == 0;
   pthread_sigmask(SIG_SETMASK, &previous, NULL);

@@ -105,6 +105,7 @@ static void call_helpers(Grid *grid, Crew *crew) {
   if (!left || sched_getaffinity(0, sizeof cores, &cores) != 0) return;
   sigset_t all, host_signals;
   sigfillset(&all);
+  sigdelset(&all, SIGPIPE); /* from a kernel that prints */
   pthread_sigmask(SIG_SETMASK, &all, &host_signals);
   while (crew->count + 1 < (uint32_t)CPU_COUNT(&cores) && crew->count < left &&
          crew->count < MAX_HELPERS &&
