@@ -33,6 +33,7 @@ describe("a kernel's argument", function()
       __global__ void quads(float *out, const float4 *x) { *out = x->w; }
       __global__ void rows(float *out, const float (*x)[2]) { *out = x[1][0]; }
       __global__ void halves(float *out, const __half *x) { *out = x[1]; }
+      __global__ void letter(int *out, char x) { out[0] = x, out[1] = (char)-1 < 0; }
       __global__ void text(int *out, const char *x) { *out = *x; }
       __global__ void anything(int *out, const void *x, Particle *p) { *out = *(const int *)x; }]]
   end)
@@ -47,6 +48,13 @@ describe("a kernel's argument", function()
       module:kernel(name):launch(1, cuda.zeros(9, dtype), table.unpack(arguments, 1, arguments.n))
     end
   end
+
+  it("for a char has the range that the kernel's char has", function()
+    local is_signed = call("letter", 2, "int32", 0)[2] == 1
+    local inside, outside = is_signed and -128 or 255, is_signed and 128 or -1
+    assert.equal(inside, call("letter", 2, "int32", inside)[1])
+    raises(refused("letter", "int32", outside), "char", tostring(outside))
+  end)
 
   it("is any integer that its type holds", function()
     local least = { -128, 0, -32768, 0, -1 << 31, 0, math.mininteger, 0 }

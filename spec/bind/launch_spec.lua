@@ -212,12 +212,15 @@ describe("a launch", function()
           cluster.sync();
         }
         __global__ void any(int *out) { pass(out); }
-        __global__ void __cluster_dims__(2, 1, 1) pairs(int *out) { pass(out); }]]
+        __global__ void __cluster_dims__(2, 1, 1) pairs(int *out) { pass(out); }
+        __global__ void __cluster_dims__(16) wide(int *out) { pass(out); }]]
       local any, pairs = clusters:kernel("any"), clusters:kernel("pairs")
       assert.same({ 1, 2, 0, 4, 5, 3 }, shape_of({ grid = 6, block = 1, cluster = 3 }, any))
       assert.same({ 1, 0, 3, 2, 0, 0 }, shape_of({ threads = 3, block = 1 }, pairs))
       local out = cuda.zeros(16, "int32")
       any:launch({ grid = 16, block = 1, cluster = 16 }, out)
+      assert.same({ 15, 0 }, out:slice(15, 16):totable())
+      clusters:kernel("wide"):launch({ grid = 16, block = 1 }, out:fill(-1))
       assert.same({ 15, 0 }, out:slice(15, 16):totable())
       raises(function() shape_of({ grid = 4, block = 1, cluster = 4 }, pairs) end, "{2, 1, 1}")
       refused({ grid = 5, block = 1, cluster = 2 }, "not a multiple of the cluster's 2")

@@ -134,6 +134,21 @@ describe("compiling CUDA C++", function()
     assert.same({ -42, 1 + 1 / 3, 2, 1, 2020, -math.huge }, results(kernel, 6, "float64"))
   end)
 
+  it("gives a defined integer its value, in code and in the preprocessor", function()
+    for _, value in ipairs { math.mininteger, math.mininteger + 1, -1 << 31, math.maxinteger } do
+      local kernel = cuda.kernel([[
+        __global__ void k(long long *x) {
+          x[0] = V, x[1] = V / 2, x[2] = (double)V < 0;
+        #if V < 0
+          x[3] = 1;
+        #endif
+        }]], { defines = { V = value } })
+      local negative = value < 0 and 1 or 0
+      assert.same({ value, value // 2 + value % 2 * negative, negative, negative },
+        results(kernel, 4, "int64"))
+    end
+  end)
+
   it("refuses bad options by name", function()
     local function with(options) return function() cuda.kernel("", options) end end
     raises(with { define = {} }, "'define'", "'defines'")

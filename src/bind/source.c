@@ -134,10 +134,16 @@ static const char *push_float_literal(lua_State *L, double number) {
   return lua_pushstring(L, text);
 }
 
+/* C++ has no negative literals, and 2^63 is unsigned before it is negated. */
+static const char *push_integer_literal(lua_State *L, lua_Integer integer) {
+  return integer == LUA_MININTEGER ? lua_pushfstring(L, "(%I-1)", integer + 1)
+                                   : lua_pushfstring(L, "%I", integer);
+}
+
 /* Pushes the C++ for the value on top of the stack. */
 static const char *push_definition(lua_State *L) {
   if (lua_isboolean(L, -1)) return lua_pushstring(L, lua_toboolean(L, -1) ? "1" : "0");
-  if (lua_isinteger(L, -1)) return lua_pushfstring(L, "%I", lua_tointeger(L, -1));
+  if (lua_isinteger(L, -1)) return push_integer_literal(L, lua_tointeger(L, -1));
   if (lua_type(L, -1) == LUA_TNUMBER) return push_float_literal(L, lua_tonumber(L, -1));
   const char *text = to_text(L, -1);
   if (!text || strpbrk(text, "\r\n"))

@@ -2,6 +2,8 @@
  * it does not know, or cannot resolve (`typename T::value_type`), it refuses: it never guesses. */
 #include "core/demangle.h"
 
+#include <limits.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,13 +12,14 @@
 
 enum { MAX_DEPTH = 48, MAX_SUBSTITUTIONS = 256, MAX_TEMPLATE_ARGUMENTS = 64 };
 
+/* Device code has the host's `char` and `wchar_t`, which are unsigned on ARM. */
 static const struct {
   const char *code, *name;
   Dtype dtype; /* DTYPE_COUNT for none */
 } BUILTINS[] = {
     {"v", "void", DTYPE_COUNT},
     {"b", "bool", DTYPE_BOOL},
-    {"c", "char", DTYPE_INT8},
+    {"c", "char", CHAR_MIN < 0 ? DTYPE_INT8 : DTYPE_UINT8},
     {"a", "signed char", DTYPE_INT8},
     {"h", "unsigned char", DTYPE_UINT8},
     {"s", "short", DTYPE_INT16},
@@ -32,7 +35,7 @@ static const struct {
     {"f", "float", DTYPE_FLOAT32},
     {"d", "double", DTYPE_FLOAT64},
     {"e", "long double", DTYPE_COUNT},
-    {"w", "wchar_t", DTYPE_INT32},
+    {"w", "wchar_t", WCHAR_MIN < 0 ? DTYPE_INT32 : DTYPE_UINT32},
     {"Du", "char8_t", DTYPE_UINT8},
     {"Ds", "char16_t", DTYPE_UINT16},
     {"Di", "char32_t", DTYPE_UINT32},
@@ -85,7 +88,8 @@ static void set_numeric(Parameter *parameter, Dtype dtype, uint32_t lanes) {
   parameter->alignment = lanes == 3 ? lane_size : parameter->size > 16 ? 16 : parameter->size;
   parameter->accepted = 1u << dtype;
   /* Plain char is C's word for a byte. */
-  if (strcmp(parameter->type, "char") == 0) parameter->accepted |= 1u << DTYPE_UINT8;
+  if (strcmp(parameter->type, "char") == 0)
+    parameter->accepted = 1u << DTYPE_INT8 | 1u << DTYPE_UINT8;
 }
 
 static bool recognize_cuda_type(Parameter *parameter) {

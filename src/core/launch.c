@@ -50,8 +50,7 @@ static Error *check_block(const Launch *launch, const Function *function, unsign
   return refuse_block(launch->stream->device, function, volume(block));
 }
 
-static Error *check_cluster(const Launch *launch, const Kernel *kernel, const Function *function,
-                            unsigned cluster[3]) {
+static Error *check_cluster(const Launch *launch, const Function *function, unsigned cluster[3]) {
   enum { MAX_CLUSTER_SIDE = 1024 };
   Device *device = launch->stream->device;
   int has_clusters;
@@ -64,9 +63,7 @@ static Error *check_cluster(const Launch *launch, const Kernel *kernel, const Fu
                        function->cluster[1], function->cluster[2]);
     cluster[axis] = size < MAX_CLUSTER_SIDE ? (unsigned)size : MAX_CLUSTER_SIDE;
   }
-  if (volume(cluster) <= PORTABLE_CLUSTER_BLOCKS) return NULL;
-  return kernel_set_attribute(kernel, device, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
-                              1);
+  return NULL;
 }
 
 /* Unsigned, since a script's size may be the largest integer. */
@@ -128,7 +125,10 @@ static Error *check_geometry(const Launch *launch, const Kernel *kernel, const F
     choose_block(launch, function, geometry->block);
   for (int axis = 0; axis < 3; axis++)
     geometry->cluster[axis] = function->cluster[axis] ? (unsigned)function->cluster[axis] : 1;
-  if (launch->cluster.rank > 0) TRY(check_cluster(launch, kernel, function, geometry->cluster));
+  if (launch->cluster.rank > 0) TRY(check_cluster(launch, function, geometry->cluster));
+  if (volume(geometry->cluster) > PORTABLE_CLUSTER_BLOCKS)
+    TRY(kernel_set_attribute(kernel, launch->stream->device,
+                             CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
   TRY(check_grid(launch, function, geometry));
   if (launch->shared > function->allowed_shared)
     TRY(kernel_allow_shared(kernel, launch->stream->device, launch->shared));
