@@ -201,6 +201,7 @@ describe("the command", function()
         "\ndriver +%a.*\nNVRTC +1%d%.%d+, /.*libnvrtc.*\ncache +/.*/kernels\n",
         output
       )
+      assert.matches("\nkernels +run on device 0\n", output)
       assert.are.equal(0, status)
     end)
 

@@ -153,7 +153,11 @@ static int compiler_info(lua_State *L) {
   int version;
   const char *path;
   char folder[PATH_MAX];
-  check_status(L, compiler_describe(&version, &path));
+  Target target = {0};
+  Error *no_device = runtime_start(get_state(L)->runtime);
+  error_free(no_device);
+  if (!no_device) check_status(L, device_target(current_device(L), &target));
+  check_status(L, compiler_describe(target.machine, &version, &path));
   lua_createtable(L, 0, 3);
   lua_pushfstring(L, "%d.%d", version / 1000, version % 1000 / 10);
   lua_setfield(L, -2, "version");

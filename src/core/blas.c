@@ -1,6 +1,7 @@
 /* Each device's cuBLAS handle, and the translation of a product into its column-major terms. */
 #include "core/blas.h"
 
+#include "core/program.h"
 #include "driver/cublas.h"
 
 #include <stdlib.h>
@@ -17,19 +18,20 @@ static const int TYPES[DTYPE_COUNT] = {[DTYPE_FLOAT16] = CUBLAS_R_16F,
  * one of ours, cuBLAS would add allocations to a graph. */
 struct Blas {
   Resource resource;
+  const Cublas *cublas;
   CublasHandle handle;
   CUdeviceptr workspace;
 };
 
-static Error *blas_error(int status) {
+static Error *blas_error(const Blas *blas, int status) {
   if (!status) return NULL;
   return error_with_code(status == CUBLAS_STATUS_ALLOC_FAILED ? CUDA_ERROR_OUT_OF_MEMORY : 0,
-                         "cuBLAS failed (%s)", cublas_load()->GetStatusName(status));
+                         "cuBLAS failed (%s)", blas->cublas->GetStatusName(status));
 }
 
 static Error *destroy_handle(Blas *blas) {
   TRY(device_enter(blas->resource.device));
-  Error *error = blas_error(cublas_load()->Destroy_v2(blas->handle));
+  Error *error = blas_error(blas, blas->cublas->Destroy_v2(blas->handle));
   return error_first(error, device_leave(blas->resource.device, CUDA_SUCCESS, NULL));
 }
 
@@ -44,12 +46,20 @@ static void dispose(Resource *resource) {
   resource_release(resource);
 }
 
+static Error *load_cublas(Device *device, const Cublas **cublas) {
+  Target target;
+  TRY(device_target(device, &target));
+  return cublas_load(target.machine, cublas);
+}
+
 static Error *create_handle(Blas *blas) {
-  const Cublas *cublas = cublas_load();
   Device *device = blas->resource.device;
+  TRY(load_cublas(device, &blas->cublas));
+  const Cublas *cublas = blas->cublas;
   TRY(DEVICE_CALL(device, MemAlloc, &blas->workspace, WORKSPACE_SIZE));
   TRY(device_enter(device));
   Error *error = blas_error(
+      blas,
       cublas->Create_v2(&blas->handle)
           ?: cublas->SetMathMode(blas->handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
   return error_first(error, device_leave(device, CUDA_SUCCESS, NULL));
@@ -76,7 +86,11 @@ bool blas_serves(Device *device, Dtype dtype, const Product *product) {
   int major = 8;
   if (dtype == DTYPE_BFLOAT16)
     error_free(device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
-  return major >= 8 && cublas_load();
+  if (major < 8) return false;
+  const Cublas *cublas;
+  Error *absence = device->blas ? NULL : load_cublas(device, &cublas);
+  error_free(absence);
+  return !absence;
 }
 
 static Matrices transposed(Matrices m) {
@@ -118,7 +132,7 @@ static int call_gemm(const Blas *blas, CUstream stream, Dtype dtype, Product p) 
   Layout a = layout_of(p.a, p.rows, p.depth), b = layout_of(p.b, p.depth, p.columns);
   int type = TYPES[dtype];
 
-  const Cublas *cublas = cublas_load();
+  const Cublas *cublas = blas->cublas;
   int status = cublas->SetStream_v2(blas->handle, stream)
                    ?: cublas->SetWorkspace_v2(blas->handle, blas->workspace, WORKSPACE_SIZE);
   if (status) return status;
@@ -137,6 +151,7 @@ Error *blas_multiply(Stream *stream, Dtype dtype, Product product, const Use use
   Operation operation = {
       .kind = OPERATION_KERNEL, .name = "matmul", .stream = stream, .uses = all, .use_count = 4};
   TRY(operation_begin(&operation));
-  Error *error = blas_error(call_gemm(device->blas, operation.handle, dtype, product));
+  Error *error =
+      blas_error(device->blas, call_gemm(device->blas, operation.handle, dtype, product));
   return error_first(error, operation_end(&operation, CUDA_SUCCESS, NULL));
 }

@@ -25,7 +25,7 @@ enum { MAX_SEPARATE_PROBES = 16 };
 typedef struct Job {
   const Source *source;
   Target target;
-  const Toolkit *toolkit;
+  const LibraryFile *compiler;
   const Nvrtc *nvrtc;
   Strings text; /* one item */
   Strings options, header_names, header_texts;
@@ -47,11 +47,14 @@ static void add_list_to_key(CacheKey *key, const Strings *list) {
 
 static CacheKey make_key(const Job *job, CacheKey key) {
   const Source *source = job->source;
-  const int64_t numbers[] = {
-      job->target.capability,     job->target.runs_machine_code, source->line,
-      job->toolkit->library_size, job->toolkit->library_time,    source->is_relocatable,
-      source->needs_no_prelude};
-  const char *texts[] = {RECIPE, job->toolkit->library, source->name, source->path};
+  const int64_t numbers[] = {job->target.machine.capability,
+                             job->target.runs_machine_code,
+                             source->line,
+                             job->compiler->size,
+                             job->compiler->time,
+                             source->is_relocatable,
+                             source->needs_no_prelude};
+  const char *texts[] = {RECIPE, job->compiler->path, source->name, source->path};
   cache_key_add(&key, (Bytes){(const char *)numbers, sizeof numbers});
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) cache_key_add(&key, bytes_of(texts[i]));
   cache_key_add(&key, source->text);
@@ -80,7 +83,7 @@ static bool has_option(const Strings *options, const char *brief, const char *fu
 
 /* A device newer than NVRTC gets PTX for the newest that NVRTC knows, which the driver finishes. */
 static Error *add_architecture(Job *job) {
-  int known[128], count = 0, best = 0, wanted = job->target.capability;
+  int known[128], count = 0, best = 0, wanted = job->target.machine.capability;
   TRY(check(job, job->nvrtc->GetNumSupportedArchs(&count)));
   if (count > (int)(sizeof known / sizeof *known)) return error_new("NVRTC is too new");
   TRY(check(job, job->nvrtc->GetSupportedArchs(known)));
@@ -138,8 +141,8 @@ static Error *add_options(Job *job, const Includes *includes) {
   /* NVRTC's own cache would start the driver and keep a second copy. */
   if (job->nvrtc->version >= 12090) TRY(strings_add(options, "--no-cache"));
   if (includes->has_directives || !includes->is_certain) TRY(add_standard_headers(job));
-  for (int i = 0; i < job->toolkit->include_dir_count; i++)
-    TRY(strings_add(options, "-I%s", job->toolkit->include_dirs[i]));
+  for (int i = 0; i < job->nvrtc->include_dir_count; i++)
+    TRY(strings_add(options, "-I%s", job->nvrtc->include_dirs[i]));
   return strings_add_all(options, &includes->options);
 }
 
@@ -258,7 +261,7 @@ static Error *probe_untyped(Job *job, Strings *untyped, Image **image) {
 
 static Error *compile_afresh(Job *job, const Includes *includes, Image **image) {
   const Source *source = job->source;
-  TRY(nvrtc_load(&job->nvrtc));
+  TRY(nvrtc_load(job->compiler, &job->nvrtc));
   TRY(source_add_placed(&job->text, source->needs_no_prelude ? "" : PROLOGUE,
                         source->name ? source->name : "kernel.cu", source->line, source->text));
   TRY(add_headers(job, &source->header_names, &source->header_texts));
@@ -292,7 +295,7 @@ static bool headers_are_unchanged(const Source *source, const Includes *before) 
 
 static Error *compile_or_recall(Job *job, Includes *includes, Image **image, bool *was_cached) {
   TRY(includes_scan(job->source, includes));
-  TRY(nvrtc_locate(&job->toolkit));
+  TRY(nvrtc_find(job->target.machine, &job->compiler));
   CacheKey key = make_key(job, includes->key);
   Bytes parts[IMAGE_PART_COUNT];
   *was_cached = includes->is_certain && cache_load(key, parts, IMAGE_PART_COUNT);
@@ -336,12 +339,12 @@ Error *compile(const Source *source, Target target, Image **result, bool *was_ca
   return error;
 }
 
-Error *compiler_describe(int *version, const char **path) {
-  const Toolkit *toolkit;
+Error *compiler_describe(Machine machine, int *version, const char **path) {
+  const LibraryFile *file;
   const Nvrtc *nvrtc;
-  TRY(nvrtc_locate(&toolkit));
-  TRY(nvrtc_load(&nvrtc));
+  TRY(nvrtc_find(machine, &file));
+  TRY(nvrtc_load(file, &nvrtc));
   *version = nvrtc->version;
-  *path = toolkit->library;
+  *path = file->path;
   return NULL;
 }

@@ -3,14 +3,15 @@
 
 #include "core/image.h"
 #include "core/source.h"
+#include "driver/library.h"
 
 typedef struct Target {
-  int capability;         /* 90 for compute capability 9.0 */
+  Machine machine;
   bool runs_machine_code; /* otherwise the image is PTX with line information */
 } Target;
 
 /* A source can include the embedded files under lua/cuda/include/ by their names there. */
 MUST_CHECK Error *compile(const Source *source, Target target, Image **image, bool *was_cached);
 
-/* NVRTC's version (12040 is 12.4) and its file. Loads it. */
-MUST_CHECK Error *compiler_describe(int *version, const char **path);
+/* The version (12040 is 12.4) and the file of the NVRTC that serves a machine. Loads it. */
+MUST_CHECK Error *compiler_describe(Machine machine, int *version, const char **path);

@@ -82,7 +82,7 @@ static Error *fill_loaded(Module *module, Loaded *loaded) {
   TRY(device_target(device, &target));
   bool is_first = !module->image;
   Image *image = module->image;
-  if (is_first || target.capability != module->target.capability) {
+  if (is_first || target.machine.capability != module->target.machine.capability) {
     TRY(program_build(&module->program, device, &image));
     *(is_first ? &module->image : &loaded->own_image) = image;
   }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 typedef struct Codec {
-  Libpng png;
+  const Libpng *png;
   png_structp state;
   png_infop info;
   FilePart part;
@@ -57,7 +57,7 @@ static size_t row_bytes(const Picture *picture) {
 }
 
 static void decode(Codec *codec, Picture *picture) {
-  const Libpng *png = &codec->png;
+  const Libpng *png = codec->png;
   png_structp state = codec->state;
   png_uint_32 width = 0, height = 0;
   int depth = 0;
@@ -83,7 +83,7 @@ static void decode(Codec *codec, Picture *picture) {
 static void encode(Codec *codec, Picture *picture) {
   static const int COLOUR_TYPES[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA,
                                      PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGB_ALPHA};
-  const Libpng *png = &codec->png;
+  const Libpng *png = codec->png;
   png_structp state = codec->state;
   const int64_t *lengths = picture->shape.lengths;
   png->set_write_fn(state, NULL, on_write, on_flush);
@@ -99,9 +99,9 @@ static void encode(Codec *codec, Picture *picture) {
 
 static void attempt(Codec *codec, bool writes, Picture *picture) {
   if (setjmp(codec->escape)) return;
-  codec->state = (writes ? codec->png.create_write_struct : codec->png.create_read_struct)(
+  codec->state = (writes ? codec->png->create_write_struct : codec->png->create_read_struct)(
       PNG_LIBPNG_VER_STRING, NULL, on_error, on_warning);
-  if (!codec->state || !(codec->info = codec->png.create_info_struct(codec->state)))
+  if (!codec->state || !(codec->info = codec->png->create_info_struct(codec->state)))
     fail(error_no_memory());
   (writes ? encode : decode)(codec, picture);
 }
@@ -112,9 +112,9 @@ static Error *run(const File *file, bool writes, Picture *picture) {
   running = &codec;
   attempt(&codec, writes, picture);
   if (writes)
-    codec.png.destroy_write_struct(&codec.state, &codec.info);
+    codec.png->destroy_write_struct(&codec.state, &codec.info);
   else
-    codec.png.destroy_read_struct(&codec.state, &codec.info, NULL);
+    codec.png->destroy_read_struct(&codec.state, &codec.info, NULL);
   running = NULL;
   return codec.error;
 }

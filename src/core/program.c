@@ -16,10 +16,13 @@ static const CUjitInputType INPUT_TYPES[] = {
 };
 
 Error *device_target(Device *device, Target *target) {
-  int major, minor;
+  int major, minor, driver = 0;
   TRY(device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
   TRY(device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
-  *target = (Target){10 * major + minor, device->driver->runs_machine_code};
+  /* Only a driver that compiles PTX minds which toolkit made it. */
+  if (device->driver->runs_machine_code)
+    TRY(DRIVER_CALL(device->driver, DriverGetVersion, &driver));
+  *target = (Target){{driver, 10 * major + minor}, device->driver->runs_machine_code};
   return NULL;
 }
 
@@ -116,17 +119,20 @@ static Error *link_image(Linking *linking, const Image *image, const char *name)
 static Error *link_device_runtime(Linking *linking) {
   /* The CPU device refuses the code itself, if a kernel can reach the launch. */
   if (!linking->device->driver->runs_machine_code) return NULL;
-  const Toolkit *toolkit;
-  TRY(nvrtc_locate(&toolkit));
-  if (!toolkit->device_runtime[0])
+  Target target;
+  const LibraryFile *compiler;
+  char path[PATH_MAX];
+  TRY(device_target(linking->device, &target));
+  TRY(nvrtc_find(target.machine, &compiler));
+  if (!nvrtc_find_device_runtime(compiler, path))
     return error_new("a kernel that launches kernels needs libcudadevrt.a, which is not beside "
                      "%s: set CUDA_HOME to a full toolkit",
-                     toolkit->library);
+                     compiler->path);
   Bytes library;
-  TRY(bytes_read_file(AT_FDCWD, toolkit->device_runtime, MAX_IMAGE_BYTES, &library));
+  TRY(bytes_read_file(AT_FDCWD, path, MAX_IMAGE_BYTES, &library));
   Error *error = image_format(library) == FORMAT_LIBRARY
                      ? link_code(linking, library, "libcudadevrt.a")
-                     : error_new("%s is not a library", toolkit->device_runtime);
+                     : error_new("%s is not a library", path);
   bytes_free(&library);
   return error;
 }
@@ -202,7 +208,7 @@ Error *program_explain(const Program *program, Device *device, Error *error) {
   Target target = {0};
   error_free(DRIVER_CALL(device->driver, DriverGetVersion, &driver));
   error_free(device_target(device, &target));
-  if (has_source) error_free(compiler_describe(&compiler, &path));
+  if (has_source) error_free(compiler_describe(target.machine, &compiler, &path));
   if (compiler > driver)
     return error_prefix(error,
                         "the driver is for CUDA %d.%d, older than NVRTC %d.%d (%s); update the "
@@ -213,5 +219,5 @@ Error *program_explain(const Program *program, Device *device, Error *error) {
     return error_prefix(error, "the PTX is newer than this driver, which is for CUDA %d.%d",
                         driver / 1000, driver % 1000 / 10);
   return error_prefix(error, "the image is damaged, or was not built for this device (sm_%d)",
-                      target.capability);
+                      target.machine.capability);
 }

@@ -1,46 +1,33 @@
-/* Finds cuBLAS, first beside NVRTC and then wherever the loader does, and fills its table. */
+/* Describes cuBLAS to the loader. */
 #include "driver/cublas.h"
 
-#include "driver/nvrtc.h"
-
 #include <dlfcn.h>
-#include <pthread.h>
-#include <stdio.h>
-#include <string.h>
 
-/* From NVRTC's folder. CUDA 12 has a wheel, and so a folder, for each library. */
-static const char *const NEIGHBOURS[] = {"libcublas.so.13", "libcublas.so.12",
-                                         "../../cublas/lib/libcublas.so.12", NULL};
+static const Symbol SYMBOLS[] = {
+#define FUNCTION(result, function, ...)                                                            \
+  {.name = "cublas" #function, .offset = offsetof(Cublas, function)},
+#include "driver/cublas.def"
+#undef FUNCTION
+    {0}};
 
-static Cublas table;
-static bool is_loaded;
-
-static void *open_beside_nvrtc(void) {
-  const Toolkit *toolkit = NULL;
-  Error *error = nvrtc_locate(&toolkit);
-  void *library = NULL;
-  for (const char *const *name = NEIGHBOURS; !error && !library && *name; name++) {
-    char path[PATH_MAX];
-    int folder = (int)(strrchr(toolkit->library, '/') - toolkit->library);
-    if (snprintf(path, sizeof path, "%.*s/%s", folder, toolkit->library, *name) < PATH_MAX)
-      library = dlopen(path, RTLD_LAZY);
-  }
-  error_free(error);
-  return library;
+static int ask_version(void *handle) {
+  size_t (*get_version)(void) = dlsym(handle, "cublasGetCudartVersion");
+  return get_version ? (int)get_version() : 0;
 }
 
-static void load(void) {
-  void *library = open_beside_nvrtc()
-                      ?: dlopen("libcublas.so.13", RTLD_LAZY) ?: dlopen("libcublas.so.12", RTLD_LAZY);
-#define BIND(name) (table.name = dlsym(library, "cublas" #name))
-  is_loaded = library && BIND(GetStatusName) && BIND(Create_v2) && BIND(Destroy_v2) &&
-              BIND(SetMathMode) && BIND(SetStream_v2) && BIND(SetWorkspace_v2) &&
-              BIND(GemmStridedBatchedEx);
-#undef BIND
-}
+/* clang-format off */
+DEFINE_LIBRARY(CUBLAS, Cublas,
+  .name = "cuBLAS",
+  .remedy = "set CUDA_HOME to the folder of a CUDA toolkit or of NVIDIA's wheel nvidia-cublas "
+            "(nvidia-cublas-cu12 for CUDA 12)",
+  .editions = {{"libcublas.so.13", 13}, {"libcublas.so.12", 12}},
+  .symbols = SYMBOLS,
+  .is_optional = true,
+  .wheel = "cublas",
+  .companion = "libcublasLt",
+  .ask_version = ask_version);
+/* clang-format on */
 
-const Cublas *cublas_load(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load);
-  return is_loaded ? &table : NULL;
+Error *cublas_load(Machine machine, const Cublas **cublas) {
+  return library_load(&CUBLAS, machine, (const void **)cublas);
 }

@@ -2,8 +2,9 @@
  * build needs none of cuBLAS's headers; its enumerations are passed as `int`. */
 #pragma once
 
+#include "driver/library.h"
+
 #include <cuda.h>
-#include <stdbool.h>
 
 enum { CUBLAS_STATUS_ALLOC_FAILED = 3 };
 enum { CUBLAS_OP_N = 0, CUBLAS_OP_T = 1 };
@@ -13,21 +14,10 @@ enum { CUBLAS_GEMM_DEFAULT = -1, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTIO
 
 typedef struct CublasContext *CublasHandle;
 
-/* Each `int` result is a status, and 0 is success. */
 typedef struct Cublas {
-  const char *(*GetStatusName)(int status);
-  int (*Create_v2)(CublasHandle *handle);
-  int (*Destroy_v2)(CublasHandle handle);
-  int (*SetMathMode)(CublasHandle handle, int mode);
-  int (*SetStream_v2)(CublasHandle handle, CUstream stream);
-  int (*SetWorkspace_v2)(CublasHandle handle, CUdeviceptr workspace, size_t size);
-  int (*GemmStridedBatchedEx)(CublasHandle handle, int a_operation, int b_operation, int m, int n,
-                              int k, const void *alpha, CUdeviceptr a, int a_type, int a_leading,
-                              long long a_stride, CUdeviceptr b, int b_type, int b_leading,
-                              long long b_stride, const void *beta, CUdeviceptr c, int c_type,
-                              int c_leading, long long c_stride, int batch, int compute_type,
-                              int algorithm);
+#define FUNCTION(result, name, ...) result (*name)(__VA_ARGS__);
+#include "driver/cublas.def"
+#undef FUNCTION
 } Cublas;
 
-/* Loads it once for the process. NULL if it is not installed. */
-const Cublas *cublas_load(void);
+MUST_CHECK Error *cublas_load(Machine machine, const Cublas **cublas);

@@ -1,18 +1,22 @@
-/* Fills a table of libpng's functions. The library stays loaded. */
+/* Describes libpng to the loader. */
 #include "driver/libpng.h"
 
-#include <dlfcn.h>
+#include "driver/library.h"
 
-#define LIBRARY "libpng16.so.16"
-
-Error *libpng_load(Libpng *libpng) {
-  void *library = dlopen(LIBRARY, RTLD_NOW);
-  if (!library) return error_new("PNG files need libpng 1.6; install it (%s)", dlerror());
-#define LIBPNG_FUNCTION(name)                                                                      \
-  if (!(libpng->name = dlsym(library, "png_" #name)))                                              \
-    return error_new(LIBRARY " lacks "                                                             \
-                             "png_" #name);
+static const Symbol SYMBOLS[] = {
+#define FUNCTION(function) {.name = "png_" #function, .offset = offsetof(Libpng, function)},
 #include "driver/libpng.def"
-#undef LIBPNG_FUNCTION
-  return NULL;
+#undef FUNCTION
+    {0}};
+
+/* clang-format off */
+DEFINE_LIBRARY(LIBPNG, Libpng,
+  .name = "libpng",
+  .remedy = "install libpng 1.6 (libpng16-16 on Debian and Ubuntu)",
+  .editions = {{.soname = "libpng16.so.16"}},
+  .symbols = SYMBOLS);
+/* clang-format on */
+
+Error *libpng_load(const Libpng **libpng) {
+  return library_load(&LIBPNG, (Machine){0}, (const void **)libpng);
 }

@@ -6,9 +6,9 @@
 #include <png.h>
 
 typedef struct Libpng {
-#define LIBPNG_FUNCTION(name) __typeof__(png_##name) *name;
+#define FUNCTION(name) __typeof__(png_##name) *name;
 #include "driver/libpng.def"
-#undef LIBPNG_FUNCTION
+#undef FUNCTION
 } Libpng;
 
-MUST_CHECK Error *libpng_load(Libpng *libpng);
+MUST_CHECK Error *libpng_load(const Libpng **libpng);

@@ -40,9 +40,35 @@ local function describe_compiler()
   return found
 end
 
----@return boolean usable whether nothing that a kernel needs is missing
+---Runs array math and a Lua kernel on the current device.
+local function run_kernels()
+  local x <close> = cuda.array({ 1, 2, 3 }, "int32")
+  cuda.kernel(function(v) v[1] = v[2] + v[3] end):launch({ grid = 1, block = 1 }, x)
+  local total = (x * x):sum()
+  if total ~= 38 then error(("5² + 2² + 3² came out as %d"):format(total), 0) end
+end
+
+---@return boolean all_run
+local function try_devices()
+  local all_run = true
+  for _, device in ipairs(cuda.devices()) do
+    local runs, problem = pcall(function()
+      local _ <close> = cuda.use(device)
+      run_kernels()
+    end)
+    if runs then
+      say("kernels", "run on device %d", device.ordinal)
+    else
+      say("kernels", "fail on device %d: %s", device.ordinal, problem)
+    end
+    all_run = all_run and runs
+  end
+  return all_run
+end
+
+---@return boolean usable whether kernels run on every device
 return function()
   say("luacuda", "%s, built with CUDA %d.%d", cuda.version, cuda.toolkit_version())
   local has_device = describe_devices()
-  return describe_compiler() and has_device
+  return describe_compiler() and has_device and try_devices()
 end
