@@ -1,3 +1,4 @@
+local compiling = require "spec.compiling"
 local support = require "spec.support"
 
 local quote = support.quote
@@ -10,6 +11,19 @@ int main(void) {
   return luaL_dostring(L, "print(require 'cuda'.array { 42 }[1])");
 }]]
 
+-- make cannot take a space in BUILD, which the checkout's own path may have.
+local MAKE = 'make -o all BUILD="$(realpath --relative-to=. "$LUACUDA_BUILD")" '
+
+local FIRST_VERSIONS_SCRIPT = [[
+/* The least that a CUDA process can do: open a context, and end. */
+#include "peer.h"
+
+int main(void) {
+  open_context();
+  return 0;
+}
+]]
+
 describe("make install", function()
   if not io.open("Makefile") then return pending("needs a checkout") end
   if support.sanitized then return pending("needs an ordinary build") end
@@ -20,10 +34,7 @@ describe("make install", function()
     return output
   end
 
-  -- make cannot take a space in BUILD, which the checkout's own path may have.
-  local function make(words)
-    return run('make -o all BUILD="$(realpath --relative-to=. "$LUACUDA_BUILD")" ' .. words)
-  end
+  local function make(words) return run(MAKE .. words) end
 
   it("gives a command, a module and libraries that work from another folder", function()
     local folder <close> = support.temporary_folder()
@@ -46,17 +57,81 @@ describe("make install", function()
     )
   end)
 
-  it("stages under DESTDIR, and uninstall leaves no file", function()
+  it("stages under DESTDIR, and uninstall leaves no file or folder", function()
     local folder <close> = support.temporary_folder()
     local places = " PREFIX=/opt/x DESTDIR=" .. quote(folder.path .. "/a stage")
-    local list = "find " .. quote(folder.path) .. " ! -type d"
     make("install" .. places)
-    local files = run(list)
+    local files = run("find " .. quote(folder.path) .. " ! -type d")
     assert.matches("/a stage/opt/x/share/man/man1/luacuda.1\n", files, 1, true)
     assert.matches("/a stage/opt/x/share/luacuda/api/buffer.lua\n", files, 1, true)
     assert.matches("^prefix=/opt/x\n", support.read_file(files:match("[^\n]*%.pc")))
     make("uninstall" .. places)
-    assert.are.equal("", run(list))
+    assert.are.equal("", run("ls -A " .. quote(folder.path .. "/a stage")))
+  end)
+
+  describe("among other files", function()
+    local folder, prefix
+    before_each(function()
+      folder = compiling.folder()
+      prefix = " PREFIX=" .. folder.path
+    end)
+    after_each(function() local _ <close> = folder end)
+
+    local function files()
+      return run(("cd %s && find . ! -type d -printf '%%P\\n' | LC_ALL=C sort"):format(folder.path))
+    end
+
+    local function read(name) return support.read_file(folder.path .. "/" .. name) end
+
+    it("neither replaces nor removes what others wrote or edited", function()
+      folder("lib/luacuda/Makefile", "vendored")
+      folder("share/luacuda/api/buffer.lua", support.read_file("api/buffer.lua"))
+      make("install" .. prefix)
+      folder("share/luacuda/scripts/mine.lua", "added")
+      folder("share/luacuda/scripts/demo.lua", "edited")
+      assert.matches("kept your [^\n]*demo.lua", make("install" .. prefix))
+      make("uninstall" .. prefix)
+      assert.are.equal("lib/luacuda/Makefile\nshare/luacuda/api/buffer.lua\n"
+        .. "share/luacuda/scripts/demo.lua\nshare/luacuda/scripts/mine.lua\n", files())
+      assert.are.equal("edited", read("share/luacuda/scripts/demo.lua"))
+    end)
+
+    it("writes nothing when another's file has a name that it needs", function()
+      local path = folder("lib/lua/5.4/cuda.so", "another module")
+      local output, status = support.shell(MAKE .. "install" .. prefix)
+      assert.matches("move them away first:\n  " .. path, output, 1, true)
+      assert.are_not.equal(0, status)
+      make("uninstall" .. prefix)
+      assert.are.equal("lib/lua/5.4/cuda.so\n", files())
+    end)
+
+    it("removes what an earlier install wrote and this one does not", function()
+      make("install BINDIR=" .. folder.path .. "/old" .. prefix)
+      make("install" .. prefix)
+      assert.are.equal("bin\ninclude\nlib\nshare\n", run("ls " .. folder.path))
+    end)
+
+    -- Lays out an install of version 0.1.0, which had no manifest, with the CUDA that it fetched.
+    local function install_first_version()
+      local names = "bin/luacuda lib/libluacuda.a include/luacuda.h lib/luacuda/lib/libnvrtc.so.12"
+      for name in (names .. " lib/luacuda/include/cuda.h"):gmatch("%S+") do folder(name, "old") end
+      folder("share/luacuda/scripts/bench/context.c", FIRST_VERSIONS_SCRIPT)
+      folder("lib/pkgconfig/luacuda.pc", ("prefix=%s\nName: luacuda\n"):format(folder.path))
+      run("sleep 0.05") -- for the file system's clock
+      folder("lib/luacuda/include/mine.h", "added")
+      folder("share/luacuda/scripts/demo.lua", "edited")
+    end
+
+    for _, goals in ipairs { { "uninstall" }, { "install", "uninstall" } } do
+      it(("knows the files of version 0.1.0 in %s"):format(table.concat(goals, " and ")), function()
+        install_first_version()
+        for _, goal in ipairs(goals) do
+          make(goal .. prefix)
+          if goal == "install" then run(folder.path .. "/bin/luacuda -v") end
+        end
+        assert.are.equal("lib/luacuda/include/mine.h\nshare/luacuda/scripts/demo.lua\n", files())
+      end)
+    end
   end)
 end)
 
