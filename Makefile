@@ -87,6 +87,7 @@ sanitize-threads:
 threaded-hosts: $(HOSTS)
 	$(RUN) LUACUDA_DEVICE=cpu $(HOSTS) guest threads
 	$(RUN) LUACUDA_DEVICE=cpu $(HOSTS) exports any_thread
+	$(RUN) LUACUDA_DEVICE=cpu $(HOSTS) machines compilers
 
 FUZZ ?= $(notdir $(FUZZERS)) bytecode npy
 FUZZ_SECONDS ?= 600
@@ -145,7 +146,8 @@ $(BUILD)/flags: always
 $(BUILD)/contents: always
 	$(call record,$(SOURCES) $(EMBEDDED))
 
-$(BUILD)/%.o: %.c $(BUILD)/flags
+# `make setup` may put other headers in the same place, and -MMD leaves them out.
+$(BUILD)/%.o: %.c $(BUILD)/flags $(wildcard .deps/cuda/include/cuda.h)
 	@mkdir -p $(@D); echo "compile $<"
 	@$(CC) $(FLAGS) -MMD -MP -c $< -o $@
 
