@@ -36,7 +36,8 @@ function cuda.module(source, options) end
 ---@return cuda.Module
 function cuda.load_module(path, options) end
 
----Loads NVRTC and gives its version and file, and the cache's folder unless that is turned off.
+---Loads the NVRTC that serves the current device, and gives its version and file, and the cache's
+---folder unless that is turned off.
 ---@return {version: string, path: string, cache?: string}
 function cuda.compiler_info() end
 
