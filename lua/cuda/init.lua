@@ -3,6 +3,10 @@
 
 local native = require "cuda.native"
 
+for _, row in ipairs(require("cuda.array.operations").rows) do
+  native.add_operation(row[1], row[2], row.place, table.unpack(row.constants or {}))
+end
+
 native.extend("cuda", "cuda.graph", { "graph" })
 native.extend("cuda", "cuda.timing", { "time" })
 native.extend("cuda", "cuda.profile", { "profile" })

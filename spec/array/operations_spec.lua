@@ -58,10 +58,13 @@ local function compare(ours, theirs, variables, tolerance)
     or result:find("cannot be raised"), result)
 end
 
--- To uint64 a negative Lua integer is a bit pattern, which has a spec of its own.
+-- Where a negative Lua integer is a bit pattern to uint64, and that an operator refuses a Lua
+-- boolean, each has a spec of its own.
 local function can_meet(a, b, ours)
+  local takes_bits = ours:find("^a [-+*&|~] b") or ours:find("^a:eq") or ours:find("^a:ne")
   return (type(a) == "string" or type(b) == "string" and not ours:find("^a:"))
-    and not (a == "uint64" and b == -2 or a == -2 and b == "uint64")
+    and not (takes_bits and (a == "uint64" and b == -2 or a == -2 and b == "uint64"))
+    and not (ours:find("^a ") and (a == true or b == true))
 end
 
 local function check_binary(operation, a, b, count)
@@ -114,6 +117,10 @@ describe("beside NumPy,", function()
     math.randomseed(1)
     local a = numpy.sample("float32", COUNT)
     for _, b in ipairs { 2, -1, 0.5 } do numpy.assert_same(a ^ b, "a ** b", { a = a, b = b }) end
+  end)
+
+  it("linspace keeps its spacing where the step underflows", function()
+    numpy.assert_same(cuda.linspace(0, 1.5e-323, 9), "np.linspace(0, 1.5e-323, 9)", {})
   end)
 
   it("hypot of the greatest float is finite", function()
@@ -185,7 +192,84 @@ describe("beside NumPy,", function()
   end)
 end)
 
+describe("beside NumPy, a negative integer is a quantity to uint64", function()
+  local a = cuda.array({ 0, 40, 1 << 63, -1 }, "uint64")
+
+  for _, operation in ipairs(BINARY) do
+    it("in " .. operation[1] .. ", unless it is a bit pattern", function()
+      check_binary(operation, "uint64", -2, COUNT)
+      check_binary(operation, -2, "uint64", COUNT)
+    end)
+  end
+
+  it("in clip", function()
+    numpy.assert_same(a:clip(-5, 50), "np.clip(a, -5, 50)", { a = a })
+    support.raises(function() a:clip(-5, -1) end, "-1 does not fit uint64")
+  end)
+end)
+
+describe("assign", function()
+  it("converts the upper half of uint64 as astype does", function()
+    local a = cuda.array({ 1 << 63, -1, 7 }, "uint64")
+    for _, dtype in ipairs { "float64", "float32" } do
+      numpy.assert_same(cuda.zeros(3, dtype):assign(a), "a.astype(d)", { a = a, d = dtype })
+    end
+    local floats = cuda.array { 2 ^ 63, 2 ^ 64 - 2048 }
+    assert.are.same({ 1 << 63, -2048 }, cuda.zeros(2, "uint64"):assign(floats):totable())
+  end)
+
+  it("refuses a value that would change its sign", function()
+    for _, case in ipairs {
+      { -3, "int32", "uint64", "value -3 does" }, { -3, "int64", "uint64", "value -3 does" },
+      { -3, "float32", "uint64", "value -3.0 does" }, { 1 << 63, "uint64", "int64", "e+18 does" },
+      { -1, "uint64", "int8", "e+19 does" }, { 2 ^ 63, "float64", "int64", "e+18 does" },
+    } do
+      local value, from, to, complaint = table.unpack(case)
+      local _, message = pcall(function()
+        return cuda.zeros(1, to):assign(cuda.full(1, value, from))[1]
+      end)
+      assert.matches(complaint .. " not fit in " .. to, message, 1, true)
+    end
+  end)
+end)
+
 describe("unlike NumPy,", function()
+  it("a Lua boolean is no condition, nor an operator's operand", function()
+    local x, mask = cuda.array { 0, 2 }, cuda.array { true, false }
+    support.raises(function() return cuda.where(x == 0, -1, x) end, ":eq")
+    support.raises(function() return cuda.where(not mask, -1, x) end, "~")
+    support.raises(function() return x * (x ~= 2) end, ":ne")
+    support.raises(function() return (x == 0) | mask end, ":eq")
+    assert.are.same({ true, false }, cuda.where(x:eq(0), true, false):totable())
+    assert.are.same({ false, true }, mask:eq(false):totable())
+  end)
+
+  it("a finite number that would become infinite is refused wherever it meets a dtype", function()
+    for dtype, number in pairs { float16 = 65520, bfloat16 = 3.4e38, float32 = -8e44 } do
+      local x = cuda.ones(2, dtype)
+      for _, use in ipairs {
+        function() return number / x end, function() return cuda.where(x, x, number) end,
+        function() return cuda.maximum(x, number) end, function() return x:fill(number) end,
+        function() x[1] = number end, function() return cuda.array({ 1, number }, dtype) end,
+        function() return cuda.full(1, number, dtype) end, function() return x:assign(number) end,
+        function() return cuda.linspace(0, number, 2, dtype) end,
+        function() return cuda.mapreduce(function(v) return cuda[dtype](v) end,
+          { "max", init = 8e44 }, x) end,
+      } do
+        support.raises(use, "does not fit")
+      end
+    end
+    assert.are.same({ 65504, 1 / 0 }, cuda.array({ 65519, 1 / 0 }, "float16"):totable())
+  end)
+
+  it("such a number is compared as it is, and is no bound", function()
+    local x = cuda.array({ -1 / 0, 1, 1 / 0 }, "float16")
+    assert.are.same({ false, false, true }, x:gt(1e9):totable())
+    assert.are.same({ false, false, false }, x:eq(1e300):totable())
+    assert.are.same({ true, false, false }, x:le(-70000):totable())
+    assert.are.same({ 0, 1, 1 / 0 }, x:clip(0, 1e9):totable())
+  end)
+
   it("where refuses an integer that it would have to wrap", function()
     local a = cuda.ones(2, "uint8")
     support.raises(function() cuda.where(a, a, 300) end, "300 does not fit uint8")
@@ -214,7 +298,7 @@ describe("where NumPy has no say,", function()
     local x = cuda.array({ 1, 0xffffffffffffffff }, "uint64")
     assert.are.same({ 0, 0xff00000000000000 }, (x & 0xff00000000000000):totable())
     assert.are.same({ false, true }, x:eq(x[2]):totable())
-    assert.are.same({ 2 ^ -64, 1.0 }, (x / x[2]):totable())
+    assert.are.same({ -3, 3 }, (x * -3):totable())
   end)
 
   it("any byte but zero is true", function()

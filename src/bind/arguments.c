@@ -101,13 +101,9 @@ static void pack_pointer(const Argument *argument, Launch *launch, CUdeviceptr *
            describe_buffer(L, buffer, &complaint.parameter, launch->stream->device));
 }
 
-/* `index` is as in refuse_number. A finite number does not fit where it would become infinite. */
+/* `index` is as in refuse_number. */
 static void pack_number(const Argument *argument, int index, void *slot) {
-  lua_State *L = argument->L;
-  Dtype dtype = argument->parameter->dtype;
-  if (!to_element(L, index, dtype, slot) ||
-      (DTYPES[dtype].kind == KIND_FLOAT && isinf(dtype_load_float(dtype, slot)) &&
-       !isinf(lua_tonumber(L, index))))
+  if (!to_element(argument->L, index, argument->parameter->dtype, slot))
     refuse_number(argument, index);
 }
 

@@ -21,10 +21,18 @@ static bool to_element_bits(lua_State *L, int index, Dtype dtype, lua_Integer *v
          *value <= DTYPES[dtype].greatest;
 }
 
+/* Whether a finite number would become infinite. None below the greatest float16 does. */
+static bool overflows(Dtype dtype, double value) {
+  if (!(fabs(value) > 65504) || isinf(value)) return false;
+  Element element = element_of(dtype, value);
+  return isinf(dtype_load_float(dtype, &element));
+}
+
 bool to_element(lua_State *L, int index, Dtype dtype, void *element) {
   lua_Integer value = 0;
   if (DTYPES[dtype].kind == KIND_FLOAT) {
     if (lua_type(L, index) != LUA_TNUMBER) return false;
+    if (overflows(dtype, lua_tonumber(L, index))) return false;
     dtype_store_float(dtype, element, lua_tonumber(L, index));
   } else {
     if (!to_element_bits(L, index, dtype, &value)) return false;
@@ -42,8 +50,9 @@ const char *describe_misfit(lua_State *L, int index, Dtype dtype) {
   if (!is_number) return lua_pushfstring(L, "number expected for %s, got %s", info->name, value);
   if (!is_whole && info->kind != KIND_FLOAT)
     return lua_pushfstring(L, "%s does not fit %s: it is no integer", value, info->name);
-  if (dtype == DTYPE_UINT64 || info->kind == KIND_FLOAT)
-    return lua_pushfstring(L, "%s does not fit %s", value, info->name);
+  if (info->kind == KIND_FLOAT)
+    return lua_pushfstring(L, "%s does not fit %s: it would be infinite", value, info->name);
+  if (dtype == DTYPE_UINT64) return lua_pushfstring(L, "%s does not fit %s", value, info->name);
   return lua_pushfstring(L, "%s does not fit %s (%I to %I)", value, info->name,
                          (lua_Integer)info->least, (lua_Integer)info->greatest);
 }

@@ -4,8 +4,11 @@
 
 #include "bind/current.h"
 #include "bind/element.h"
+#include "bind/embedded.h"
 #include "bind/open.h"
 #include "core/copy.h"
+
+#include <string.h>
 
 /* The operand that is result `number`, from 0. */
 static int result_operand(const ArrayCall *call, int number) {
@@ -125,40 +128,32 @@ static int assign(lua_State *L) {
   return 1;
 }
 
-/* x:astype(dtype): each dtype's name is also that of an operation. */
+/* x:astype(dtype) */
 static int astype(lua_State *L) {
   check_no_more(L, 2);
   check_buffer(L, 1);
-  check_dtype(L, 2);
-  return map_to_new(L, (Task){.function = 2}, 1, 1);
+  Dtype dtype = check_dtype(L, 2);
+  lua_pushliteral(L, "astype");
+  Task task = {
+      .function = lua_gettop(L), .outcome = DTYPES[dtype].name, .outcome_code = 1 + (int)dtype};
+  return map_to_new(L, task, 1, 1);
 }
 
-enum { NAME_UPVALUE = 1, ARITY_UPVALUE, FAMILY_UPVALUE };
+enum { NAME_UPVALUE = 1, ROW_UPVALUE, FAMILY_UPVALUE };
 
 /* Lua passes the operand of a unary operator twice. */
 static int apply_operator(lua_State *L) {
-  int arity = (int)lua_tointeger(L, lua_upvalueindex(ARITY_UPVALUE));
-  lua_settop(L, arity);
-  Task task = {.function = lua_upvalueindex(NAME_UPVALUE),
-               .family = lua_upvalueindex(FAMILY_UPVALUE)};
-  return map_to_new(L, task, 1, arity);
-}
-
-/* x:log(2) must not quietly give the natural logarithm. */
-static int apply_function(lua_State *L) {
-  int arity = (int)lua_tointeger(L, lua_upvalueindex(ARITY_UPVALUE));
-  check_no_more(L, arity);
-  return apply_operator(L);
-}
-
-/* x:clip(least, greatest) */
-static int apply_clip(lua_State *L) {
-  check_no_more(L, 3);
-  lua_settop(L, 3);
+  const Row *row = lua_touserdata(L, lua_upvalueindex(ROW_UPVALUE));
+  lua_settop(L, row->arity);
   Task task = {.function = lua_upvalueindex(NAME_UPVALUE),
                .family = lua_upvalueindex(FAMILY_UPVALUE),
-               .clips = true};
-  return map_to_new(L, task, 1, 3);
+               .row = row};
+  return map_to_new(L, task, 1, row->arity);
+}
+
+static int apply_function(lua_State *L) {
+  check_no_more(L, ((const Row *)lua_touserdata(L, lua_upvalueindex(ROW_UPVALUE)))->arity);
+  return apply_operator(L);
 }
 
 /* Lua would turn a buffer of results into `true`. */
@@ -166,61 +161,34 @@ static int refuse_ordering(lua_State *L) {
   raise_error(L, "cannot compare a buffer with <, <=, > or >=; use :lt, :le, :gt or :ge");
 }
 
-typedef struct Operator {
-  const char *metamethod, *name;
-  int arity;
-} Operator;
-
-static const Operator OPERATORS[] = {
-    {"__add", "add", 2},    {"__sub", "subtract", 2},      {"__mul", "multiply", 2},
-    {"__div", "divide", 2}, {"__idiv", "floor_divide", 2}, {"__mod", "modulo", 2},
-    {"__pow", "power", 2},  {"__band", "and", 2},          {"__bor", "or", 2},
-    {"__bxor", "xor", 2},   {"__shl", "shift_left", 2},    {"__shr", "shift_right", 2},
-    {"__unm", "negate", 1}, {"__bnot", "not", 1}};
-
-typedef struct Named {
-  const char *name;
-  int arity;
-} Named;
-
-static const Named METHODS[] = {
-    {"abs", 1},   {"sign", 1},  {"floor", 1}, {"ceil", 1},  {"trunc", 1},    {"round", 1},
-    {"sqrt", 1},  {"exp", 1},   {"exp2", 1},  {"expm1", 1}, {"log", 1},      {"log2", 1},
-    {"log10", 1}, {"log1p", 1}, {"sin", 1},   {"cos", 1},   {"tan", 1},      {"asin", 1},
-    {"acos", 1},  {"atan", 1},  {"sinh", 1},  {"cosh", 1},  {"tanh", 1},     {"asinh", 1},
-    {"acosh", 1}, {"atanh", 1}, {"isnan", 1}, {"isinf", 1}, {"isfinite", 1}, {"eq", 2},
-    {"ne", 2},    {"lt", 2},    {"le", 2},    {"gt", 2},    {"ge", 2},       {NULL, 0}};
-
-static const Named FUNCTIONS[] = {{"minimum", 2}, {"maximum", 2}, {"atan2", 2},
-                                  {"hypot", 2},   {"where", 3},   {NULL, 0}};
-
-static void push_operation(lua_State *L, lua_CFunction apply, const char *name, int arity) {
-  lua_pushstring(L, name);
-  lua_pushinteger(L, arity);
+/* native.add_operation(name, arity, place, constant...), from a row of operations.lua */
+static int add_operation(lua_State *L) {
+  enum { NAME = 1, ARITY, PLACE };
+  const char *name = check_text(L, NAME), *place = to_text(L, PLACE) ?: name;
+  if (strcmp(place, "none") == 0) return 0;
+  Row row = {.arity = (int)lua_tointeger(L, ARITY)};
+  for (int index = PLACE + 1; index <= lua_gettop(L) && row.constant_count < MAX_CONSTANTS; index++)
+    row.constants[row.constant_count++] = lua_tonumber(L, index);
+  push_embedded_module(L, "cuda");
+  lua_pushvalue(L, NAME);
+  *(Row *)lua_newuserdatauv(L, sizeof row, 0) = row;
   lua_newtable(L);
-  lua_pushcclosure(L, apply, FAMILY_UPVALUE);
+  lua_pushcclosure(L, place[0] == '_' ? apply_operator : apply_function, FAMILY_UPVALUE);
+  if (strcmp(place, "cuda") == 0)
+    lua_setfield(L, -2, name);
+  else
+    set_method(L, BUFFER_TYPE.class_name, place);
+  return 0;
 }
 
 void open_map(lua_State *L) {
-  static const luaL_Reg OTHER_METHODS[] = {{"assign", assign},
-                                           {"astype", astype},
-                                           {"__lt", refuse_ordering},
-                                           {"__le", refuse_ordering},
-                                           {NULL, NULL}};
-  add_methods(L, &BUFFER_TYPE, OTHER_METHODS);
+  static const luaL_Reg METHODS[] = {{"assign", assign},
+                                     {"astype", astype},
+                                     {"__lt", refuse_ordering},
+                                     {"__le", refuse_ordering},
+                                     {NULL, NULL}};
+  add_methods(L, &BUFFER_TYPE, METHODS);
   add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"map", map}, {NULL, NULL}});
-  for (size_t i = 0; i < sizeof OPERATORS / sizeof *OPERATORS; i++) {
-    push_operation(L, apply_operator, OPERATORS[i].name, OPERATORS[i].arity);
-    set_method(L, BUFFER_TYPE.class_name, OPERATORS[i].metamethod);
-  }
-  for (const Named *method = METHODS; method->name; method++) {
-    push_operation(L, apply_function, method->name, method->arity);
-    set_method(L, BUFFER_TYPE.class_name, method->name);
-  }
-  push_operation(L, apply_clip, "clip", 3);
-  set_method(L, BUFFER_TYPE.class_name, "clip");
-  for (const Named *function = FUNCTIONS; function->name; function++) {
-    push_operation(L, apply_function, function->name, function->arity);
-    lua_setfield(L, MODULE_INDEX, function->name);
-  }
+  add_functions(L, NATIVE_INDEX,
+                (const luaL_Reg[]){{"add_operation", add_operation}, {NULL, NULL}});
 }

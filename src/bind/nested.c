@@ -3,7 +3,9 @@
 
 #include "bind/element.h"
 
+#include <float.h>
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 enum { POP_BATCH = 32 };
@@ -118,6 +120,7 @@ static lua_Integer pack_floats(Walk *walk, lua_Integer length) {
   lua_Integer count = 0;
   while (count < length && lua_rawgeti(L, row, count + 1) == LUA_TNUMBER) {
     double value = lua_tonumber(L, -1);
+    if (dtype == DTYPE_FLOAT32 && fabs(value) > FLT_MAX && !isinf(value)) break;
     cursor = dtype == DTYPE_FLOAT64 ? mempcpy(cursor, &value, sizeof value)
                                     : mempcpy(cursor, &(float){(float)value}, sizeof(float));
     if (++count % POP_BATCH == 0) lua_settop(L, row);

@@ -12,10 +12,14 @@
 /* The types of arguments that are no buffers follow the dtypes. */
 enum { TYPE_INTEGER = DTYPE_COUNT, TYPE_NUMBER, TYPE_BOOLEAN, TYPE_COUNT };
 
+/* A number's type also has a note for the rule: it lies below or above the dtype that the rule gave
+ * it, or is one of the row's constants. */
+enum { NOTE_BELOW = 1, NOTE_ABOVE, NOTE_CONSTANT, TYPE_BITS = 5 };
+
 /* All that a routine is made for, beside its functions. */
 typedef struct Types {
   unsigned char purpose, outcome, count;
-  char arguments[MAX_ARGUMENTS];
+  unsigned char arguments[MAX_ARGUMENTS];
 } Types;
 
 /* A userdata. A family holds its routines by the hash of their types, and they hold each other. */
@@ -23,6 +27,7 @@ struct Routine {
   Types types;
   bool has_part[2]; /* a built-in function takes nothing from outside, unless it can fail */
   bool is_costly;
+  uint32_t natural;          /* bit n: operand n must not be a negative integer */
   const char *name, *dtypes; /* the description keeps them, and the kernel */
   int dtype_count;
   Form form; /* the last that it has met */
@@ -78,13 +83,12 @@ void call_read_arguments(lua_State *L, ArrayCall *call, int first, int last, Dev
   call->device = device ?: home_device(L, views, count);
 }
 
-/* Returns their hash. */
-static lua_Integer read_types(lua_State *L, const ArrayCall *call, Types *types) {
+static void read_types(lua_State *L, const ArrayCall *call, Types *types) {
   *types = (Types){(unsigned char)call->task.purpose,
                    (unsigned char)call->task.outcome_code,
                    (unsigned char)call->loop.argument_count,
                    {0}};
-  uint32_t hash = 2U * types->outcome + types->purpose;
+  const Row *row = call->task.row;
   for (int i = 0; i < types->count; i++) {
     const Buffer *view = call->loop.views[1 + i];
     int index = call->first_argument + i;
@@ -92,9 +96,15 @@ static lua_Integer read_types(lua_State *L, const ArrayCall *call, Types *types)
                : lua_isinteger(L, index) ? TYPE_INTEGER
                : lua_isboolean(L, index) ? TYPE_BOOLEAN
                                          : TYPE_NUMBER;
-    types->arguments[i] = (char)type;
-    hash = hash * (TYPE_COUNT + 1) + (uint32_t)type + 1;
+    for (int k = 0; row && !view && i == row->arity - 1 && k < row->constant_count; k++)
+      if (row->constants[k] == lua_tonumber(L, index)) type |= (NOTE_CONSTANT + k) << TYPE_BITS;
+    types->arguments[i] = (unsigned char)type;
   }
+}
+
+static lua_Integer hash_of(const Types *types) {
+  uint32_t hash = 2U * types->outcome + types->purpose;
+  for (int i = 0; i < types->count; i++) hash = hash * 257 + types->arguments[i] + 1;
   return hash;
 }
 
@@ -176,12 +186,14 @@ static void push_new_routine(lua_State *L, const Task *task, const Types *types)
     lua_pushvalue(L, task->combine);
   else
     lua_pushstring(L, task->outcome);
-  lua_pushlstring(L, types->arguments, types->count);
+  lua_pushlstring(L, (const char *)types->arguments, types->count);
   lua_call(L, 3, 1);
 
   *routine = (Routine){.types = *types};
   for (int number = 0; number < 2; number++)
     routine->has_part[number] = lua_rawgeti(L, description, 1 + number) != LUA_TNIL;
+  lua_getfield(L, description, "natural");
+  routine->natural = (uint32_t)lua_tointeger(L, -1);
   lua_getfield(L, description, "name");
   lua_getfield(L, description, "is_costly");
   lua_getfield(L, description, "dtypes");
@@ -197,9 +209,8 @@ static void push_new_routine(lua_State *L, const Task *task, const Types *types)
   count_routine(L);
 }
 
-static void push_routine(lua_State *L, ArrayCall *call) {
-  Types types;
-  lua_Integer hash = read_types(L, call, &types);
+static void push_routine(lua_State *L, ArrayCall *call, Types types) {
+  lua_Integer hash = hash_of(&types);
   int family = find_family(L, &call->task), passed = 0;
   for (int found = lua_rawgeti(L, family, hash); found != LUA_TNIL; passed++) {
     if (routine_fits(L, call, &types)) return;
@@ -220,29 +231,36 @@ static void push_routine(lua_State *L, ArrayCall *call) {
                    "read; copy it to a local first");
 }
 
-/* A bound that every value of its dtype obeys is as good as the dtype's own. */
-static Element check_scalar(lua_State *L, const ArrayCall *call, int operand) {
-  enum { LEAST = 2, GREATEST };
-  int index = call->first_argument + operand - 1;
-  Dtype dtype = call_dtype(call, operand);
-  if (call->task.clips && DTYPES[dtype].kind != KIND_FLOAT && lua_isinteger(L, index)) {
-    const DtypeInfo *info = &DTYPES[dtype];
-    lua_Integer bound = lua_tointeger(L, index);
-    if (operand == LEAST && bound < info->least) return element_of(dtype, (double)info->least);
-    if (operand == GREATEST && bound > info->greatest)
-      return element_of(dtype, (double)info->greatest);
+/* Converts the Lua values. Returns the operand of the first that does not fit, or 0. */
+static int convert_scalars(lua_State *L, ArrayCall *call) {
+  for (int i = 1; i <= call->loop.argument_count; i++) {
+    const Buffer *view = call->loop.views[i];
+    uint64_t *word = &call->loop.operands[i].word;
+    int index = call->first_argument + i - 1;
+    *word = view ? view->address : 0;
+    if (view) continue;
+    if (call->routine->natural >> i & 1 && lua_tonumber(L, index) < 0) return i;
+    if (!to_element(L, index, call_dtype(call, i), word)) return i;
   }
-  return check_element(L, index, dtype);
+  return 0;
 }
 
 void call_find_routine(lua_State *L, ArrayCall *call) {
-  Loop *loop = &call->loop;
-  push_routine(L, call);
-  call->dtypes = call->routine->dtypes;
-  call->dtype_count = call->routine->dtype_count;
-  loop->is_costly = call->routine->is_costly;
-  for (int i = 1; i <= loop->argument_count; i++)
-    loop->operands[i].word = loop->views[i] ? loop->views[i]->address : check_scalar(L, call, i);
+  Types types;
+  read_types(L, call, &types);
+  for (;;) {
+    push_routine(L, call, types);
+    call->dtypes = call->routine->dtypes;
+    call->dtype_count = call->routine->dtype_count;
+    call->loop.is_costly = call->routine->is_costly;
+    int misfit = convert_scalars(L, call), index = call->first_argument + misfit - 1;
+    if (!misfit) return;
+    unsigned char *type = &types.arguments[misfit - 1];
+    int noted = *type >> TYPE_BITS, note = lua_tonumber(L, index) < 0 ? NOTE_BELOW : NOTE_ABOVE;
+    if (noted == note)
+      raise_argument(L, index, "%s", describe_misfit(L, index, call_dtype(call, misfit)));
+    *type = (unsigned char)(*type % (1 << TYPE_BITS) | note << TYPE_BITS);
+  }
 }
 
 /* A target with a stride of 0 has elements that share their memory. */

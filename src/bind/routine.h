@@ -12,6 +12,14 @@ enum { MAX_ARGUMENTS = MAX_OPERANDS - 2 };
 
 typedef enum Purpose { PURPOSE_MAP, PURPOSE_REDUCE } Purpose;
 
+enum { MAX_CONSTANTS = 5 };
+
+/* What C needs of a row of lua/cuda/array/operations.lua. */
+typedef struct Row {
+  int arity, constant_count;
+  lua_Number constants[MAX_CONSTANTS];
+} Row;
+
 /* What is done with the arguments. The indices are on the stack, and 0 stands for none. */
 typedef struct Task {
   Purpose purpose;
@@ -22,7 +30,7 @@ typedef struct Task {
    * 1, and tells the outcomes of one purpose apart. */
   const char *outcome;
   int outcome_code;
-  bool clips; /* the second and third arguments are bounds, which may lie beyond their dtype */
+  const Row *row; /* of a built-in operation, or NULL */
 } Task;
 
 typedef struct Routine Routine;

@@ -3,6 +3,7 @@
 local compiler = require "cuda.compiler"
 local operations = require "cuda.array.operations"
 local promotion = require "cuda.array.promotion"
+local typed = require "cuda.array.typed"
 
 ---@class cuda.array.Fold
 ---@field total string the dtype that the elements are converted to, and combined in
@@ -20,7 +21,9 @@ local folds = {}
 ---@return cuda.array.Fold
 local function by(operation, result)
   local total = promotion.working(result)
-  return { total = total, result = result, combine = operations[operation](total, total) }
+  local code = typed.code(operations.step(operation, { notes = {} }, total, total), { total, total })
+  local combine = compiler.intrinsic(operation, function() return total, code end)
+  return { total = total, result = result, combine = combine }
 end
 
 ---@param dtype string

@@ -44,10 +44,17 @@ template <class T> LUA_INLINE T power(T base, T exponent) {
   }
 }
 
-// NumPy squares, inverts and takes the root exactly when the exponent is a scalar.
-template <class T> LUA_INLINE T scalar_power(T base, T exponent) {
-  return exponent == (T)0.5 ? sqrt(base) : exponent == -1 ? 1 / base : power(base, exponent);
+// A NaN on either side wins, and of two equal values the second.
+template <class T> LUA_INLINE T minimum(T a, T b) { return a < b || a != a ? a : b; }
+template <class T> LUA_INLINE T maximum(T a, T b) { return a > b || a != a ? a : b; }
+
+// Whether an integer type holds the value exactly.
+template <class To, class From> LUA_INLINE bool fits(From x) {
+  const To converted = lua::convert<To>(x);
+  return (From)converted == x && (converted < 0) == (x < 0);
 }
+template <class To> LUA_INLINE bool fits(lua::float16 x) { return fits<To>((float)x); }
+template <class To> LUA_INLINE bool fits(lua::bfloat16 x) { return fits<To>((float)x); }
 
 // CUDA's may be a unit too large, which beside the greatest float is infinity.
 template <class T> LUA_INLINE T hypotenuse(T a, T b) {

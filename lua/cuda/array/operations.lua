@@ -1,43 +1,28 @@
--- The built-in elementwise operations, with NumPy's meaning. Each takes its arguments' types and
--- gives a function for the kernel compiler, like one that a script might pass to cuda.map.
+-- The built-in elementwise operations, with NumPy's meaning: one row each.
 
-local compiler = require "cuda.compiler"
 local native = require "cuda.native"
 local promotion = require "cuda.array.promotion"
-local types = require "cuda.compiler.types"
+local typed = require "cuda.array.typed"
 
----Returns the function, and the dtype to which the host converts Lua numbers among the arguments:
----one for all, or a list by position.
----@alias cuda.array.Operation fun(...: cuda.compiler.TypeName): function, string|string[]|nil
+---Without a `rule`, the arguments meet in one dtype, which `choose` can change or refuse.
+---@class cuda.array.Operation
+---@field [1] string its name, which is that of a method unless it has a `place`
+---@field [2] integer how many arguments it takes
+---@field [3]? string|table<string, string> C++, or that by kind, where a missing kind does nothing
+---@field place? string "cuda" for a function, a metamethod, or "none"
+---@field label? string what messages call it
+---@field choose? cuda.array.Choice
+---@field wraps? boolean integers wrap around, which C++ promises only of unsigned ones
+---@field takes_bits? boolean to uint64 a negative Lua integer is a bit pattern
+---@field masks? integer how many of the first arguments might be meant as masks
+---@field constants? number[] values of the last argument that the rule is told of
+---@field cost? integer
+---@field rule? cuda.array.Rule
 
----@type table<string, cuda.array.Operation>
-local operations = {}
+local kind, working, is_weak = promotion.kind, promotion.working, promotion.is_weak
 
-local kind = promotion.kind
-
----@param dtype string
----@param code string
----@return string
-local function converted(dtype, code)
-  return ("lua::convert<%s>(%s)"):format(compiler.c_name(dtype), code)
-end
-
----An intrinsic that gives `code` as dtype `result`, with each operand as dtype `working`, if given.
----@param result string
----@param working? string
----@param code string
----@return function
-local function typed(result, working, code)
-  if working then code = code:gsub("%$%d", function(item) return converted(working, item) end) end
-  return compiler.intrinsic("operation", function() return result, converted(result, code) end)
-end
-
----Chooses an operation's dtype from the common one, or refuses it with a way out.
----@alias cuda.array.Choice fun(dtype: string): string?, string?
-
----@param dtype string
----@return string
-local function any(dtype) return dtype end
+-- In instructions, of the GPU's division and of the usual function of its math library.
+local DIVISION, FUNCTION = 8, 24
 
 ---@param way_out string
 ---@return cuda.array.Choice
@@ -45,166 +30,248 @@ local function unless_bool(way_out)
   return function(dtype) return dtype ~= "bool" and dtype or nil, way_out end
 end
 
----@param dtype string
----@return string
+---@type cuda.array.Choice
 local function numeric(dtype) return dtype == "bool" and "int8" or dtype end
 
----@param dtype string
----@return string?
----@return string
+---@type cuda.array.Choice
 local function exact(dtype)
   return kind(dtype) ~= "float" and dtype or nil, "convert to one integer dtype with :astype"
 end
 
----@param label string
----@param choose cuda.array.Choice
----@param ... cuda.compiler.TypeName
----@return string
-local function choose_dtype(label, choose, ...)
-  local dtype, way_out = choose(promotion.common { ... })
-  return dtype or native.raise(("'%s' is not defined for %s; %s")
-    :format(label, table.concat({ ... }, " and "), way_out))
-end
+---@type cuda.array.Choice
+local function shiftable(dtype) return exact(numeric(dtype) --[[@as string]]) end
 
----Integers wrap around, which C++ promises only of unsigned ones.
----@param dtype string
----@return string
-local function wrapping(dtype)
-  if kind(dtype) == "float" then return promotion.working(dtype) end
-  return types.named[dtype].size == 8 and "uint64" or "uint32"
-end
-
----`code` is C++, or a table of it by kind in which a missing kind leaves the value as it is.
----@param name string
----@param label string
----@param choose cuda.array.Choice
----@param code string|table<string, string>
----@param working? fun(dtype: string): string
-local function define(name, label, choose, code, working)
-  operations[name] = function(...)
-    local dtype = choose_dtype(label, choose, ...)
-    local chosen = type(code) == "string" and code or code[kind(dtype)] or "$1"
-    return typed(dtype, (working or promotion.working)(dtype), chosen), dtype
-  end
-end
-
-define("add", "+", any, "$1 + $2", wrapping)
-define("subtract", "-", unless_bool("use ~ for 'exclusive or'"), "$1 - $2", wrapping)
-define("multiply", "*", any, "$1 * $2", wrapping)
-define("negate", "-", unless_bool("use ~ for 'not'"), "-$1", wrapping)
-define("floor_divide", "//", numeric, "numpy::floor_divide($1, $2)")
-define("modulo", "%", numeric, "numpy::modulo($1, $2)")
-
----@param dtype string
----@return string?
----@return string
-local function shiftable(dtype) return exact(numeric(dtype)) end
-
-define("and", "&", exact, "$1 & $2")
-define("or", "|", exact, "$1 | $2")
-define("xor", "~", exact, "$1 ^ $2")
-define("not", "~", exact, { boolean = "!$1", integer = "~$1" })
-define("shift_left", "<<", shiftable, "numpy::shift_left($1, $2)")
-define("shift_right", ">>", shiftable, "numpy::shift_right($1, $2)")
-
--- A NaN on either side wins.
-define("minimum", "minimum", any, "$1 < $2 || $1 != $1 ? $1 : $2")
-define("maximum", "maximum", any, "$1 > $2 || $1 != $1 ? $1 : $2")
-
-define("abs", "abs", any,
-  { integer = "$1 < 0 ? lua::wrapping_subtract(0, $1) : $1", float = "fabs($1)" })
-define("sign", "sign", unless_bool("convert with :astype"), "$1 != $1 ? $1 : ($1 > 0) - ($1 < 0)")
-define("round", "round", function(dtype) return dtype == "bool" and "float16" or dtype end,
-  { float = "rint($1)" })
-for name in ("floor ceil trunc"):gmatch("%w+") do
-  define(name, name, any, { float = name .. "($1)" })
-end
-for name in ([[sqrt exp exp2 expm1 log log2 log10 log1p
-  sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh]]):gmatch("%w+") do
-  define(name, name, promotion.inexact, name .. "($1)")
-end
-
----Each buffer becomes a float by itself, so int8 with uint8 is float16.
-for name, code in pairs { atan2 = "atan2($1, $2)", hypot = "numpy::hypotenuse($1, $2)" } do
-  operations[name] = function(...)
-    local floats = { promotion.inexact(promotion.common { ... }) }
-    if not promotion.is_weak((...)) and not promotion.is_weak(select(2, ...)) then
-      floats = { promotion.inexact((...)), promotion.inexact((select(2, ...))) }
-    end
-    local dtype = promotion.common(floats)
-    return typed(dtype, promotion.working(dtype), code), dtype
-  end
-end
-
-for name, for_integers in pairs { isnan = "false", isinf = "false", isfinite = "true" } do
-  operations[name] = function(dtype)
-    dtype = promotion.dtype(dtype)
-    local code = kind(dtype) == "float" and name .. "($1)" or for_integers
-    return typed("bool", promotion.working(dtype), code), dtype
-  end
-end
-
----Where a Lua integer is compared or divides, it need not fit the integer dtype that it meets.
----@param dtype string
----@return string
-local function roomy(dtype)
-  return (kind(dtype) == "float" or dtype == "uint64") and dtype or "int64"
-end
-
-function operations.divide(...)
+---@type cuda.array.Rule
+local function divide(_, ...)
   local common = promotion.common { ... }
   local dtype = kind(common) == "float" and common or "float64"
-  return typed(dtype, promotion.working(dtype), "$1 / $2"), roomy(common)
+  return { dtype = dtype, working = working(dtype), numbers = dtype, code = "$1 / $2" }
 end
 
-for name, symbol in pairs { eq = "==", ne = "!=", lt = "<", le = "<=", gt = ">", ge = ">=" } do
-  operations[name] = function(a, b)
-    local common = promotion.common { a, b }
-    if kind(common) == "float" and kind(a) == "integer" and kind(b) == "integer" then
-      return typed("bool", nil, ("numpy::order($1, $2) %s 0"):format(symbol))
-    end
-    if promotion.is_weak(a) or promotion.is_weak(b) then common = roomy(common) end
-    return typed("bool", promotion.working(common), ("$1 %s $2"):format(symbol)), common
-  end
-end
+-- NumPy squares, inverts and takes the root exactly. The cube is as near as CUDA's power function.
+local EXPONENTS = { 2, -1, 0.5, 3 }
+local POWERS = { [2] = "$1 * $1", [-1] = "1 / $1", [0.5] = "sqrt($1)", [3] = "$1 * $1 * $1" }
 
-function operations.power(base, exponent)
-  local dtype = numeric(promotion.common { base, exponent })
-  local is_special = kind(dtype) == "float" and promotion.is_weak(exponent)
-  local power = typed(dtype, promotion.working(dtype),
-    is_special and "numpy::scalar_power($1, $2)" or "numpy::power($1, $2)")
-  local can_be_negative = promotion.is_signed(dtype) and promotion.is_signed(exponent)
-  if not can_be_negative then return power, dtype end
+---@param power function
+---@return function
+local function refuse_negative(power)
   return function(a, b)
     if b < 0 then
       error("an integer cannot be raised to the power " .. b .. "; convert it to a float", 0)
     end
     return power(a, b)
-  end, dtype
+  end
 end
 
-function operations.where(condition, ...)
+---@type cuda.array.Rule
+local function power(hints, base, exponent)
+  local dtype = numeric(promotion.common { base, exponent }) --[[@as string]]
+  local note = hints.notes[2]
+  local step = { dtype = dtype, working = working(dtype), numbers = dtype }
+  step.code = "numpy::power($1, $2)"
+  if kind(dtype) == "float" then
+    if POWERS[note] then step.code, step.cost = POWERS[note], note >= 2 and 2 or DIVISION end
+  elseif is_weak(exponent) and note ~= "below" then
+    step.is_natural = { [2] = true }
+  elseif promotion.is_signed(dtype) and promotion.is_signed(exponent) then
+    step.check = refuse_negative
+  end
+  return step
+end
+
+---Each buffer becomes a float by itself, so int8 with uint8 is float16.
+---@param code string
+---@return cuda.array.Rule
+local function of_floats(code)
+  return function(_, a, b)
+    local floats = { promotion.inexact(promotion.common { a, b }) }
+    if not is_weak(a) and not is_weak(b) then
+      floats = { promotion.inexact(a), promotion.inexact(b) }
+    end
+    local dtype = promotion.common(floats)
+    return { dtype = dtype, working = working(dtype), numbers = dtype, code = code }
+  end
+end
+
+---@param code string
+---@param for_integers string
+---@return cuda.array.Rule
+local function test(code, for_integers)
+  return function(_, dtype)
+    dtype = promotion.dtype(dtype)
+    local chosen = kind(dtype) == "float" and code or for_integers
+    return { dtype = "bool", working = working(dtype), code = chosen }
+  end
+end
+
+---A number that the common dtype cannot hold keeps its own.
+---@param symbol string
+---@return cuda.array.Rule
+local function comparison(symbol)
+  return function(hints, a, b)
+    a, b = hints.notes[1] and promotion.dtype(a) or a, hints.notes[2] and promotion.dtype(b) or b
+    local common = promotion.common { a, b }
+    if kind(common) == "float" and kind(a) == "integer" and kind(b) == "integer" then
+      return { dtype = "bool", code = ("numpy::order($1, $2) %s 0"):format(symbol) }
+    end
+    local code = ("$1 %s $2"):format(symbol)
+    local numbers = next(hints.notes) == nil and common or nil
+    return { dtype = "bool", working = working(common), numbers = numbers, code = code }
+  end
+end
+
+---@type cuda.array.Rule
+local function where(_, condition, ...)
   local dtype = promotion.common { ... }
-  local code = ("%s ? %s : %s")
-    :format(converted("bool", "$1"), converted(dtype, "$2"), converted(dtype, "$3"))
-  return typed(dtype, nil, code), { promotion.dtype(condition), dtype, dtype }
+  return {
+    dtype = dtype, code = "$1 ? $2 : $3", working = { "bool", dtype, dtype },
+    numbers = { promotion.dtype(condition), dtype, dtype },
+  }
 end
 
----Of two equal values each of these gives the second, so a zero between the bounds keeps its sign.
-function operations.clip(...)
+---A bound that lies beyond the dtype, on its own side, does nothing. Of two equal values each
+---comparison gives the second, so a zero between the bounds keeps its sign.
+---@type cuda.array.Rule
+local function clip(hints, ...)
   local dtype = promotion.common { ... }
-  local minimum, maximum = operations.minimum(dtype, dtype), operations.maximum(dtype, dtype)
-  return function(x, least, greatest) return minimum(greatest, maximum(least, x)) end, dtype
+  local code, numbers = "$1", { dtype, dtype, dtype }
+  if hints.notes[2] == "below" then
+    numbers[2] = "float64"
+  else
+    code = "numpy::maximum($2, $1)"
+  end
+  if hints.notes[3] == "above" then
+    numbers[3] = "float64"
+  else
+    code = ("numpy::minimum($3, %s)"):format(code)
+  end
+  return { dtype = dtype, working = working(dtype), numbers = numbers, code = code }
 end
 
-function operations.identity()
-  return function(x) return x end
+---@type cuda.array.Rule
+local function astype(hints) return { dtype = hints.dtype --[[@as string]], code = "$1" } end
+
+---As `astype`, but an integer dtype must hold each value exactly.
+---@type cuda.array.Rule
+local function assign(hints, from)
+  local step = astype(hints)
+  local to = step.dtype
+  if (from == "bool") ~= (to == "bool") then
+    native.raise(('cannot assign %s to %s; convert it with :astype("%s")'):format(from, to, to))
+  end
+  if kind(to) ~= "integer" or promotion.common { from, to } == to then return step end
+  function step.check(convert)
+    local intrinsic = require("cuda.compiler").intrinsic
+    local fits = intrinsic("fits", function()
+      return "bool", ("numpy::fits<%s>($1)"):format(typed.c_name(to))
+    end)
+    local shown = intrinsic("shown", function()
+      if from == "uint64" then return "float64", "(double)$1" end
+      return from, "$1"
+    end)
+    local complaint = " does not fit in " .. to
+    return function(x)
+      if not fits(x) then error("value " .. shown(x) .. complaint, 0) end
+      return convert(x)
+    end
+  end
+  return step
 end
 
-operations.assign = operations.identity
+---@type cuda.array.Operation[]
+local ROWS = {
+  { "add", 2, "$1 + $2", place = "__add", label = "+", wraps = true, takes_bits = true },
+  { "subtract", 2, "$1 - $2", place = "__sub", label = "-", wraps = true, takes_bits = true,
+    choose = unless_bool("use ~ for 'exclusive or'") },
+  { "multiply", 2, "$1 * $2", place = "__mul", label = "*", wraps = true, takes_bits = true },
+  { "negate", 1, "-$1", place = "__unm", label = "-", wraps = true,
+    choose = unless_bool("use ~ for 'not'") },
+  { "divide", 2, place = "__div", rule = divide, cost = DIVISION },
+  { "floor_divide", 2, "numpy::floor_divide($1, $2)", place = "__idiv", choose = numeric,
+    cost = 2 * FUNCTION },
+  { "modulo", 2, "numpy::modulo($1, $2)", place = "__mod", choose = numeric, cost = 2 * FUNCTION },
+  { "power", 2, place = "__pow", rule = power, constants = EXPONENTS, cost = 3 * FUNCTION },
 
-for name in pairs(types.dtypes) do
-  operations[name] = function() return typed(name, nil, "$1") end
+  { "and", 2, "$1 & $2", place = "__band", label = "&", choose = exact, takes_bits = true },
+  { "or", 2, "$1 | $2", place = "__bor", label = "|", choose = exact, takes_bits = true },
+  { "xor", 2, "$1 ^ $2", place = "__bxor", label = "~", choose = exact, takes_bits = true },
+  { "not", 1, { boolean = "!$1", integer = "~$1" }, place = "__bnot", label = "~", choose = exact },
+  { "shift_left", 2, "numpy::shift_left($1, $2)", place = "__shl", label = "<<",
+    choose = shiftable },
+  { "shift_right", 2, "numpy::shift_right($1, $2)", place = "__shr", label = ">>",
+    choose = shiftable },
+
+  { "eq", 2, rule = comparison("=="), takes_bits = true },
+  { "ne", 2, rule = comparison("!="), takes_bits = true },
+  { "lt", 2, rule = comparison("<") },
+  { "le", 2, rule = comparison("<=") },
+  { "gt", 2, rule = comparison(">") },
+  { "ge", 2, rule = comparison(">=") },
+  { "isnan", 1, rule = test("isnan($1)", "false") },
+  { "isinf", 1, rule = test("isinf($1)", "false") },
+  { "isfinite", 1, rule = test("isfinite($1)", "true") },
+
+  { "where", 3, place = "cuda", rule = where, masks = 1, takes_bits = true },
+  { "minimum", 2, "numpy::minimum($1, $2)", place = "cuda" },
+  { "maximum", 2, "numpy::maximum($1, $2)", place = "cuda" },
+  { "clip", 3, rule = clip },
+
+  { "abs", 1, { integer = "$1 < 0 ? lua::wrapping_subtract(0, $1) : $1", float = "fabs($1)" } },
+  { "sign", 1, "$1 != $1 ? $1 : ($1 > 0) - ($1 < 0)", choose = unless_bool("convert with :astype") },
+  { "round", 1, { float = "rint($1)" },
+    choose = function(dtype) return dtype == "bool" and "float16" or dtype end },
+  { "floor", 1, { float = "floor($1)" } },
+  { "ceil", 1, { float = "ceil($1)" } },
+  { "trunc", 1, { float = "trunc($1)" } },
+
+  { "sqrt", 1, "sqrt($1)", choose = promotion.inexact, cost = DIVISION },
+  { "atan2", 2, place = "cuda", rule = of_floats("atan2($1, $2)"), cost = 2 * FUNCTION },
+  { "hypot", 2, place = "cuda", rule = of_floats("numpy::hypotenuse($1, $2)"), cost = FUNCTION },
+
+  { "astype", 1, place = "none", rule = astype },
+  { "assign", 1, place = "none", rule = assign },
+}
+for name in ([[exp exp2 expm1 log log2 log10 log1p
+  sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh]]):gmatch("%w+") do
+  table.insert(ROWS, { name, 1, name .. "($1)", choose = promotion.inexact, cost = FUNCTION })
+end
+
+---@param row cuda.array.Operation
+---@param ... cuda.compiler.TypeName
+---@return cuda.array.Step
+local function usual_rule(row, ...)
+  local dtype = row.choose and typed.choose(row.label or row[1], row.choose, ...)
+    or promotion.common { ... }
+  local step = { dtype = dtype, working = working(dtype), numbers = dtype }
+  step.code = type(row[3]) == "string" and row[3] or row[3][kind(dtype)] or "$1"
+  if row.wraps and kind(dtype) ~= "float" then
+    step.working = dtype:find("64") and "uint64" or "uint32"
+  end
+  return step
+end
+
+local operations = { rows = ROWS }
+
+---@type table<string, cuda.array.Operation>
+operations.named = {}
+for _, row in ipairs(ROWS) do
+  operations.named[row[1]] = row
+  if row.place and row.place:find("^__") then row.masks = row[2] end
+end
+
+---The step that a row gives for arguments of these types.
+---@param name string
+---@param hints cuda.array.Hints
+---@param ... cuda.compiler.TypeName
+---@return cuda.array.Step
+function operations.step(name, hints, ...)
+  local row = operations.named[name]
+  local step = row.rule and row.rule(hints, ...) or usual_rule(row, ...)
+  step.cost, step.is_natural = step.cost or row.cost, step.is_natural or {}
+  for position, dtype in ipairs(typed.arguments(step, { ... })) do
+    if dtype == "uint64" and not row.takes_bits then step.is_natural[position] = true end
+  end
+  return step
 end
 
 return operations

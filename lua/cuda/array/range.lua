@@ -26,14 +26,15 @@ local function check_dtype_and_options(name, dtype, options)
   check.argument(options == nil or type(options) == "table", name, 5, "table of options", options)
 end
 
----An integer dtype must hold the values exactly.
+---An integer dtype must hold the values exactly, and a float must keep them finite.
 ---@param dtype cuda.Dtype
 ---@param ... number
 local function check_fit(dtype, ...)
   for _, value in ipairs { ... } do
     local fits = cuda[dtype](value) == value
     if dtype == "uint64" then fits = 0 <= value and value < 2 ^ 64 and value % 1 == 0 end
-    if not fits and promotion.kind(dtype) == "integer" then
+    if promotion.kind(dtype) == "float" then fits = math.abs(cuda[dtype](value)) < math.huge end
+    if not fits then
       native.raise(("%s does not fit %s"):format(native.describe(value), dtype))
     end
   end
@@ -46,13 +47,22 @@ local function progression(out, first, step, last, round)
   if i <= #out then out[i] = round(i == #out and last or (i - 1) * step + first) end
 end
 
+---Where the step itself would underflow to zero, each position is divided first, as in NumPy.
+---@type fun(out: cuda.Buffer, first: number, distance: number, last: number, round: function)
+local function interpolation(out, first, distance, last, round)
+  local i = global_index()
+  if i <= #out then out[i] = round(i == #out and last or (i - 1) / (#out - 1) * distance + first) end
+end
+
 ---@param value number
 ---@return number
 local function unrounded(value) return value end
 
 -- Unfused, the product is rounded as it is in Lua and in NumPy.
 local progression_kernel = cuda.kernel(progression, { name = "range", fma = false })
+local interpolation_kernel = cuda.kernel(interpolation, { name = "range", fma = false })
 
+---@param kernel cuda.LuaKernel
 ---@param count integer
 ---@param dtype cuda.Dtype
 ---@param options? cuda.BufferOptions
@@ -61,13 +71,13 @@ local progression_kernel = cuda.kernel(progression, { name = "range", fma = fals
 ---@param last number
 ---@param round function
 ---@return cuda.Buffer
-local function make_progression(count, dtype, options, first, step, last, round)
+local function make_progression(kernel, count, dtype, options, first, step, last, round)
   local out = cuda.empty(count, dtype, options)
   if count == 0 then return out end
   local _ <close> = out.device ~= cuda.device() and cuda.use(out.device) or nil
   -- From 2^63 on, a float has no Lua integer to be stored as.
   if dtype == "uint64" then round = cuda.uint64 end
-  progression_kernel:launch(count, out, first, step, last, round)
+  kernel:launch(count, out, first, step, last, round)
   return out
 end
 
@@ -123,7 +133,8 @@ function M.range(first, last, step, dtype, options)
   local final = steps * step + first
   if not is_whole and (final - last) * step > 0 then final = last + 0.0 end
   check_fit(dtype, first, steps > 0 and first + step or first, final)
-  return make_progression(steps + 1, dtype, options, first, step, final, unrounded)
+  return make_progression(progression_kernel, steps + 1, dtype, options, first, step, final,
+    unrounded)
 end
 
 ---@param first number
@@ -146,7 +157,9 @@ function M.linspace(first, last, count, dtype, options)
   local gaps = math.max(length - 1, 1)
   local step = (last - first) / gaps
   if step - step ~= 0 then native.raise("the distance between the ends overflows float64") end
-  return make_progression(length, dtype, options, first, step, last, round)
+  local kernel = progression_kernel
+  if step == 0 then kernel, step = interpolation_kernel, last - first end
+  return make_progression(kernel, length, dtype, options, first, step, last, round)
 end
 
 return M

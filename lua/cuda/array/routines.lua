@@ -8,6 +8,7 @@ local native = require "cuda.native"
 local operations = require "cuda.array.operations"
 local promotion = require "cuda.array.promotion"
 local rules = require "cuda.compiler.rules"
+local typed = require "cuda.array.typed"
 
 local routines = {}
 
@@ -15,12 +16,13 @@ local routines = {}
 ---function that it was made for and the closure that was translated in its place.
 ---@alias cuda.array.Part [userdata, any, function?]
 
----src/bind/routine.c reads the first three fields, and the parts. The kernels are under their
+---src/bind/routine.c reads the first four fields, and the parts. The kernels are under their
 ---forms' bytes.
 ---@class cuda.array.Routine
 ---@field name string
 ---@field dtypes string a byte for each operand
 ---@field is_costly boolean
+---@field natural integer bit n: argument n must not be a negative Lua integer
 ---@field [1] cuda.array.Part? the function's, unless it is built in and cannot fail
 ---@field [2] cuda.array.Part? a reduction's, likewise
 ---@field source string of its function objects
@@ -33,6 +35,7 @@ local TYPES = {
   "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
   "float16", "bfloat16", "float32", "float64", "integer", "number", "bool",
 }
+local BOOLEAN_CODE, TYPE_BITS, NOTES = 15, 5, { "below", "above" }
 local DTYPE_COUNT, CODES = 13, {}
 for code = 1, DTYPE_COUNT do CODES[TYPES[code]] = string.char(code - 1) end
 
@@ -90,25 +93,46 @@ local function name_of(subject)
   return ("%s:%d"):format(info.source:match("^[@=].-([^/]*)$") or "function", info.linedefined)
 end
 
+---@type fun(x: any): any
+local function identity(x) return x end
+
+---The function for a row of operations.lua. Gives `parameters` their dtypes.
+---@param routine cuda.array.Routine
+---@param name string
+---@param codes string
+---@param parameters cuda.compiler.TypeName[]
+---@param dtype? string
+---@return function
+local function built_in(routine, name, codes, parameters, dtype)
+  local row, notes = operations.named[name], {}
+  for index = 1, #codes do
+    local note = codes:byte(index) >> TYPE_BITS
+    notes[index] = NOTES[note] or note > 0 and row.constants[note - #NOTES] or nil
+    if codes:byte(index) == BOOLEAN_CODE and index <= (row.masks or 0) then
+      native.raise("a Lua boolean is no mask: ==, ~= and 'not' look at a buffer as a whole; for "
+        .. "its elements use :eq, :ne and ~")
+    end
+  end
+  local step = operations.step(name, { notes = notes, dtype = dtype }, table.unpack(parameters))
+  table.move(typed.arguments(step, parameters), 1, #parameters, 1, parameters)
+  for index in pairs(step.is_natural) do routine.natural = routine.natural | 1 << index end
+  local fn = compiler.intrinsic(name, function() return step.dtype, typed.code(step, parameters) end)
+  return step.check and step.check(fn) or fn
+end
+
 ---A routine with its first part.
 ---@param subject function|string
 ---@param codes string
 ---@param stored_as? string
 ---@return cuda.array.Routine
 local function begin(subject, codes, stored_as)
-  local parameters, fn, scalar_dtypes = {}, subject, nil
-  for index = 1, #codes do parameters[index] = TYPES[codes:byte(index) + 1] end
-  if type(subject) == "string" then
-    fn, scalar_dtypes = operations[subject](table.unpack(parameters))
-  end
-
-  local routine = { source = "", arguments = {}, results = {} }
+  local routine = { source = "", arguments = {}, results = {}, natural = 0 }
+  local parameters, fn = {}, subject == "identity" and identity or subject
+  for index = 1, #codes do parameters[index] = TYPES[codes:byte(index) % (1 << TYPE_BITS) + 1] end
+  if type(fn) == "string" then fn = built_in(routine, fn, codes, parameters, stored_as) end
   for index, name in ipairs(parameters) do
-    if scalar_dtypes and promotion.is_weak(name) then
-      parameters[index] = type(scalar_dtypes) == "table" and scalar_dtypes[index] or scalar_dtypes
-    end
     routine.arguments[index] =
-      { dtype = promotion.dtype(parameters[index]), is_scalar = codes:byte(index) >= DTYPE_COUNT }
+      { dtype = promotion.dtype(name), is_scalar = codes:byte(index) >= DTYPE_COUNT }
   end
   local part, translation =
     translate(subject, fn, { name = "Function", parameters = parameters, result = stored_as })
@@ -135,14 +159,10 @@ end
 ---@param codes string the arguments' types
 ---@return cuda.array.Routine
 function routines.map(subject, stored_as, codes)
-  if subject == "assign" and (codes == CODES.bool) ~= (stored_as == "bool") then
-    native.raise(('cannot assign %s to %s; convert it with :astype("%s")')
-      :format(TYPES[codes:byte() + 1], stored_as, stored_as))
-  end
   local routine = begin(subject, codes, stored_as)
   routine.dtypes = operand_dtypes(routine, table.unpack(routine.results, 2))
-  local prefix = CODES[subject] and "astype " or type(subject) == "function" and "map " or ""
-  routine.name = prefix .. name_of(subject)
+  routine.name = (type(subject) == "function" and "map " or "") .. name_of(subject)
+  if subject == "astype" then routine.name = "astype " .. stored_as end
   return routine
 end
 
