@@ -2,8 +2,6 @@
  * it does not know, or cannot resolve (`typename T::value_type`), it refuses: it never guesses. */
 #include "core/demangle.h"
 
-#include <limits.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,14 +10,20 @@
 
 enum { MAX_DEPTH = 48, MAX_SUBSTITUTIONS = 256, MAX_TEMPLATE_ARGUMENTS = 64 };
 
-/* Device code has the host's `char` and `wchar_t`, which are unsigned on ARM. */
+/* Device code has the `char` and `wchar_t` of the host's ABI, whatever flags built this file. */
+#ifdef __x86_64__
+enum { CHARS_ARE_SIGNED = true };
+#else
+enum { CHARS_ARE_SIGNED = false };
+#endif
+
 static const struct {
   const char *code, *name;
   Dtype dtype; /* DTYPE_COUNT for none */
 } BUILTINS[] = {
     {"v", "void", DTYPE_COUNT},
     {"b", "bool", DTYPE_BOOL},
-    {"c", "char", CHAR_MIN < 0 ? DTYPE_INT8 : DTYPE_UINT8},
+    {"c", "char", CHARS_ARE_SIGNED ? DTYPE_INT8 : DTYPE_UINT8},
     {"a", "signed char", DTYPE_INT8},
     {"h", "unsigned char", DTYPE_UINT8},
     {"s", "short", DTYPE_INT16},
@@ -35,7 +39,7 @@ static const struct {
     {"f", "float", DTYPE_FLOAT32},
     {"d", "double", DTYPE_FLOAT64},
     {"e", "long double", DTYPE_COUNT},
-    {"w", "wchar_t", WCHAR_MIN < 0 ? DTYPE_INT32 : DTYPE_UINT32},
+    {"w", "wchar_t", CHARS_ARE_SIGNED ? DTYPE_INT32 : DTYPE_UINT32},
     {"Du", "char8_t", DTYPE_UINT8},
     {"Ds", "char16_t", DTYPE_UINT16},
     {"Di", "char32_t", DTYPE_UINT32},
