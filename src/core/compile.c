@@ -293,13 +293,34 @@ static bool headers_are_unchanged(const Source *source, const Includes *before) 
   return is_same;
 }
 
-static Error *compile_or_recall(Job *job, Includes *includes, Image **image, bool *was_cached) {
+static Error *recall(Job *job, Includes *includes, CacheKey *key, Image **image) {
+  const Bytes text = job->source->text;
+  if (text.size > MAX_SOURCE_BYTES)
+    return error_new("the source has %zu bytes, over the limit of %d", text.size, MAX_SOURCE_BYTES);
+  if (memchr(text.data, '\0', text.size))
+    return error_new("the source holds a zero byte: it is binary or UTF-16, and must be UTF-8");
   TRY(includes_scan(job->source, includes));
   TRY(nvrtc_find(job->target.machine, &job->compiler));
-  CacheKey key = make_key(job, includes->key);
+  *key = make_key(job, includes->key);
   Bytes parts[IMAGE_PART_COUNT];
-  *was_cached = includes->is_certain && cache_load(key, parts, IMAGE_PART_COUNT);
-  if (*was_cached) return image_from_parts(parts, image);
+  bool is_stored = includes->is_certain && cache_load(*key, parts, IMAGE_PART_COUNT);
+  return is_stored ? image_from_parts(parts, image) : NULL;
+}
+
+Error *compile_recall(const Source *source, Target target, Image **image) {
+  Includes includes = {0};
+  CacheKey key;
+  *image = NULL;
+  Error *error = recall(&(Job){.source = source, .target = target}, &includes, &key, image);
+  includes_free(&includes);
+  return error;
+}
+
+static Error *compile_or_recall(Job *job, Includes *includes, Image **image, bool *was_cached) {
+  CacheKey key;
+  TRY(recall(job, includes, &key, image));
+  *was_cached = *image != NULL;
+  if (*was_cached) return NULL;
 
   /* The compiler reads and writes numbers through the C library. */
   locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
@@ -314,13 +335,8 @@ static Error *compile_or_recall(Job *job, Includes *includes, Image **image, boo
 }
 
 Error *compile(const Source *source, Target target, Image **result, bool *was_cached) {
-  if (source->text.size > MAX_SOURCE_BYTES)
-    return error_new("the source has %zu bytes, over the limit of %d", source->text.size,
-                     MAX_SOURCE_BYTES);
-  if (memchr(source->text.data, '\0', source->text.size))
-    return error_new("the source holds a zero byte: it is binary or UTF-16, and must be UTF-8");
   Job job = {.source = source, .target = target};
-  Includes includes;
+  Includes includes = {0};
   Image *image = NULL;
   Error *error = compile_or_recall(&job, &includes, &image, was_cached);
   includes_free(&includes);
@@ -337,6 +353,12 @@ Error *compile(const Source *source, Target target, Image **result, bool *was_ca
   else
     *result = image;
   return error;
+}
+
+Error *compiler_load(Machine machine) {
+  int version;
+  const char *path;
+  return compiler_describe(machine, &version, &path);
 }
 
 Error *compiler_describe(Machine machine, int *version, const char **path) {

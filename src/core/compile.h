@@ -13,5 +13,12 @@ typedef struct Target {
 /* A source can include the embedded files under lua/cuda/include/ by their names there. */
 MUST_CHECK Error *compile(const Source *source, Target target, Image **image, bool *was_cached);
 
+/* Only what the disk cache has: the image is NULL otherwise, and NVRTC is not loaded. */
+MUST_CHECK Error *compile_recall(const Source *source, Target target, Image **image);
+
+/* Loading NVRTC changes signal handlers for a moment, so a script must not run meanwhile: what it
+ * set, or what os.execute saved, would be undone. Call this before compiling on another thread. */
+MUST_CHECK Error *compiler_load(Machine machine);
+
 /* The version (12040 is 12.4) and the file of the NVRTC that serves a machine. Loads it. */
 MUST_CHECK Error *compiler_describe(Machine machine, int *version, const char **path);

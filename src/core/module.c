@@ -117,13 +117,20 @@ Error *module_load(Module *module, Device *device, Loaded **result) {
   return NULL;
 }
 
-Error *module_create(Device *device, const Program *program, Module **result) {
+/* Consumes `image`, which is NULL or was built for `target`. */
+static Error *create(Device *device, const Program *program, Target target, Image *image,
+                     Module **result) {
   int device_count = device->runtime->device_count;
   Module *module = calloc(1, sizeof *module + (size_t)device_count * sizeof(Loaded *));
-  if (!module) return error_no_memory();
+  if (!module) {
+    image_free(image);
+    return error_no_memory();
+  }
   const char *sync = getenv("LUACUDA_SYNC");
   module->references = 1;
   module->runtime = device->runtime;
+  module->target = target;
+  module->image = image;
   module->waits = sync && *sync && strcmp(sync, "0") != 0;
   Loaded *loaded;
   Error *error = program_copy(program, &module->program) ?: module_load(module, device, &loaded);
@@ -132,6 +139,18 @@ Error *module_create(Device *device, const Program *program, Module **result) {
   else
     *result = module;
   return error;
+}
+
+Error *module_create(Device *device, const Program *program, Module **module) {
+  return create(device, program, (Target){0}, NULL, module);
+}
+
+Error *module_adopt(Device *device, const Source *source, Target target, Image *compiled,
+                    Module **module) {
+  Program program = {.inputs = (Source *)source, .count = 1};
+  Image *image;
+  TRY(program_complete(&program, device, compiled, &image));
+  return create(device, &program, target, image, module);
 }
 
 void module_release(Module *module) {

@@ -38,6 +38,10 @@ typedef struct Module {
 /* Builds and loads the program on `device`, and keeps a copy of it for the others. */
 MUST_CHECK Error *module_create(Device *device, const Program *program, Module **module);
 
+/* The same for a source that has been compiled for `target` already. Consumes the image. */
+MUST_CHECK Error *module_adopt(Device *device, const Source *source, Target target, Image *compiled,
+                               Module **module);
+
 static inline void module_retain(Module *module) { module->references++; }
 void module_release(Module *module);
 

@@ -1,8 +1,6 @@
 /* Builds a program's image: each input is compiled or taken as it is, and then they are linked. */
 #include "core/program.h"
 
-#include "core/profile.h"
-#include "core/wait.h"
 #include "driver/nvrtc.h"
 
 #include <fcntl.h>
@@ -15,29 +13,9 @@ static const CUjitInputType INPUT_TYPES[] = {
     [FORMAT_LIBRARY] = CU_JIT_INPUT_LIBRARY,
 };
 
-Error *device_target(Device *device, Target *target) {
-  int major, minor, driver = 0;
-  TRY(device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
-  TRY(device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
-  /* Only a driver that compiles PTX minds which toolkit made it. */
-  if (device->driver->runs_machine_code)
-    TRY(DRIVER_CALL(device->driver, DriverGetVersion, &driver));
-  *target = (Target){{driver, 10 * major + minor}, device->driver->runs_machine_code};
-  return NULL;
-}
-
 static Error *build_input(const Source *input, Device *device, Image **image) {
   ImageFormat format = image_format(input->text);
-  if (format == FORMAT_TEXT) {
-    Target target;
-    bool was_cached = false;
-    TRY(device_target(device, &target));
-    uint64_t start = clock_nanoseconds();
-    Error *error = compile(input, target, image, &was_cached);
-    if (device->runtime->profiler)
-      profiler_add_compile(device->runtime, input->name, start, was_cached);
-    return error;
-  }
+  if (format == FORMAT_TEXT) return compilation_run(device, input, image);
   TRY(image_check_bounds(input->text));
   if (format != FORMAT_PTX && !device->driver->runs_machine_code)
     return error_new("compiled machine code needs a GPU; this device runs CUDA C++ and PTX");
@@ -186,6 +164,10 @@ Error *program_build(const Program *program, Device *device, Image **image) {
   if (program->is_linked) return link_program(program, device, NULL, image);
   Image *alone = NULL;
   TRY(build_input(&program->inputs[0], device, &alone));
+  return program_complete(program, device, alone, image);
+}
+
+Error *program_complete(const Program *program, Device *device, Image *alone, Image **image) {
   if (!alone->launches_kernels && !image_needs_linking(image_code(alone))) {
     *image = alone;
     return NULL;

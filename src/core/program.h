@@ -1,8 +1,7 @@
 /* What a module is made from, and how that becomes an image for one device. */
 #pragma once
 
-#include "core/compile.h"
-#include "core/device.h"
+#include "core/compilation.h"
 #include "core/jit.h"
 
 /* The text of an input is CUDA C++, or anything else that image_format knows. A program made with
@@ -19,11 +18,12 @@ MUST_CHECK Error *program_add(Program *program, Device *device, const Source *in
 MUST_CHECK Error *program_copy(const Program *program, Program *copy);
 void program_free(Program *program);
 
-/* Devices with the same target can share an image. */
-MUST_CHECK Error *device_target(Device *device, Target *target);
-
 /* Compiles, and links where that is asked for or needed. */
 MUST_CHECK Error *program_build(const Program *program, Device *device, Image **image);
+
+/* The rest of that, for a program that is not linked. Consumes the image of its one input. */
+MUST_CHECK Error *program_complete(const Program *program, Device *device, Image *alone,
+                                   Image **image);
 
 /* Consumes the driver's refusal of the program's image, and adds the way out if one is known. */
 Error *program_explain(const Program *program, Device *device, Error *error);

@@ -1,0 +1,151 @@
+/* A hash table whose entries are also listed in the order of their last use. */
+#include "core/kernel_cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { MAX_ENTRIES = 4096, BUCKET_COUNT = 4096 };
+
+typedef Builtin KernelCache;
+
+struct Builtin {
+  Link uses; /* the least recent first */
+  size_t count;
+  CachedKernel *buckets[BUCKET_COUNT];
+};
+
+static void stop_building(CachedKernel *entry) {
+  if (entry->compilation) workers_abandon(&entry->compilation->task);
+  free(entry->name);
+  entry->compilation = NULL;
+  entry->name = NULL;
+  entry->is_building = false;
+}
+
+static void remove_oldest(KernelCache *cache) {
+  CachedKernel *entry = LIST_MEMBER(list_take_first(&cache->uses), CachedKernel, use);
+  CachedKernel **place = &cache->buckets[entry->hash % BUCKET_COUNT];
+  while (*place != entry) place = &(*place)->next;
+  *place = entry->next;
+  cache->count--;
+  stop_building(entry);
+  kernel_free(entry->kernel);
+  free(entry);
+}
+
+static Error *add_entry(Runtime *runtime, Bytes key, uint64_t hash, CachedKernel **result) {
+  if (!runtime->builtins) {
+    if (!(runtime->builtins = calloc(1, sizeof *runtime->builtins))) return error_no_memory();
+    list_init(&runtime->builtins->uses);
+  }
+  KernelCache *cache = runtime->builtins;
+  CachedKernel *entry = malloc(sizeof *entry + key.size);
+  if (!entry) return error_no_memory();
+  if (cache->count == MAX_ENTRIES) remove_oldest(cache);
+  CachedKernel **bucket = &cache->buckets[hash % BUCKET_COUNT];
+  *entry = (CachedKernel){.next = *bucket, .hash = hash, .key_size = key.size};
+  memcpy(entry->key, key.data, key.size);
+  list_append(&cache->uses, &entry->use);
+  cache->count++;
+  *result = *bucket = entry;
+  return NULL;
+}
+
+Error *kernel_cache_find(Runtime *runtime, Bytes key, CachedKernel **result) {
+  KernelCache *cache = runtime->builtins;
+  uint64_t hash = XXH3_64bits(key.data, key.size);
+  CachedKernel *entry = cache ? cache->buckets[hash % BUCKET_COUNT] : NULL;
+  while (entry && (entry->hash != hash || entry->key_size != key.size ||
+                   memcmp(entry->key, key.data, key.size) != 0))
+    entry = entry->next;
+  if (!entry) return add_entry(runtime, key, hash, result);
+  list_move(&cache->uses, &entry->use);
+  *result = entry;
+  return NULL;
+}
+
+/* Consumes the image. */
+static Error *load(CachedKernel *entry, Device *device, const Source *source, const char *name,
+                   Target target, Image *image) {
+  Module *module;
+  TRY(module_adopt(device, source, target, image, &module));
+  Error *error = kernel_create(module, name, &entry->kernel);
+  module_release(module);
+  return error;
+}
+
+static Error *load_if_stored(CachedKernel *entry, Device *device, const Source *source,
+                             const char *name) {
+  Target target;
+  Image *image;
+  TRY(device_target(device, &target));
+  TRY(compilation_recall(device, source, &image));
+  return image ? load(entry, device, source, name, target, image) : NULL;
+}
+
+static Error *start_building(CachedKernel *entry, Device *device, const Source *source,
+                             const char *name) {
+  TRY(compilation_create(device, source, &entry->compilation));
+  entry->is_building = true;
+  if (!name || (entry->name = strdup(name))) return NULL;
+  stop_building(entry);
+  return error_no_memory();
+}
+
+static Error *finish_building(CachedKernel *entry, Device *device) {
+  Compilation *compilation = entry->compilation;
+  Image *image;
+  Error *error =
+      compilation_wait(compilation, device->runtime, &image)
+          ?: load(entry, device, &compilation->source, entry->name, compilation->target, image);
+  stop_building(entry);
+  return error;
+}
+
+Error *cached_kernel_poll(CachedKernel *entry, Device *device) {
+  if (!entry->is_building) return NULL;
+  TaskState state = entry->compilation->task.state;
+  if (state == TASK_IDLE) stop_building(entry);
+  if (state != TASK_DONE) return NULL;
+  entry->has_failed = entry->compilation->error != NULL;
+  Error *error = finish_building(entry, device);
+  if (!entry->has_failed) return error;
+  error_free(error);
+  return NULL;
+}
+
+Error *cached_kernel_build(CachedKernel *entry, Device *device, const Source *source,
+                           const char *name, Urgency urgency) {
+  if (entry->kernel) return NULL;
+  if (entry->is_building)
+    return urgency == BUILD_NOW ? finish_building(entry, device)
+                                : cached_kernel_poll(entry, device);
+  if (urgency == BUILD_SOON && (entry->has_failed || workers_are_overloaded())) return NULL;
+  TRY(load_if_stored(entry, device, source, name));
+  if (entry->kernel || urgency == BUILD_IF_STORED) return NULL;
+  Error *error = start_building(entry, device, source, name);
+  if (urgency == BUILD_NOW) return error ?: finish_building(entry, device);
+  entry->has_failed = error != NULL;
+  if (!error) workers_queue(&entry->compilation->task);
+  error_free(error);
+  return NULL;
+}
+
+void kernel_cache_free(Runtime *runtime) {
+  KernelCache *cache = runtime->builtins;
+  if (!cache) return;
+  LIST_EACH (link, &cache->uses) {
+    CachedKernel *entry = LIST_MEMBER(link, CachedKernel, use);
+    if (entry->compilation) workers_withdraw(&entry->compilation->task);
+  }
+  LIST_EACH (link, &cache->uses) {
+    CachedKernel *entry = LIST_MEMBER(link, CachedKernel, use);
+    if (entry->compilation) workers_wait(&entry->compilation->task, TASK_NO_LIMIT);
+  }
+  while (cache->count > 0) remove_oldest(cache);
+  free(cache);
+  runtime->builtins = NULL;
+}
