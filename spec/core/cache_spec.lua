@@ -137,17 +137,16 @@ describe("the disk cache", function()
     assert.same(expected, left)
   end)
 
-  it("is filled by sixteen processes at once, while another dies in mid-write", function()
+  it("is filled by sixteen processes at once, while another's write is cut short", function()
     local lines = {}
     for i = 1, 4 do folder("k" .. i .. ".cu", kernel("", i)) end
-    -- Past its limit on file size a process is killed, with part of the entry written.
-    lines[1] = ("(ulimit -c 0; ulimit -f 1; LUACUDA_CACHE_DIR=%s %s; echo $? > died) 2>/dev/null &")
-      :format(cache, command("k.cu"))
+    -- Past its limit on file size a process goes on, with part of the entry written.
+    lines[1] = ("(ulimit -f 1; LUACUDA_CACHE_DIR=%s %s > limited) &"):format(cache, command("k.cu"))
     for i = 1, 16 do
       lines[#lines + 1] = ("%s > out%d &"):format(command("k" .. (i % 4 + 1) .. ".cu"), i)
     end
     within(table.concat(lines, "\n") .. "\nwait")
-    assert.equal("153\n", support.read_file(folder.path .. "/died"))
+    assert.equal("7\tcompiled\n", support.read_file(folder.path .. "/limited"))
     for i = 1, 16 do
       assert.matches("^" .. (i % 4 + 1) .. "\t", support.read_file(folder.path .. "/out" .. i))
     end
