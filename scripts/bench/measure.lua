@@ -2,6 +2,8 @@
 
 local cuda = require "cuda"
 
+local WARM_UP_SECONDS, WARM_UP_SAMPLES = 0.5, 4
+
 local measure = {}
 
 ---Wall seconds for each of the `count` operations that `fn` does, their device work included.
@@ -29,6 +31,20 @@ function measure.device(count, fn)
     fn()
   end
   return stop:record():elapsed_ms(start) / 1000 / count
+end
+
+---Runs a sampler until the kernels that are compiled in the background have had time to arrive.
+---The first sample is not counted, since it waits for the plain ones.
+---@param sample fun(): number
+---@return fun(): number sample
+function measure.warmed_up(sample)
+  sample()
+  local count, deadline = 0, cuda.clock() + WARM_UP_SECONDS
+  while count < WARM_UP_SAMPLES or cuda.clock() < deadline do
+    sample()
+    count = count + 1
+  end
+  return sample
 end
 
 ---@param text string

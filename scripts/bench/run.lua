@@ -2,7 +2,8 @@
 --
 -- A group is rows/GROUP.lua, which returns a list of Row. The peers of a row do the same work under
 -- the same name: in rows/GROUP.py for Python (see peer.py), or in a C program (see peer.h). Each
--- peer is one process for the whole run, and all take turns, a sample at a time.
+-- peer is one process for the whole run, and all take turns, a sample at a time. If BENCH_PEERS is
+-- set, only the peers that it lists run, as in BENCH_PEERS=torch.compile,C:bare.
 
 local folder = arg[0]:match("^(.*)/") or "."
 package.path = folder .. "/?.lua;" .. package.path
@@ -37,6 +38,13 @@ local function is_wanted(id)
     end
   end
   return #arg == 0
+end
+
+---@param peer string
+---@return boolean
+local function is_peer_wanted(peer)
+  local list = os.getenv("BENCH_PEERS")
+  return not list or ("," .. list .. ","):find("," .. peer .. ",", 1, true) ~= nil
 end
 
 ---@return {id: string, row: bench.Row}[]
@@ -84,7 +92,9 @@ local rows = wanted_rows()
 local running <close> = peers.new(folder)
 for _, entry in ipairs(rows) do
   for _, name in ipairs(not cuda.device().is_cpu and entry.row.peers or {}) do
-    running:start(name)
+    if is_peer_wanted(name) then
+      running:start(name)
+    end
   end
 end
 
