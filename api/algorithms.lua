@@ -25,7 +25,7 @@ function Buffer:sort(options) end
 function Buffer:argsort(options) end
 
 ---The slices at these positions along an axis; with no axis, the elements in row-major order.
----@param indices cuda.Buffer|table Integers from 1. One out of range raises at the next wait.
+---@param indices cuda.Buffer|table Integers from 1. One out of range raises at a read or wait.
 ---@param options? cuda.AxisOptions
 ---@return cuda.Buffer
 function Buffer:take(indices, options) end

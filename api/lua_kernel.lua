@@ -12,7 +12,7 @@ local LuaKernel = {}
 ---@field name? string In profiles and errors.
 
 ---Queues the function, to run once in each thread. Upvalues and globals are read now. A failed
----check raises at the next wait, read or poll.
+---check raises at a wait on its stream, or at a read of what comes of its results.
 ---@param config integer|cuda.LaunchOptions A number of threads, or a table as for a C++ kernel.
 ---@param ... cuda.Buffer|number|boolean|function
 function LuaKernel:launch(config, ...) end

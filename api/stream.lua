@@ -45,14 +45,14 @@ function Stream:record() end
 function Stream:callback(fn) end
 
 ---Yields the running coroutine until the stream's work so far is done; `cuda.poll` resumes it.
----Outside a coroutine it is `synchronize`.
+---Raises the error of a Lua kernel in that work. Outside a coroutine it is `synchronize`.
 ---@async
 function Stream:await() end
 
 ---Ends the stream. Its queued work still runs.
 function Stream:close() end
 
----Runs the due callbacks and raises any error of finished work, without waiting.
+---Runs the due callbacks and raises a kernel's error that no coroutine awaits, without waiting.
 ---@return integer count How many callbacks ran.
 function cuda.poll() end
 

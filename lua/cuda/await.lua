@@ -22,7 +22,7 @@ function M.await(stream)
       local ok, problem = coroutine.resume(thread)
       if not ok then
         coroutine.close(thread)
-        error(problem, 0)
+        native.pass_on(problem)
       end
     end
   end)
@@ -32,12 +32,13 @@ function M.await(stream)
     end,
   })
   local event <close> = stream:record()
+  native.begin_await(event)
   repeat
     coroutine.yield()
     if failure then
       error(failure, 0)
     end
-  until event:query() or done
+  until native.end_await(event, done)
 end
 
 return M

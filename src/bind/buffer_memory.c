@@ -1,27 +1,41 @@
 /* New memory for buffers: pacing the collector, and what to do when memory runs out. */
-#include "bind/buffer.h"
+#include "bind/buffer_memory.h"
 
+#include "bind/buffer.h"
 #include "bind/current.h"
 
 /* What cuMemAllocPitch pads rows to, and enough for any texture. */
 enum { PITCH_ALIGNMENT = 512 };
 
-static size_t available_memory(lua_State *L, Device *device, Memory memory) {
-  if (memory == MEMORY_PINNED) return available_host_memory();
-  MemoryInfo info;
-  check_status(L, device_memory_info(device, &info));
-  return info.free + (info.reserved - info.used);
-}
-
-static void collect(void *L, bool full) { lua_gc(L, full ? LUA_GCCOLLECT : LUA_GCSTEP, 0); }
+static void collect(void *L) { lua_gc(L, LUA_GCCOLLECT); }
+static bool step(void *L) { return lua_gc(L, LUA_GCSTEP, 0); }
 static size_t heap_bytes(void *L) { return (size_t)lua_gc(L, LUA_GCCOUNT) * 1024; }
+static Collector collector_of(lua_State *L) { return (Collector){collect, step, heap_bytes, L}; }
+
+/* Inside a finalizer the collector answers -1. */
+static bool collector_runs(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) == 1; }
 
 void pace_collector(lua_State *L, Pacer *pacer, Device *device, Memory memory, size_t coming) {
-  /* Inside a finalizer the collector answers -1. */
-  if (!coming || !pacer_is_due(pacer, coming) || lua_gc(L, LUA_GCISRUNNING) != 1) return;
-  pacer_collect(pacer, coming, (Collector){collect, heap_bytes, L});
-  pacer_set_slack(pacer, coming, heap_bytes(L), available_memory(L, device, memory),
-                  memory == MEMORY_PINNED);
+  if (!coming || !pacer_is_due(pacer, coming) || !collector_runs(L)) return;
+  if (!pacer_collect(pacer, coming, collector_of(L))) return;
+  if (memory == MEMORY_PINNED) {
+    pacer->is_outrun = false; /* a host that runs out of memory ends the process */
+    pacer_begin_round(pacer, coming, available_host_memory(), total_host_memory());
+    return;
+  }
+  MemoryInfo info;
+  check_status(L, device_memory_info(device, &info));
+  pacer_begin_round(pacer, coming, info.free + (info.reserved - info.used), info.total);
+}
+
+void collect_leftovers(lua_State *L) {
+  Runtime *runtime = get_state(L)->runtime;
+  for (int i = 0; i < runtime->device_count; i++) {
+    Device *device = &runtime->devices[i];
+    if (!device->pacer.held || !demand_is_quiet(device) || !collector_runs(L)) continue;
+    pacer_collect_leftovers(&device->pacer, collector_of(L));
+    demand_discount_frees(device);
+  }
 }
 
 static _Noreturn void raise_out_of_memory(lua_State *L, Device *device, Error *error) {

@@ -7,6 +7,7 @@
 #include "bind/open.h"
 #include "bind/stream.h"
 #include "core/copy.h"
+#include "core/failures.h"
 #include "core/transfer.h"
 
 Stream *stream_for_copy(lua_State *L, const Buffer *target, const Buffer *source) {
@@ -156,7 +157,7 @@ static int ready(lua_State *L) {
   check_status(L, runtime_refuse_in_recording(buffer_device(buffer)->runtime, "ask for a result"));
   check_status(L, history_query(buffer->allocation->resource.history, buffer->range, ACCESS_READ,
                                 &is_ready));
-  check_deferred(L);
+  check_failures(L, is_ready ? use_subject(buffer_use(buffer, ACCESS_READ)) : NO_SUBJECT);
   lua_pushboolean(L, is_ready);
   return 1;
 }

@@ -4,7 +4,10 @@
 #include "bind/state.h"
 
 /* Ends a synchronize whose wait gave `error` (or NULL): runs the due callbacks, then raises. */
-void finish_wait(lua_State *L, Error *error);
+void finish_wait(lua_State *L, Subject awaited, Error *error);
+
+/* The whole of a device's synchronize. */
+void wait_for_device(lua_State *L, Device *device);
 
 /* cuda.poll() */
 int poll_callbacks(lua_State *L);

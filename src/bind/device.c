@@ -118,14 +118,14 @@ static int list_devices(lua_State *L) {
 /* cuda.synchronize() */
 static int synchronize_current(lua_State *L) {
   check_no_more(L, 0);
-  finish_wait(L, device_synchronize(current_device(L)));
+  wait_for_device(L, current_device(L));
   return 0;
 }
 
 /* device:synchronize() */
 static int synchronize(lua_State *L) {
   check_no_more(L, 1);
-  finish_wait(L, device_synchronize(check_handle(L, 1, &DEVICE_TYPE)));
+  wait_for_device(L, check_handle(L, 1, &DEVICE_TYPE));
   return 0;
 }
 

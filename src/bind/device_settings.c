@@ -162,7 +162,7 @@ static int reset(lua_State *L) {
   /* Both interrupt other code, which may be in the middle of using the device. */
   if (state->running_callbacks || lua_gc(L, LUA_GCISRUNNING) < 0)
     raise_error(L, "cannot reset a device inside a callback or a finalizer");
-  finish_wait(L, device_synchronize(device));
+  wait_for_device(L, device);
   if (atomic_load(&runtime->references) > 1)
     raise_error(L, "cannot reset a device while the host application holds an exported tensor");
   close_handles(state, device);

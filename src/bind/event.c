@@ -36,8 +36,9 @@ static int record(lua_State *L) {
 static int query(lua_State *L) {
   check_no_more(L, 1);
   bool reached = false;
-  check_status(L, event_query(check_handle(L, 1, &EVENT_TYPE), &reached));
-  check_deferred(L);
+  Event *event = check_handle(L, 1, &EVENT_TYPE);
+  check_status(L, event_query(event, &reached));
+  check_failures(L, reached ? event_subject(event) : NO_SUBJECT);
   lua_pushboolean(L, reached);
   return 1;
 }
@@ -45,7 +46,8 @@ static int query(lua_State *L) {
 /* event:synchronize() */
 static int synchronize(lua_State *L) {
   check_no_more(L, 1);
-  finish_wait(L, event_wait(check_handle(L, 1, &EVENT_TYPE)));
+  Event *event = check_handle(L, 1, &EVENT_TYPE);
+  finish_wait(L, event_subject(event), event_wait(event));
   return 0;
 }
 
@@ -54,10 +56,18 @@ static int elapsed_ms(lua_State *L) {
   check_no_more(L, 2);
   Event *stop = check_handle(L, 1, &EVENT_TYPE);
   float milliseconds = 0;
-  check_status(L, event_elapsed_ms(check_handle(L, 2, &EVENT_TYPE), stop, &milliseconds));
-  check_deferred(L);
+  Event *start = check_handle(L, 2, &EVENT_TYPE);
+  check_status(L, event_elapsed_ms(start, stop, &milliseconds));
+  Subject started = event_subject(start);
+  check_failures(L, event_subject(stop));
+  check_failures(L, started);
   lua_pushnumber(L, milliseconds);
   return 1;
+}
+
+static void release_event(void *event) {
+  list_remove(&((Event *)event)->await.link);
+  release_resource(event);
 }
 
 static const luaL_Reg METHODS[] = {
@@ -67,7 +77,7 @@ static const luaL_Reg METHODS[] = {
 
 const HandleType EVENT_TYPE = {.name = "event",
                                .class_name = "cuda.Event",
-                               .release = release_resource,
+                               .release = release_event,
                                .methods = METHODS,
                                .fields = RESOURCE_FIELDS};
 

@@ -4,6 +4,7 @@
 #include "bind/buffer.h"
 #include "bind/current.h"
 #include "bind/open.h"
+#include "core/mailbox.h"
 #include "core/picture.h"
 
 #include <stdlib.h>
@@ -28,6 +29,7 @@ static Transfer *check_transfer(lua_State *L) { return check_handle(L, 1, &FILE_
 
 /* For the file at index 1. */
 static Error *explain(lua_State *L, Error *error) {
+  if (error && error->code == ERROR_IN_LUA_KERNEL) return error;
   lua_getiuservalue(L, 1, 1);
   error = error_prefix(error, "%s", lua_tostring(L, -1));
   lua_pop(L, 1);
@@ -87,7 +89,7 @@ static int read_picture(lua_State *L) {
   return 1;
 }
 
-/* What a failed kernel has left in a buffer must not replace a good file. */
+/* What failed work has left in a buffer must not replace a good file. */
 static int commit(lua_State *L) {
   check_deferred(L);
   check_status(L, explain(L, file_commit(check_transfer(L)->file)));

@@ -231,8 +231,8 @@ void inputs_bind(lua_State *L, InputValues *values, Launch *launch) {
   if (!inputs->can_fail) return;
   lua_Debug frame;
   bool found = find_calling_frame(L, &frame);
-  check_status(L, failures_arm(device, found ? frame.short_src : NULL,
-                               found ? frame.currentline : 0, &values->object.failures));
+  check_status(L, launch_may_fail(launch, found ? frame.short_src : NULL,
+                                  found ? frame.currentline : 0, &values->object.failures));
   int rank = launch->size.rank > launch->block.rank ? launch->size.rank : launch->block.rank;
   values->object.failures.origin.rank = (uint8_t)rank;
 }

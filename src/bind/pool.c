@@ -38,6 +38,7 @@ static const HandleType POOL_TYPE;
 static CUmemoryPool driver_pool(lua_State *L, const Pool *pool) {
   Device *device = pool->device;
   CUmemoryPool handle = NULL;
+  check_status(L, device_require_pools(device));
   check_status(L, pool->kind == POOL_OWN ? device_pool(device, &handle)
                   : pool->kind == POOL_DEFAULT
                       ? DEVICE_CALL(device, DeviceGetDefaultMemPool, &handle, device->handle)
@@ -93,8 +94,10 @@ static int set_attribute(lua_State *L) {
   if (is_flag(attribute)) value.flag = (int)given;
   CUmemoryPool handle = driver_pool(L, pool);
   check_status(L, DEVICE_CALL(pool->device, MemPoolSetAttribute, handle, attribute, &value));
-  if (is_threshold && pool->kind == POOL_OWN)
+  if (is_threshold && pool->kind == POOL_OWN) {
     pool->device->pool_has_threshold = given < LUA_MAXINTEGER;
+    pool->device->demand.is_left_to_script = true;
+  }
   return 0;
 }
 

@@ -4,7 +4,7 @@
 #include "bind/handle.h"
 #include "bind/table.h"
 #include "core/callback.h"
-#include "core/device.h"
+#include "core/failures.h"
 
 static const char STATE_KEY = 0;
 
@@ -24,7 +24,7 @@ static int close_state(lua_State *L) {
   runtime->interrupted = NULL;
   close_handles(state, NULL);
   for (int i = 0; i < runtime->device_count; i++)
-    error_free(device_synchronize(&runtime->devices[i]));
+    runtime_report_untold(runtime, device_synchronize(&runtime->devices[i]));
   if (state->callbacks) callback_queue_release(state->callbacks);
   state->runtime = NULL;
   runtime_close(runtime);
@@ -75,7 +75,19 @@ Runtime *started_runtime(lua_State *L) {
   return runtime;
 }
 
-void check_deferred(lua_State *L) { check_status(L, runtime_take_deferred(get_state(L)->runtime)); }
+void check_deferred(lua_State *L) {
+  Runtime *runtime = get_state(L)->runtime;
+  for (int i = 0; i < runtime->device_count; i++) {
+    runtime->devices[i].pacer.round.waits++;
+    demand_trim(&runtime->devices[i]);
+  }
+  check_status(L, runtime_take_deferred(runtime));
+}
+
+void check_failures(lua_State *L, Subject finished) {
+  check_deferred(L);
+  check_status(L, failures_take(get_state(L)->runtime, finished));
+}
 
 void push_registry_table(lua_State *L, const void *key, const char *mode) {
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, key) == LUA_TTABLE) return;

@@ -1,6 +1,7 @@
 /* What the library keeps for each Lua state. */
 #pragma once
 
+#include "core/lineage.h"
 #include "core/runtime.h"
 
 #include <lauxlib.h>
@@ -19,6 +20,7 @@ typedef struct State {
   size_t settled_heap;      /* in KiB; see limit_dead_handles */
   CallbackQueue *callbacks; /* NULL until first needed */
   bool running_callbacks;
+  bool waits_for_one_job; /* they run inside a wait for a stream or an event */
 } State;
 
 /* Makes the state's record. Its finalizer, which lua_close runs, gives everything back. */
@@ -33,9 +35,12 @@ State *find_state(lua_State *L);
 /* The runtime, with its driver loaded. */
 Runtime *started_runtime(lua_State *L);
 
-/* Raises what went wrong in queued work and has not been told yet. Every function that waits, reads
- * or polls calls it afterwards. */
+/* Gives idle memory back, and raises what went wrong where nobody could be told. Every function
+ * that waits, reads or polls calls it afterwards. */
 void check_deferred(lua_State *L);
+
+/* The same, and then raises the failure of a Lua kernel that `finished` has come of, if any. */
+void check_failures(lua_State *L, Subject finished);
 
 /* Pushes the registry's table at `key`, making it the first time. `mode` is its __mode, or NULL. */
 void push_registry_table(lua_State *L, const void *key, const char *mode);

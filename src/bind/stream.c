@@ -46,8 +46,9 @@ static int synchronize(lua_State *L) {
   check_no_more(L, 1);
   Stream *stream = check_handle(L, 1, &STREAM_TYPE);
   Error *error = stream_wait(stream, check_end(L, stream, "wait"));
+  Subject awaited = stream_end(stream);
   resources_sweep(stream->device);
-  finish_wait(L, error);
+  finish_wait(L, awaited, error);
   return 0;
 }
 
@@ -57,7 +58,7 @@ static int query(lua_State *L) {
   Stream *stream = check_handle(L, 1, &STREAM_TYPE);
   bool idle = false;
   check_status(L, stream_query(stream, check_end(L, stream, "query a stream"), &idle));
-  check_deferred(L);
+  check_failures(L, idle ? stream_end(stream) : NO_SUBJECT);
   lua_pushboolean(L, idle);
   return 1;
 }

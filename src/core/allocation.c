@@ -32,6 +32,7 @@ static Error *queue_free(Resource *resource) {
 
 static bool recycle_pooled(Resource *resource) {
   Stream *stream = stream_for_free(resource);
+  demand_note_free(resource->device);
   uncharge((Allocation *)resource);
   return stream && spares_keep(stream, resource);
 }
@@ -153,6 +154,7 @@ Error *allocation_create(Stream *stream, size_t size, Placement placement,
                          Allocation **allocation) {
   exports_collect(stream->device->runtime);
   bool pooled = placement.memory == MEMORY_DEVICE && !placement.shareable;
+  if (pooled && !stream->device->pool) TRY(device_has_pools(stream->device, &pooled));
   /* The driver would try for minutes to find more host memory than there is. */
   Error *error =
       placement.memory != MEMORY_DEVICE && size > total_host_memory()
@@ -168,6 +170,7 @@ Error *allocation_create(Stream *stream, size_t size, Placement placement,
                            MEMORY_NAMES[placement.memory], size);
   }
   TRY(error);
+  if (placement.memory != MEMORY_PINNED) demand_note_allocation(stream->device);
   (*allocation)->pacer = pacer;
   pacer->held += size;
   if (stream->device->runtime->profiler) profiler_note_memory(stream->device->runtime);

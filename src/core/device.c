@@ -5,6 +5,7 @@
 #include "core/staging.h"
 #include "core/stopwatch.h"
 #include "core/visitor.h"
+#include "core/watch.h"
 
 void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal) {
   *device =
@@ -79,6 +80,7 @@ void device_close(Device *device) {
   for (int i = 0; i < runtime->device_count; i++) drain(&runtime->devices[i]);
   stopwatch_close(device);
   visitors_dismiss(runtime);
+  watches_review(runtime);
   staging_release(device);
   resources_dispose_all(device);
   spares_free(device, NULL);
@@ -115,8 +117,29 @@ StreamRole stream_role(const Stream *stream) {
   return role;
 }
 
+Error *device_has_pools(Device *device, bool *has_pools) {
+  if (!device->pool && !device->lacks_pools) {
+    int supported = 0;
+    TRY(device_attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, &supported));
+    device->lacks_pools = !supported;
+  }
+  *has_pools = !device->lacks_pools;
+  return NULL;
+}
+
+Error *device_require_pools(Device *device) {
+  bool has_pools = false;
+  TRY(device_has_pools(device, &has_pools));
+  if (has_pools) return NULL;
+  return error_with_code(CUDA_ERROR_NOT_SUPPORTED,
+                         "device %d has no memory pools (its memory_pools_supported is 0), so its "
+                         "buffers are plain allocations; see device:memory_info()",
+                         device->ordinal);
+}
+
 Error *device_pool(Device *device, CUmemoryPool *pool) {
   if (!device->pool) {
+    TRY(device_require_pools(device));
     CUmemPoolProps properties = {
         .allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
         .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device->ordinal}};

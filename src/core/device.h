@@ -1,13 +1,14 @@
 /* A device as one runtime sees it: its primary context, its pool and its standing streams. */
 #pragma once
 
+#include "core/demand.h"
 #include "core/fault.h"
 #include "core/holders.h"
 #include "core/runtime.h"
 #include "core/spares.h"
 
 typedef struct Blas Blas;
-typedef struct FailureLog FailureLog;
+typedef struct Mailbox Mailbox;
 typedef struct Stopwatch Stopwatch;
 
 typedef enum StreamRole {
@@ -26,6 +27,12 @@ typedef struct Staging {
   size_t next_slot;
 } Staging;
 
+/* Those that are not in use; see mailbox.h. */
+typedef struct MailboxStock {
+  Mailbox *first;
+  size_t count;
+} MailboxStock;
+
 struct Device {
   Runtime *runtime;
   const Driver *driver;
@@ -40,11 +47,11 @@ struct Device {
   Link busy_streams; /* those whose work is not known to be finished */
   Fault fault;
   bool may_print;       /* a module that calls printf has been loaded */
-  FailureLog *failures; /* of Lua kernels; NULL until one that can fail is launched */
   Blas *blas;           /* NULL until cuBLAS is first used */
   Stopwatch *stopwatch; /* NULL until work is first profiled */
 
   CUmemoryPool pool;       /* NULL until the first allocation */
+  bool lacks_pools;        /* known once device_has_pools has been asked */
   bool pool_has_threshold; /* it should shrink when the device is synchronised */
   Pacer pacer;             /* device and managed memory */
   uint64_t peers;          /* bit n: kernels here can reach the memory of device n */
@@ -52,6 +59,8 @@ struct Device {
   Holders holders;
   Staging staging;
   Spares spares;
+  Demand demand;
+  MailboxStock mailboxes;
 
   Link resources, retired, retired_blocking; /* see resource.h */
   size_t blocking_weight, lazy_weight;
@@ -108,6 +117,10 @@ MUST_CHECK Error *device_stream(Device *device, StreamRole role, Stream **stream
 
 /* The stream's role on its device, or STREAM_ROLE_COUNT for a stream of the script's own. */
 StreamRole stream_role(const Stream *stream);
+
+/* Some virtual GPUs have none. device_pool and device_require_pools fail on those. */
+MUST_CHECK Error *device_has_pools(Device *device, bool *has_pools);
+MUST_CHECK Error *device_require_pools(Device *device);
 MUST_CHECK Error *device_pool(Device *device, CUmemoryPool *pool);
 
 /* Waits for all that this runtime has queued on the device. */

@@ -25,6 +25,7 @@ Error *event_create(Device *device, bool timed, Event **event) {
   }
   resource_init(&created->resource, &EVENT_RESOURCE, device);
   created->timed = timed;
+  list_init(&created->await.link);
   *event = created;
   return NULL;
 }
@@ -35,14 +36,20 @@ Error *event_record(Event *event, Stream *stream, bool external) {
     return error_new("the event belongs to device %d, and the stream to device %d", device->ordinal,
                      stream->device->ordinal);
   bool replayed = external && device->runtime->recording;
-  Use use = resource_use(&event->resource, ACCESS_READ);
+  Use use = resource_use(&event->resource, ACCESS_WRITE);
   Operation record = {
       .kind = OPERATION_SIGNAL, .stream = stream, .uses = &use, .use_count = replayed};
   TRY(QUEUE(&record, EventRecordWithFlags, event->handle, record.handle,
             replayed ? CU_EVENT_RECORD_EXTERNAL : CU_EVENT_RECORD_DEFAULT));
   event->recorded = true;
   event->graph_serial = replayed ? 0 : recording_serial(device->runtime);
+  event->await.end = replayed ? NO_SUBJECT : stream_end(record.stream);
   return NULL;
+}
+
+Subject event_subject(const Event *event) {
+  if (event->await.end.key) return event->await.end;
+  return (Subject){event->resource.history->serial, WHOLE_RANGE};
 }
 
 static Error *check_recorded_here(const Event *event) {
@@ -87,7 +94,8 @@ Error *stream_wait_for_event(Stream *stream, Event *event) {
   TRY(check_recorded_here(event));
   if (!event->recorded) return NULL;
   Operation wait = {.kind = OPERATION_SIGNAL, .stream = stream};
-  return QUEUE(&wait, StreamWaitEvent, wait.handle, event->handle, 0);
+  TRY(QUEUE(&wait, StreamWaitEvent, wait.handle, event->handle, 0));
+  return watch_join(wait.stream, event_subject(event));
 }
 
 Error *stream_wait_for_stream(Stream *stream, Stream *other) {
@@ -97,5 +105,6 @@ Error *stream_wait_for_stream(Stream *stream, Stream *other) {
   TRY(operation_note(&signal));
   TRY(operation_begin(&wait));
   Error *error = stream_follow(wait.stream, signal.stream, signal.stream->queued);
-  return error_first(error, operation_end(&wait, CUDA_SUCCESS, NULL));
+  TRY(error_first(error, operation_end(&wait, CUDA_SUCCESS, NULL)));
+  return watch_join(wait.stream, stream_end(signal.stream));
 }

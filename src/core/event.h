@@ -1,7 +1,7 @@
 /* The events that scripts make. Ordering has its own; see stream.h. */
 #pragma once
 
-#include "core/operation.h"
+#include "core/failures.h"
 
 typedef struct Event {
   Resource resource;
@@ -9,7 +9,11 @@ typedef struct Event {
   bool timed;
   bool recorded;
   uint64_t graph_serial; /* of the recording in which it marks a place, or 0 */
+  Await await;           /* its end is where it was recorded, unless replays record it */
 } Event;
+
+/* What a wait for the event waits for. */
+Subject event_subject(const Event *event);
 
 MUST_CHECK Error *event_create(Device *device, bool timed, Event **event);
 

@@ -1,34 +1,42 @@
-/* How a failed check in a Lua kernel reaches the host. The first thread to fail writes a report
- * into pinned memory, so looking for one costs a single load. lua/cuda/compiler/runtime.cuh is the
- * device's side. */
+/* Who is told of a failed check in a Lua kernel.
+ *
+ * A failure stains its stream from the launch on, what the kernel wrote, and all that comes of
+ * either (lineage.h). It goes, once, to the first who waits for or reads something stained. One
+ * that a coroutine awaits also stays for that coroutine, whoever else runs into it. */
 #pragma once
 
-#include "core/device.h"
+#include "core/watch.h"
 
-/* The code of its error, whose message starts with the line in the kernel. */
-enum { ERROR_IN_LUA_KERNEL = -3 };
+/* A coroutine's claim on the failures of a stream's work, up to some ticket. */
+typedef struct Await {
+  Link link; /* in Runtime.awaits while the coroutine waits */
+  Subject end;
+} Await;
 
-/* What a kernel copies into its report, for the message. */
-typedef struct Origin {
-  uint8_t slot; /* tells it from the launches near it */
-  uint8_t rank; /* the axes to show of a thread's position */
-  uint16_t file;
-  uint32_t line;
-} Origin;
+/* Stands for the stream's work so far. */
+static inline Subject stream_end(const Stream *stream) {
+  return (Subject){stream->serial, {stream->queued, stream->queued + 1}};
+}
 
-/* What a launch passes to its kernel: lua::Failures. */
-typedef struct Failures {
-  CUdeviceptr flags;
-  Origin origin;
-} Failures;
+static inline Subject use_subject(Use use) {
+  return (Subject){use.resource->history->serial, use.range};
+}
 
-/* Readies a launch that the script makes at `file` and `line`; `file` may be NULL. */
-MUST_CHECK Error *failures_arm(Device *device, const char *file, int line, Failures *failures);
+/* These give the error that is due, if any, to one who has waited for the subject; for all of a
+ * device, or with NULL of all devices; and for an await. */
+MUST_CHECK Error *failures_take(Runtime *runtime, Subject subject);
+MUST_CHECK Error *failures_take_any(Runtime *runtime, const Device *device);
+MUST_CHECK Error *failures_take_awaited(Runtime *runtime, const Await *await);
 
-/* The failure that has been reported and not yet taken, if any. Never waits. */
-MUST_CHECK Error *failures_take(Device *device);
+/* One that has been reported, and that nobody awaits. */
+MUST_CHECK Error *failures_take_unclaimed(Runtime *runtime);
 
-/* Comes before queuing anything that can fail; failures_arm calls it. If a failure has been taken,
- * this waits for the device, so that what was already queued does not raise again, and then makes
- * room for the next report. */
-MUST_CHECK Error *failures_reset(Device *device);
+/* Keeps an error that belongs to no work for failures_take_any and failures_take_unclaimed. */
+void failures_add_unclaimed(Runtime *runtime, Error *error);
+
+/* Says that the memory's contents have ended, so that its next contents inherit nothing. */
+void failures_forget(Runtime *runtime, History *history);
+
+/* For watch.c: a report has arrived; an operation has been put in the journal. */
+void failures_add(Runtime *runtime, const Watch *watch, Error *error);
+void failures_spread(Runtime *runtime, uint64_t position);

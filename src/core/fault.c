@@ -23,6 +23,12 @@ static const CUresult KERNEL_FAULTS[] = {
     (CUresult)721, /* CUDA_ERROR_TENSOR_MEMORY_LEAK */
 };
 
+static const char WATCHDOG_TEXT[] =
+    "the display's watchdog stopped a kernel that ran for too long (CUDA_ERROR_LAUNCH_TIMEOUT): a "
+    "GPU that drives a display allows each only a few seconds. Split the work into shorter "
+    "launches, use a GPU whose kernel_exec_timeout attribute is 0, or turn the watchdog off "
+    "(Option \"Interactive\" \"0\" in xorg.conf; TdrDelay in Windows, for WSL)";
+
 static bool is_kernel_fault(CUresult result) {
   for (size_t i = 0; i < sizeof KERNEL_FAULTS / sizeof *KERNEL_FAULTS; i++)
     if (result == KERNEL_FAULTS[i]) return true;
@@ -76,13 +82,18 @@ static Error *fatal_fault(const Fault *fault, CUresult result, ResultText text) 
   char names[MAX_SUSPECTS * (SUSPECT_NAME_SIZE + 2) + 1] = "none by this Lua state", *end = names;
   for (size_t i = fault->suspect_count - listed_suspects(fault); i < fault->suspect_count; i++)
     end = stpcpy(stpcpy(end, end == names ? "" : ", "), fault->suspects[i % MAX_SUSPECTS]);
+  const char *others = fault->suspect_count > MAX_SUSPECTS ? " and earlier ones" : "";
+  if (result == CUDA_ERROR_LAUNCH_TIMEOUT)
+    return error_with_code((int)result,
+                           "%s. This ends CUDA for the whole process. Kernels launched since the "
+                           "last good wait: %s%s",
+                           WATCHDOG_TEXT, names, others);
   return error_with_code(
       (int)result,
       "a kernel faulted with %s: %s. This ends CUDA for the whole process. "
       "Kernels launched since the last good wait: %s%s. LUACUDA_SYNC=1 finds the "
       "launch, and LUACUDA_DEVICE=cpu the line in the kernel",
-      text.name, text.meaning, names,
-      fault->suspect_count > MAX_SUSPECTS ? " and earlier ones" : "");
+      text.name, text.meaning, names, others);
 }
 
 Error *device_error(Device *device, CUresult result, const char *call) {
@@ -95,7 +106,9 @@ Error *device_error(Device *device, CUresult result, const char *call) {
 
   ResultText text = result_text(device->driver, result);
   error_free(fault->last);
-  fault->last = error_with_code((int)result, "%s (%s)", text.meaning, text.name);
+  fault->last = result == CUDA_ERROR_LAUNCH_TIMEOUT
+                    ? error_with_code((int)result, "%s", WATCHDOG_TEXT)
+                    : error_with_code((int)result, "%s (%s)", text.meaning, text.name);
   fault->fatal = device->context && has_ended(device, result);
   if (fault->fatal) {
     error_free(fault->last);

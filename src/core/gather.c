@@ -2,7 +2,6 @@
 #include "core/gather.h"
 
 #include "core/builtin.h"
-#include "core/failures.h"
 #include "core/integers.h"
 #include "core/loop.h"
 #include "core/scratch.h"
@@ -82,11 +81,11 @@ static Error *pick(Scratch *scratch, const Gather *request, Buffer views[VIEW_CO
   int axis = request->kind == GATHER_FLAT ? 0 : request->axis;
   Picked picked = {.length = source->shape.lengths[axis], .stride = source->strides[axis]};
   write_format(picked.format, request);
-  TRY(failures_arm(scratch->stream->device, NULL, 0, &picked.failures));
 
   Launch launch;
   builtin_init(&launch, scratch->stream, request->kind == GATHER_ALONG ? "take_along" : "take",
                ceiling_divide(views[TARGET].size, (int64_t)THREADS * DEPTH), THREADS);
+  TRY(launch_may_fail(&launch, NULL, 0, &picked.failures));
   for (int i = 0; i < VIEW_COUNT; i++)
     launch_add_use(&launch, buffer_use(&views[i], i == TARGET ? ACCESS_WRITE : ACCESS_READ));
 

@@ -1,7 +1,7 @@
 /* Instantiating and replaying graphs. */
 #include "core/graph.h"
 
-#include "core/failures.h"
+#include "core/watch.h"
 
 #include <stdlib.h>
 
@@ -65,13 +65,13 @@ Error *graph_launch(Graph *graph, Stream *stream) {
   if (graph->held.crosses_devices && graph->peer_losses != device->runtime->peer_losses)
     return error_new("the graph uses several devices, and peer access has been disabled since it "
                      "was recorded; record it again");
-  for (int i = 0; i < device->runtime->device_count; i++)
-    TRY(failures_reset(&device->runtime->devices[i]));
+  TRY(watch_again(graph->held.mailboxes));
   Operation replay = {.kind = OPERATION_GRAPH,
                       .name = "a graph",
                       .stream = stream,
                       .uses = graph->held.uses,
-                      .use_count = graph->held.count};
+                      .use_count = graph->held.count,
+                      .mailboxes = graph->held.mailboxes};
   return QUEUE(&replay, GraphLaunch, graph->executable, replay.handle);
 }
 

@@ -23,6 +23,8 @@ typedef struct History {
   Trail *trails;
   size_t unfinished;        /* how many trails were left when their streams were last asked */
   struct History *recorded; /* what the graph now being recorded has done, kept apart */
+  uint64_t serial;          /* names its contents in the journal of watch.h, or is 0 */
+  uint64_t journaled;       /* the position there of the last write */
 } History;
 
 /* Makes `stream` wait for all that conflicts with the access, and notes it as the next operation

@@ -2,8 +2,10 @@
  * "invalid value", so each limit is checked here, and named. */
 #include "core/launch.h"
 
+#include "core/failures.h"
 #include "core/repeat.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -167,17 +169,35 @@ static inline CUresult make_call(const Device *device, Call *call, CUstream stre
   return device->driver->LaunchKernelEx(&call->config, call->function, call->parameters, NULL);
 }
 
-static Error *queue(Stream *stream, const char *name, const Use *uses, size_t use_count,
+Error *launch_may_fail(Launch *launch, const char *file, int line, Failures *failures) {
+  assert(launch->failure_count < LAUNCH_MAX_FAILURES);
+  launch->failures[launch->failure_count++] = failures;
+  return watch_origin(launch->stream->device->runtime, file, line, &failures->origin);
+}
+
+static inline void address_failures(const Launch *launch, CUdeviceptr flags) {
+  for (size_t i = 0; i < launch->failure_count; i++) launch->failures[i]->flags = flags;
+}
+
+static Error *queue(const Launch *launch, const char *name, const Use *uses, size_t use_count,
                     Call *call) {
+  Device *device = launch->stream->device;
+  Mailbox *mailbox = NULL;
+  if (launch->failure_count) TRY(watch_take_mailbox(device, &mailbox));
+  CUdeviceptr flags = mailbox ? mailbox->flags : 0;
+  address_failures(launch, flags);
   Operation operation = {.kind = OPERATION_KERNEL,
                          .name = name,
-                         .stream = stream,
+                         .stream = launch->stream,
                          .uses = uses,
-                         .use_count = use_count};
-  TRY(operation_begin(&operation));
-  TRY(operation_end(&operation, make_call(stream->device, call, operation.handle), LAUNCH_CALL));
-  remember_kernel(&operation, call->function);
-  return NULL;
+                         .use_count = use_count,
+                         .mailboxes = mailbox};
+  Error *error =
+      operation_begin(&operation)
+          ?: operation_end(&operation, make_call(device, call, operation.handle), LAUNCH_CALL);
+  if (mailbox) mailbox_release(mailbox);
+  if (!error) remember_kernel(&operation, call->function, flags);
+  return error;
 }
 
 static Error *queue_with_references(const Launch *launch, const char *name, const Loaded *loaded,
@@ -187,7 +207,7 @@ static Error *queue_with_references(const Launch *launch, const char *name, cons
   size_t use_count = launch->use_count + 1;
   Use *uses = references_add_uses(&loaded->references, launch->uses, &use_count);
   if (!uses) return error_no_memory();
-  Error *error = queue(launch->stream, name, uses, use_count, call);
+  Error *error = queue(launch, name, uses, use_count, call);
   free(uses);
   return error;
 }
@@ -214,14 +234,16 @@ static inline Error *plan_and_queue(Launch *launch, const Kernel *kernel, void *
   if (loaded->references.count)
     return queue_with_references(launch, launch_name(launch, kernel), loaded, &call);
   if (!repeats_last_kernel(stream, call.function, launch->uses, launch->use_count + 1))
-    return queue(stream, launch_name(launch, kernel), launch->uses, launch->use_count + 1, &call);
+    return queue(launch, launch_name(launch, kernel), launch->uses, launch->use_count + 1, &call);
+  address_failures(launch, stream->last_kernel.failure_flags);
   TRY(device_push(device));
   return device_pop(device, make_call(device, &call, stream->handle), LAUNCH_CALL);
 }
 
 static Error *wait_for(Stream *stream) {
   stream_retain(stream);
-  Error *error = stream_wait(stream, stream->queued);
+  Error *error = stream_wait(stream, stream->queued)
+                     ?: failures_take(stream->device->runtime, stream_end(stream));
   stream_release(stream);
   return error;
 }

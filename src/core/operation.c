@@ -3,8 +3,8 @@
 
 #include "core/recording.h"
 #include "core/stopwatch.h"
-
-#include <time.h>
+#include "core/wait.h"
+#include "core/watch.h"
 
 /* A mark before an operation lets others wait for earlier work without waiting for this too. It
  * costs about as much as a launch, so marks are rationed by time: a script that queues work now and
@@ -14,9 +14,7 @@ enum { MARK_INTERVAL = 1000000 /* nanoseconds */, MAX_MARK_CREDIT = 32, LARGE_CO
 
 static bool take_mark_credit(Runtime *runtime) {
   if (!runtime->mark_credit) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-    uint64_t now = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    uint64_t now = coarse_clock_nanoseconds();
     uint64_t earned = (now - runtime->mark_credit_time) / MARK_INTERVAL;
     if (!earned) return false;
     runtime->mark_credit = earned < MAX_MARK_CREDIT ? (unsigned)earned : MAX_MARK_CREDIT;
@@ -95,7 +93,10 @@ Error *operation_begin(Operation *operation) {
   if (operation->stream->closed) return error_new("attempt to use a closed stream");
   if (operation->kind != OPERATION_MEMORY) {
     for (size_t i = 0; i < operation->use_count; i++) TRY(check_use(operation->uses[i]));
-    if (recording) TRY(recording_stand_in(recording, &operation->stream));
+    if (recording)
+      TRY(recording_stand_in(recording, &operation->stream));
+    else if (device->runtime->has_doubts || operation->mailboxes)
+      TRY(watch_operation(operation));
   }
   operation->handle = operation->stream->handle;
   return is_profiled(operation) ? enter_profiled(operation) : enter(operation);

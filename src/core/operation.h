@@ -33,8 +33,9 @@ typedef struct Operation {
   Stream *stream;   /* operation_begin replaces it with its stand-in during a recording */
   const Use *uses;
   size_t use_count;
-  CUstream handle; /* set by operation_begin: where the driver call goes */
-  Lap *lap;        /* see stopwatch.h */
+  Mailbox *mailboxes; /* where its kernels report a failure, or NULL; see watch.h */
+  CUstream handle;    /* set by operation_begin: where the driver call goes */
+  Lap *lap;           /* see stopwatch.h */
 } Operation;
 
 /* Inserts the waits and enters the device's context. On success operation_end must follow, with

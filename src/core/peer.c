@@ -10,7 +10,11 @@ Error *peer_is_possible(Device *device, Device *peer, bool *possible) {
   return NULL;
 }
 
+/* Either way, the peer has a context afterwards. */
 static Error *grant_pool(Device *device, Device *peer, CUmemAccess_flags flags) {
+  bool has_pools = false;
+  TRY(device_has_pools(peer, &has_pools));
+  if (!has_pools) return device_enter(peer) ?: device_leave(peer, CUDA_SUCCESS, NULL);
   CUmemoryPool pool = NULL;
   TRY(device_pool(peer, &pool));
   CUmemAccessDesc grant = {{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device->ordinal}, flags};

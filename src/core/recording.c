@@ -1,6 +1,8 @@
 /* The stand-in streams of a recording, and the resources that it collects. */
 #include "core/recording.h"
 
+#include "core/mailbox.h"
+
 #include <stdlib.h>
 
 typedef struct Fork {
@@ -17,6 +19,10 @@ struct Recording {
 void use_list_release(UseList *list) {
   for (size_t i = 0; i < list->count; i++) resource_release(list->uses[i].resource);
   free(list->uses);
+  for (Mailbox *mailbox = list->mailboxes, *next; mailbox; mailbox = next) {
+    next = mailbox->next;
+    mailbox_release(mailbox);
+  }
   *list = (UseList){0};
 }
 
@@ -47,6 +53,8 @@ Error *recording_begin(Device *device) {
 uint64_t recording_serial(const Runtime *runtime) {
   return runtime->recording ? runtime->recording->origin->serial : 0;
 }
+
+Mailbox **recording_mailboxes(Recording *recording) { return &recording->held.mailboxes; }
 
 Error *recording_stand_in(Recording *recording, Stream **stream) {
   Stream *real = *stream;

@@ -12,6 +12,7 @@ typedef struct UseList {
   Use *uses;
   size_t count, capacity;
   bool crosses_devices; /* some work is on another device than what it uses */
+  Mailbox *mailboxes;   /* held: one for each device on which a kernel can fail */
 } UseList;
 
 void use_list_release(UseList *list);
@@ -24,6 +25,9 @@ MUST_CHECK Error *recording_end(Runtime *runtime, CUgraph *graph, UseList *uses)
 
 /* A number that tells this recording from all others, or 0 outside one. */
 uint64_t recording_serial(const Runtime *runtime);
+
+/* Where the list of the graph's mailboxes starts. */
+Mailbox **recording_mailboxes(Recording *recording);
 
 /* Replaces a stream with its stand-in. */
 MUST_CHECK Error *recording_stand_in(Recording *recording, Stream **stream);

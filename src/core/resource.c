@@ -2,6 +2,7 @@
 #include "core/resource.h"
 
 #include "core/export.h"
+#include "core/failures.h"
 
 #include <stdlib.h>
 
@@ -86,6 +87,8 @@ static void leave_shared_history(Resource *resource) {
 /* Returns whether the resource now waits for its turn. */
 static bool drop_reference(Resource *resource) {
   if (--resource->references) return false;
+  if (resource->own_history.serial && !resource->disposed)
+    failures_forget(resource->device->runtime, &resource->own_history);
   if (resource->disposed) {
     free(resource);
   } else if (resource->type->disposes_in_order) {

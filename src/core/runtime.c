@@ -7,6 +7,7 @@
 #include "cpu/cpu.h"
 #include "driver/libcuda.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +19,8 @@ Runtime *runtime_create(void) {
   if (!runtime) return NULL;
   atomic_init(&runtime->references, 1);
   list_init(&runtime->profile_ranges);
+  list_init(&runtime->failures);
+  list_init(&runtime->awaits);
   list_init(&runtime->lent);
   list_init(&runtime->subloans);
   return runtime;
@@ -65,11 +68,18 @@ static void close_devices(Runtime *runtime) {
   for (int i = 0; i < runtime->device_count; i++) device_close(&runtime->devices[i]);
 }
 
+static void report_all_untold(Runtime *runtime) {
+  runtime_report_untold(runtime, runtime_take_deferred(runtime));
+  for (Error *error; (error = failures_take_any(runtime, NULL));)
+    runtime_report_untold(runtime, error);
+}
+
 void runtime_close(Runtime *runtime) {
   runtime->is_closing = true;
   exports_end_acquired(runtime);
   builtins_free(runtime);
   close_devices(runtime);
+  report_all_untold(runtime);
   exports_leave_unattended(runtime);
   runtime_release(runtime);
 }
@@ -80,7 +90,8 @@ void runtime_release(Runtime *runtime) {
   if (atomic_fetch_sub(&runtime->references, 1) != 1) return;
   close_devices(runtime);
   history_clear(&runtime->foreign);
-  error_free(runtime->deferred);
+  report_all_untold(runtime);
+  watches_free(runtime);
   free(runtime->devices);
   free(runtime);
 }
@@ -95,9 +106,13 @@ void runtime_defer(Runtime *runtime, Error *error) {
 Error *runtime_take_deferred(Runtime *runtime) {
   Error *error = runtime->deferred;
   runtime->deferred = NULL;
-  for (int i = 0; !error && i < runtime->device_count; i++)
-    error = failures_take(&runtime->devices[i]);
   return error;
+}
+
+void runtime_report_untold(Runtime *runtime, Error *error) {
+  (void)runtime;
+  if (error && !error_is_old_news(error)) fprintf(stderr, "luacuda: %s\n", error->message);
+  error_free(error);
 }
 
 Error *runtime_refuse_in_recording(const Runtime *runtime, const char *action) {

@@ -14,6 +14,7 @@ typedef struct Export Export;
 typedef struct Profiler Profiler;
 typedef struct Recording Recording;
 typedef struct Visitor Visitor;
+typedef struct Watches Watches;
 
 typedef struct Runtime {
   const Driver *driver; /* NULL until runtime_start */
@@ -31,6 +32,11 @@ typedef struct Runtime {
   Builtin *builtins;
   Link profile_ranges; /* the open ones, the oldest first */
   Error *deferred;     /* found where nobody could be told */
+
+  /* Failed checks in Lua kernels; see watch.h and failures.h. */
+  bool has_doubts; /* there may be a watch, or a failure that has stains */
+  Watches *watches;
+  Link failures, awaits;
 
   /* If set, the default provider is `auto`, and this is called when that picks the CPU device. */
   void (*cpu_notice)(void);
@@ -69,6 +75,9 @@ void runtime_release(Runtime *runtime);
 /* Keeps an error (NULL is ignored) for the next runtime_take_deferred. The first one stays. */
 void runtime_defer(Runtime *runtime, Error *error);
 MUST_CHECK Error *runtime_take_deferred(Runtime *runtime);
+
+/* Consumes an error (NULL is ignored) that nobody is left to be told of, and puts it on stderr. */
+void runtime_report_untold(Runtime *runtime, Error *error);
 
 /* Fails while a graph is being recorded. `action` completes "cannot ...". */
 MUST_CHECK Error *runtime_refuse_in_recording(const Runtime *runtime, const char *action);

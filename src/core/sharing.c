@@ -1,6 +1,7 @@
 /* Exporting and opening the driver's interprocess memory handles. */
 #include "core/sharing.h"
 
+#include "core/failures.h"
 #include "core/pointer.h"
 
 #include <string.h>
@@ -30,7 +31,8 @@ Error *sharing_export(const Buffer *buffer, Shared *shared) {
   TRY(error_prefix(
       DEVICE_CALL(device, IpcGetMemHandle, &shared->memory, buffer->address - pointer.offset),
       "cannot share this memory"));
-  return use_wait(buffer_use(buffer, shared->read_only ? ACCESS_READ : ACCESS_WRITE));
+  Use use = buffer_use(buffer, shared->read_only ? ACCESS_READ : ACCESS_WRITE);
+  return use_wait(use) ?: failures_take(device->runtime, use_subject(use));
 }
 
 Error *sharing_find_device(Runtime *runtime, const Shared *shared, Device **device) {

@@ -69,12 +69,17 @@ Error *stream_set_window(Stream *stream, CUaccessPolicyWindow window) {
   return NULL;
 }
 
+static void destroy_mark(Stream *stream, Mark *mark) {
+  if (!mark->event) return;
+  runtime_defer(stream->device->runtime, DEVICE_CALL(stream->device, EventDestroy, mark->event));
+  mark->event = NULL;
+}
+
 /* From here on the struct is only a record, which may outlive the context. */
 static void destroy_marks(Stream *stream) {
-  for (Mark *mark = stream->marks; mark < stream->marks + MARK_COUNT && mark->event; mark++) {
-    runtime_defer(stream->device->runtime, DEVICE_CALL(stream->device, EventDestroy, mark->event));
-    mark->event = NULL;
-  }
+  for (Mark *mark = stream->marks; mark < stream->marks + MARK_COUNT && mark->event; mark++)
+    destroy_mark(stream, mark);
+  destroy_mark(stream, &stream->checkpoint);
 }
 
 void stream_close(Stream *stream) {
@@ -100,13 +105,18 @@ void stream_release(Stream *stream) {
   if (--stream->references == 0) free(stream);
 }
 
-Error *stream_mark(Stream *stream) {
-  if (stream->marked == stream->queued || stream->finished == stream->queued) return NULL;
-  Mark *mark = &stream->marks[stream->mark_count % MARK_COUNT];
+static Error *record_mark(Stream *stream, Mark *mark) {
   if (!mark->event)
     TRY(DEVICE_CALL(stream->device, EventCreate, &mark->event, CU_EVENT_DISABLE_TIMING));
   TRY(DEVICE_CALL(stream->device, EventRecord, mark->event, stream->handle));
-  mark->ticket = stream->marked = stream->queued;
+  mark->ticket = stream->queued;
+  return NULL;
+}
+
+Error *stream_mark(Stream *stream) {
+  if (stream->marked == stream->queued || stream->finished == stream->queued) return NULL;
+  TRY(record_mark(stream, &stream->marks[stream->mark_count % MARK_COUNT]));
+  stream->marked = stream->queued;
   stream->mark_count++;
   return NULL;
 }
@@ -164,6 +174,21 @@ Error *stream_wait(Stream *stream, Ticket ticket) {
   TRY(find_goal(stream, ticket, &goal));
   TRY(milestone_wait(stream->device, (Milestone){goal.event, stream->handle}));
   return reach_goal(stream, goal);
+}
+
+Error *stream_catch_up(Stream *stream) {
+  bool reached = false;
+  TRY(stream_query(stream, stream->queued, &reached));
+  if (reached || stream->closed) return NULL;
+  Mark *checkpoint = &stream->checkpoint;
+  if (checkpoint->ticket > stream->finished) {
+    TRY(milestone_query(stream->device, (Milestone){.event = checkpoint->event}, &reached));
+    if (!reached) return NULL;
+    if (checkpoint->ticket >= stream->queued) return reach_goal(stream, *checkpoint);
+    TRY(reach_goal(stream, *checkpoint));
+  }
+  stream->last_kernel.function = NULL; /* a repeat would come behind the event */
+  return record_mark(stream, checkpoint);
 }
 
 void stream_note_finished(Stream *stream, Ticket ticket) {

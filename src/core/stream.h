@@ -31,6 +31,7 @@ typedef struct StreamOptions {
 typedef struct LastKernel {
   Ticket ticket;
   CUfunction function;
+  CUdeviceptr failure_flags; /* of its mailbox, if it has one */
   size_t use_count;
   Use uses[REMEMBERED_USES];
 } LastKernel;
@@ -53,6 +54,8 @@ struct Stream {
   Lane *lane;       /* its work that the profiler is timing, or NULL */
   CUaccessPolicyWindow window;
   LastKernel last_kernel;
+  Mark checkpoint;         /* see stream_catch_up */
+  uint64_t catch_up_round; /* keeps watch.c from asking twice */
   size_t mark_count;
   Mark marks[MARK_COUNT];         /* a ring */
   Awaited awaited[AWAITED_COUNT]; /* a cache, by serial */
@@ -87,3 +90,7 @@ MUST_CHECK Error *stream_follow(Stream *stream, Stream *other, Ticket ticket);
 MUST_CHECK Error *stream_query(Stream *stream, Ticket ticket, bool *finished);
 MUST_CHECK Error *stream_wait(Stream *stream, Ticket ticket);
 void stream_note_finished(Stream *stream, Ticket ticket);
+
+/* Learns how far the stream has got, with no wait. Every mark of a stream with a long queue can be
+ * too recent, so this leaves a checkpoint for its next call. The caller holds a reference. */
+MUST_CHECK Error *stream_catch_up(Stream *stream);

@@ -4,6 +4,7 @@
 
 #include "core/copy.h"
 #include "core/crew.h"
+#include "core/failures.h"
 #include "core/staging.h"
 
 #include <string.h>
@@ -131,7 +132,7 @@ static Error *pick_read_stream(const Buffer *source, Stream **stream) {
   return device_stream(device, STREAM_HOST_READS, stream);
 }
 
-Error *transfer_download(const Buffer *source, Mover mover) {
+static Error *download(const Buffer *source, Mover mover) {
   TRY(runtime_refuse_in_recording(buffer_device(source)->runtime, "read a buffer"));
   if (!source->size) return NULL;
   if (host_can_touch(source)) return move_in_place(source, ACCESS_READ, mover);
@@ -149,6 +150,12 @@ Error *transfer_download(const Buffer *source, Mover mover) {
       buffer_copy(stream, &staged, source) ?: run_pipeline(run_download, stream, &staged, mover);
   buffer_release(&staged);
   return error;
+}
+
+Error *transfer_download(const Buffer *source, Mover mover) {
+  TRY(download(source, mover));
+  return failures_take(buffer_device(source)->runtime,
+                       use_subject(buffer_use(source, ACCESS_READ)));
 }
 
 static Error *copy_from_memory(void *memory, size_t offset, void *bytes, size_t size) {

@@ -20,3 +20,6 @@ MUST_CHECK Error *milestone_wait(Device *device, Milestone milestone);
 MUST_CHECK Error *wait_pause(Runtime *runtime, uint64_t start);
 
 uint64_t clock_nanoseconds(void);
+
+/* Some milliseconds behind, and several times quicker to read. */
+uint64_t coarse_clock_nanoseconds(void);

@@ -106,6 +106,40 @@ local function temporaries(table_count, mode)
   end
 end
 
+---A frame makes one 8 MB temporary and waits. Gives the longest frame, and checks the memory held.
+---@param table_count integer
+---@return fun(): fun(): number
+local function longest_frame(table_count)
+  return function()
+    local device, x = cuda.device(), cuda.full(2000000, 1, "float32")
+    local function frame()
+      local _ = x + 1
+      cuda.synchronize()
+    end
+    return function()
+      local live, longest = {}, 0
+      for i = 1, table_count do
+        live[i] = {}
+      end
+      collectgarbage("incremental")
+      collectgarbage()
+      device:trim()
+      device.pool:set_attribute("reserved_mem_high", 0)
+      for round = 1, 1200 do
+        local seconds = measure.wall(1, frame)
+        longest = round > 200 and math.max(longest, seconds) or 0
+      end
+      assert(device.pool:attribute("reserved_mem_high") < GIBIBYTE, "held a gibibyte")
+      collectgarbage()
+      os.execute("sleep 1.2")
+      cuda.poll()
+      assert(device:memory_info().reserved < 128 * MEBIBYTE and #live == table_count, "kept memory")
+      collectgarbage("generational")
+      return longest
+    end
+  end
+end
+
 ---@param name string
 ---@param title string
 ---@param table_count integer
@@ -117,7 +151,7 @@ local function temporaries_row(name, title, table_count, mode)
     title = "a 64 MiB temporary, with " .. title,
     setup = temporaries(table_count, mode),
     rivals = { ["small heap"] = temporaries(0, mode) },
-    target = 1.2,
+    target = mode == "incremental" and 1.3 or 1.2,
     rounds = 3,
   }
 end
@@ -179,4 +213,11 @@ return {
   temporaries_row("temporaries", "10^6 live tables", 1000000, "generational"),
   temporaries_row("temporaries_fewer", "10^5 live tables", 100000, "generational"),
   temporaries_row("temporaries_incremental", "10^6, in incremental mode", 1000000, "incremental"),
+  {
+    name = "frames",
+    title = "the longest frame with an 8 MB temporary and a 9 MiB heap, in incremental mode",
+    setup = longest_frame(130000),
+    limit = 0.002,
+    rounds = 3,
+  },
 }

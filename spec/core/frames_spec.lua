@@ -1,0 +1,107 @@
+local support = require "spec.support"
+
+-- A script with `tables` live tables, whose `frame` makes a temporary and polls.
+local function run(mode, tables, source, environment)
+  return support.run_well(([[
+    collectgarbage(%q)
+    local device, live = cuda.device(), {}
+    for i = 1, %d do live[i] = {} end
+    local function frame(bytes)
+      cuda.empty(bytes or 8000000, "uint8")
+      cuda.poll()
+    end
+    local function reserved() return device.pool:attribute "reserved_mem_current" end
+    ]]):format(mode, tables) .. source, environment)
+end
+
+for _, mode in ipairs { "incremental", "generational" } do
+  describe("a script that makes a temporary each frame, in " .. mode .. " mode,", function()
+    for _, case in ipairs { { 130000, 8000000 }, { 1000000, 8000000 }, { 1000000, 64 << 20 } } do
+      it(("holds under 1 GiB with %d tables and %d bytes"):format(table.unpack(case)), function()
+        local peak = run(mode, case[1], ([[
+          local bytes = %d
+          for _ = 1, (2 << 30) // bytes do frame(bytes) end
+          print(device.pool:attribute "reserved_mem_high")]]):format(case[2]),
+          { LUACUDA_CPU_MEMORY = "80G" })
+        assert.is_true(tonumber(peak) < 1 << 30, peak)
+      end)
+    end
+
+    it("keeps its garbage within an eighth of the device", function()
+      run(mode, 130000, [[
+        for _ = 1, 100 do
+          cuda.empty(device.total_memory // 64, "uint8")
+          assert(device:memory_info().used <= device.total_memory // 8 + device.total_memory // 32)
+        end]], { LUACUDA_CPU_MEMORY = "256M" })
+    end)
+
+    it("keeps the collector's mode", function()
+      local source = "for _ = 1, 100 do frame(1 << 20) end print(collectgarbage 'incremental')"
+      assert.equal(mode .. "\n", run(mode, 130000, source, { LUACUDA_CPU_MEMORY = "256M" }))
+    end)
+
+    it("gives back its garbage too once it has stopped allocating", function()
+      run(mode, 130000, [[
+        local kept = cuda.full(1000, 3)
+        for _ = 1, 25 do frame() end
+        os.execute "sleep 1.3"
+        for _ = 1, 300 do cuda.poll() end
+        assert(reserved() <= 64 << 20 and kept[1] == 3)]])
+    end)
+  end)
+end
+
+describe("an incremental collection", function()
+  it("leaves a loop that outruns it an eighth of the device at most, until it polls", function()
+    run("incremental", 1000000, [[
+      local function most_used(count, step)
+        local most = 0
+        for _ = 1, count do
+          step(64 << 20)
+          most = math.max(most, device:memory_info().used)
+        end
+        return most
+      end
+      local function drop(bytes) cuda.empty(bytes, "uint8") end
+      assert(most_used(200, drop) <= device.total_memory // 8 + (128 << 20))
+      most_used(8, frame)
+      assert(most_used(40, frame) < 1 << 30)]], { LUACUDA_CPU_MEMORY = "16G" })
+  end)
+
+  -- The heap shrinks in those frames that sweep it.
+  it("is spread over frames", function()
+    run("incremental", 1000000, [[
+      collectgarbage("incremental", 1000)
+      collectgarbage()
+      local before = collectgarbage "count"
+      for i = 1, #live, 2 do live[i] = false end
+      local last, most = before, 0
+      for _ = 1, 100 do
+        frame()
+        local now = collectgarbage "count"
+        last, most = now, math.max(most, last - now)
+      end
+      assert(before - last > 20000 and most < (before - last) / 2)]])
+  end)
+end)
+
+describe("memory that has lain idle for a second", function()
+  for _, wait in ipairs { "cuda.poll()", "cuda.synchronize()", "local _ = kept[1]" } do
+    it("goes back to the driver at " .. wait, function()
+      run("incremental", 0, [[
+        local kept = cuda.full(1000, 3)
+        cuda.empty(256 << 20, "uint8"):close()
+        os.execute "sleep 1.3" ]] .. wait .. [[
+        assert(reserved() <= 64 << 20 and kept[1] == 3)]])
+    end)
+  end
+
+  it("stays if the script has set a release threshold", function()
+    run("incremental", 0, [[
+      device.pool:set_attribute("release_threshold", 1 << 30)
+      cuda.empty(256 << 20, "uint8"):close()
+      os.execute "sleep 1.3"
+      cuda.synchronize()
+      assert(reserved() >= 256 << 20)]])
+  end)
+end)
