@@ -5,19 +5,11 @@
 #include "bind/open.h"
 #include "bind/table.h"
 
-/* Only an owner holds a reference to the allocation. A view's user value is its owner, and closing
- * the owner closes its views. */
-typedef struct BufferHandle {
-  Handle handle;
-  Buffer buffer;
-  bool is_view;
-  Link views; /* an owner's list, or a view's place in it */
-} BufferHandle;
-
 static void release_buffer(void *object) {
   BufferHandle *self = LIST_MEMBER(object, BufferHandle, buffer);
   if (self->is_view) {
     list_remove(&self->views);
+    row_release(&self->row);
     self->buffer.allocation = NULL;
     return;
   }
@@ -32,6 +24,8 @@ Buffer *new_buffer_handle(lua_State *L, Device *device) {
   self->buffer.allocation = NULL;
   self->is_view = false;
   list_init(&self->views);
+  self->row = (RowState){0};
+  list_init(&self->row.link);
   return &self->buffer;
 }
 

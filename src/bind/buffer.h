@@ -2,12 +2,25 @@
 #pragma once
 
 #include "bind/check.h"
+#include "bind/rows.h"
 
 extern const HandleType BUFFER_TYPE;
 
+/* Only an owner holds a reference to the allocation. A view's user value is its owner, and closing
+ * the owner closes its views. */
+typedef struct BufferHandle {
+  Handle handle;
+  RowState row;
+  Buffer buffer;
+  bool is_view;
+  Link views; /* an owner's list, or a view's place in it */
+} BufferHandle;
+
 static inline Buffer *handle_buffer(const Handle *handle) {
   Buffer *buffer = handle ? handle->object : NULL;
-  return buffer && !buffer->allocation->resource.revoked ? buffer : NULL;
+  if (!buffer || buffer->allocation->resource.revoked) return NULL;
+  LIST_MEMBER(buffer, BufferHandle, buffer)->row.is_used = true;
+  return buffer;
 }
 
 /* The buffer at `index`, or NULL for anything else, a closed or reclaimed buffer too. */
@@ -42,6 +55,12 @@ void open_buffer_handle(lua_State *L, int index);
 
 /* Pushes a view that is a copy of the buffer at `index`, for the caller to narrow. */
 Buffer *push_view(lua_State *L, int index);
+
+/* Tells that indexing gave this view; see rows.h. */
+static inline Buffer *as_row(Buffer *view) {
+  LIST_MEMBER(view, BufferHandle, buffer)->row.is_row = true;
+  return view;
+}
 
 /* Collects garbage if that is due before `coming` more bytes are charged to the pacer. */
 void pace_collector(lua_State *L, Pacer *pacer, Device *device, Memory memory, size_t coming);

@@ -181,7 +181,7 @@ int index_buffer(lua_State *L) {
   if (position >= item.shape.lengths[0]) {
     lua_pushnil(L);
   } else if (item.shape.rank > 1) {
-    buffer_select(push_view(L, 1), 0, position);
+    buffer_select(as_row(push_view(L, 1)), 0, position);
   } else {
     Element element = 0;
     buffer_select(&item, 0, position);
@@ -192,19 +192,28 @@ int index_buffer(lua_State *L) {
   return 1;
 }
 
-/* x[i] = value; a row takes what copy_from or fill would. */
+enum { VALUE_INDEX = 3, NO_OPTIONS };
+
+/* A row takes what copy_from or fill would. */
+static void store_in_row(lua_State *L, int target, int value) {
+  if (to_handle(L, value, &BUFFER_TYPE) || lua_istable(L, value))
+    copy_value(L, target, value, NO_OPTIONS);
+  else
+    fill_with(L, check_buffer(L, target), value);
+}
+
+/* x[i] = value */
 static int assign_index(lua_State *L) {
-  lua_settop(L, 4);
+  lua_settop(L, NO_OPTIONS);
+  refuse_table_remove(L);
   Buffer item = *check_buffer(L, 1);
   int64_t position = check_key(L, &item, ACCESS_WRITE);
   buffer_select(&item, 0, position);
-  if (to_handle(L, 3, &BUFFER_TYPE) || (item.shape.rank && lua_istable(L, 3))) {
+  if (item.shape.rank || to_handle(L, VALUE_INDEX, &BUFFER_TYPE)) {
     buffer_select(push_view(L, 1), 0, position);
-    copy_value(L, lua_gettop(L), 3, 4);
-  } else if (item.shape.rank) {
-    fill_with(L, &item, 3);
+    assign_row(L, lua_gettop(L), VALUE_INDEX, store_in_row);
   } else {
-    Element element = check_element(L, 3, item.dtype);
+    Element element = check_element(L, VALUE_INDEX, item.dtype);
     check_status(L, transfer_write(stream_for_device(L, buffer_device(&item)), &item, &element));
   }
   return 0;
