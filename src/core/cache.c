@@ -6,6 +6,7 @@
 
 #include "core/file.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -90,6 +91,17 @@ bool cache_folder(char folder[PATH_MAX]) {
              shard_limit() > 0;
   }
   return false;
+}
+
+/* A subfolder is made by the first store in it. */
+bool cache_is_empty(void) {
+  char folder[PATH_MAX];
+  DIR *listing = cache_folder(folder) ? opendir(folder) : NULL;
+  if (!listing) return true;
+  const struct dirent *file;
+  while ((file = readdir(listing)) && (file->d_name[1] || !isxdigit(*file->d_name))) continue;
+  closedir(listing);
+  return !file;
 }
 
 static void make_folders(char *path) {

@@ -17,6 +17,9 @@ void cache_key_add(CacheKey *key, Bytes bytes);
 /* False when the environment names no folder, or turns the cache off. */
 bool cache_folder(char folder[PATH_MAX]);
 
+/* Also true where there is no cache. */
+bool cache_is_empty(void);
+
 /* An entry is a fixed number of parts. On a hit each is the caller's to free. */
 bool cache_load(CacheKey key, Bytes *parts, size_t count);
 void cache_store(CacheKey key, const Bytes *parts, size_t count);

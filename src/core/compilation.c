@@ -31,7 +31,8 @@ Error *compilation_recall(Device *device, const Source *source, Image **image) {
 
 static void run(WorkerTask *task) {
   Compilation *self = (Compilation *)task;
-  self->error = compile(&self->source, self->target, &self->image, &self->was_cached);
+  self->error =
+      compile(&self->source, self->target, &self->cancellation, &self->image, &self->was_cached);
 }
 
 static void dispose(WorkerTask *task) {
@@ -71,12 +72,17 @@ Error *compilation_wait(Compilation *compilation, Runtime *runtime, Image **imag
   return error;
 }
 
+void compilation_free(Compilation *compilation) {
+  if (compilation->task.state == TASK_RUNNING) compile_cancel(&compilation->cancellation);
+  workers_abandon(&compilation->task);
+}
+
 Error *compilation_run(Device *device, const Source *source, Image **image) {
   TRY(compilation_recall(device, source, image));
   if (*image) return NULL;
   Compilation *compilation;
   TRY(compilation_create(device, source, &compilation));
   Error *error = compilation_wait(compilation, device->runtime, image);
-  workers_abandon(&compilation->task);
+  compilation_free(compilation);
   return error;
 }

@@ -14,11 +14,12 @@ MUST_CHECK Error *compilation_run(Device *device, const Source *source, Image **
 /* The same in steps. The image is NULL if the disk cache lacks it. */
 MUST_CHECK Error *compilation_recall(Device *device, const Source *source, Image **image);
 
-/* Its task starts idle, and disposing of that frees it. The results are set once it is done. */
+/* Its task starts idle. The results are set once it is done. */
 typedef struct Compilation {
   WorkerTask task;
   Source source;
   Target target;
+  Cancellation cancellation;
   Image *image;
   Error *error;
   bool was_cached;
@@ -29,3 +30,6 @@ MUST_CHECK Error *compilation_create(Device *device, const Source *source,
 
 /* Hurries it, waits interruptibly, and takes its result. */
 MUST_CHECK Error *compilation_wait(Compilation *compilation, Runtime *runtime, Image **image);
+
+/* Never waits: one that is running is cancelled, and frees itself. */
+void compilation_free(Compilation *compilation);

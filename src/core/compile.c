@@ -31,7 +31,7 @@ typedef struct Job {
   Strings options, header_names, header_texts;
   Strings kernels; /* to probe */
   Strings standard_names, standard_texts;
-  char *standard_folder;
+  Cancellation *cancellation;
 } Job;
 
 static const char *embedded_header_name(const EmbeddedFile *file) {
@@ -119,9 +119,11 @@ static Error *add_embedded_headers(Job *job) {
 /* With nowhere to write them they go in memory, which is right unless a name clashes. */
 static Error *add_standard_headers(Job *job) {
   TRY(standard_headers_list(&job->standard_names, &job->standard_texts));
-  job->standard_folder = standard_headers_write(&job->standard_names, &job->standard_texts);
-  return job->standard_folder ? strings_add(&job->options, "-I%s", job->standard_folder)
-                              : add_headers(job, &job->standard_names, &job->standard_texts);
+  char *folder = standard_headers_write(&job->standard_names, &job->standard_texts);
+  if (!folder) return add_headers(job, &job->standard_names, &job->standard_texts);
+  Error *error = strings_add(&job->options, "-I%s", folder);
+  job->cancellation->folder = folder;
+  return error;
 }
 
 static Error *add_options(Job *job, const Includes *includes) {
@@ -140,7 +142,7 @@ static Error *add_options(Job *job, const Includes *includes) {
   TRY(strings_add(options, "-diag-suppress=47"));
   /* NVRTC's own cache would start the driver and keep a second copy. */
   if (job->nvrtc->version >= 12090) TRY(strings_add(options, "--no-cache"));
-  if (includes->has_directives || !includes->is_certain) TRY(add_standard_headers(job));
+  if (includes->needs_others || !includes->is_certain) TRY(add_standard_headers(job));
   for (int i = 0; i < job->nvrtc->include_dir_count; i++)
     TRY(strings_add(options, "-I%s", job->nvrtc->include_dirs[i]));
   return strings_add_all(options, &includes->options);
@@ -180,9 +182,17 @@ static Error *fetch_probes(const Job *job, nvrtcProgram program, const Strings *
   return error;
 }
 
+static int is_cancelled(void *cancellation, void *unused) {
+  (void)unused;
+  return ((Cancellation *)cancellation)->is_set;
+}
+
 static Error *run_program(const Job *job, nvrtcProgram program, Strings *expressions,
                           Bytes *parts) {
   const Nvrtc *nvrtc = job->nvrtc;
+  if (job->cancellation->is_set) return error_new("the compile was cancelled");
+  if (nvrtc->SetFlowCallback)
+    TRY(check(job, nvrtc->SetFlowCallback(program, is_cancelled, job->cancellation)));
   for (size_t i = 0; i < job->kernels.count; i++) {
     TRY(strings_add(expressions, "%s", job->kernels.items[i]));
     TRY(strings_add(expressions, "&luacuda_probe<decltype(&%s)>", job->kernels.items[i]));
@@ -329,18 +339,26 @@ static Error *compile_or_recall(Job *job, Includes *includes, Image **image, boo
   Error *error = compile_afresh(job, includes, image);
   uselocale(hosts);
   freelocale(plain);
-  if (!error && includes->is_certain && headers_are_unchanged(job->source, includes))
+  /* One that was cancelled has lost its standard headers, and may lack probes. */
+  if (!error && !job->cancellation->is_set && includes->is_certain &&
+      headers_are_unchanged(job->source, includes))
     cache_store(key, (*image)->parts, IMAGE_PART_COUNT);
   return error;
 }
 
-Error *compile(const Source *source, Target target, Image **result, bool *was_cached) {
-  Job job = {.source = source, .target = target};
+void compile_cancel(Cancellation *cancellation) {
+  cancellation->is_set = true;
+  standard_headers_remove(atomic_exchange(&cancellation->folder, NULL));
+}
+
+Error *compile(const Source *source, Target target, Cancellation *cancellation, Image **result,
+               bool *was_cached) {
+  Job job = {.source = source, .target = target, .cancellation = cancellation};
   Includes includes = {0};
   Image *image = NULL;
   Error *error = compile_or_recall(&job, &includes, &image, was_cached);
   includes_free(&includes);
-  standard_headers_remove(job.standard_folder, &job.standard_names);
+  standard_headers_remove(atomic_exchange(&cancellation->folder, NULL));
   strings_free(&job.standard_names);
   strings_free(&job.standard_texts);
   strings_free(&job.text);

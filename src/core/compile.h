@@ -5,13 +5,26 @@
 #include "core/source.h"
 #include "driver/library.h"
 
+#include <stdatomic.h>
+
 typedef struct Target {
   Machine machine;
   bool runs_machine_code; /* otherwise the image is PTX with line information */
 } Target;
 
+/* Lets another thread give up on one compile. It starts as zeros. */
+typedef struct Cancellation {
+  atomic_bool is_set;
+  char *_Atomic folder; /* the compile's temporary one */
+} Cancellation;
+
+/* The compile fails when NVRTC next looks up, which can take seconds. From now on it leaves no file
+ * behind, even if the process ends first. */
+void compile_cancel(Cancellation *cancellation);
+
 /* A source can include the embedded files under lua/cuda/include/ by their names there. */
-MUST_CHECK Error *compile(const Source *source, Target target, Image **image, bool *was_cached);
+MUST_CHECK Error *compile(const Source *source, Target target, Cancellation *cancellation,
+                          Image **image, bool *was_cached);
 
 /* Only what the disk cache has: the image is NULL otherwise, and NVRTC is not loaded. */
 MUST_CHECK Error *compile_recall(const Source *source, Target target, Image **image);

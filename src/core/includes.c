@@ -51,7 +51,8 @@ static Bytes folder_of(const char *path) {
 
 static Error *follow(Scan *scan, const char *spelling, const char *includer, bool is_quoted) {
   bool is_found = false;
-  scan->includes->has_directives = true;
+  const Strings *own = &scan->source->header_names;
+  scan->includes->needs_others |= strings_find(own, spelling) == own->count;
   if (is_quoted || *spelling == '/')
     TRY(try_folder(scan, folder_of(includer), spelling, &is_found));
   for (size_t i = 0; i < scan->folders.count; i++)

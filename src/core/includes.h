@@ -5,9 +5,9 @@
 #include "core/source.h"
 
 typedef struct Includes {
-  CacheKey key;        /* of their paths and contents */
-  bool is_certain;     /* false when the compiler may read something that the key does not cover */
-  bool has_directives; /* whether anything is included at all */
+  CacheKey key;      /* of their paths and contents */
+  bool is_certain;   /* false when the compiler may read something that the key does not cover */
+  bool needs_others; /* whether anything is included but the source's own headers */
   /* These headers stand in for the files that NVRTC would misread, and these options let them find
    * their neighbours. */
   Strings header_names, header_texts, options;

@@ -18,7 +18,7 @@ struct Builtin {
 };
 
 static void stop_building(CachedKernel *entry) {
-  if (entry->compilation) workers_abandon(&entry->compilation->task);
+  if (entry->compilation) compilation_free(entry->compilation);
   free(entry->name);
   entry->compilation = NULL;
   entry->name = NULL;

@@ -3,6 +3,7 @@
 
 #include "core/embedded.h"
 
+#include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,17 +45,18 @@ char *standard_headers_write(const Strings *names, const Strings *texts) {
   }
   for (size_t i = 0; i < names->count; i++) {
     if (write_file(folder, names->items[i], texts->items[i])) continue;
-    standard_headers_remove(folder, names);
+    standard_headers_remove(folder);
     return NULL;
   }
   return folder;
 }
 
-void standard_headers_remove(char *folder, const Strings *names) {
+void standard_headers_remove(char *folder) {
   if (!folder) return;
-  char path[PATH_MAX];
-  for (size_t i = 0; i < names->count; i++)
-    if (snprintf(path, sizeof path, "%s/%s", folder, names->items[i]) < PATH_MAX) unlink(path);
+  DIR *listing = opendir(folder);
+  for (const struct dirent *file; listing && (file = readdir(listing));)
+    unlinkat(dirfd(listing), file->d_name, 0);
+  if (listing) closedir(listing);
   rmdir(folder);
   free(folder);
 }

@@ -14,4 +14,4 @@ MUST_CHECK Error *standard_headers_list(Strings *names, Strings *texts);
 char *standard_headers_write(const Strings *names, const Strings *texts);
 
 /* Accepts a NULL folder. */
-void standard_headers_remove(char *folder, const Strings *names);
+void standard_headers_remove(char *folder);

@@ -12,7 +12,8 @@
 enum { OLDEST_VERSION = 12040 };
 
 static const Symbol SYMBOLS[] = {
-#define DRIVER_FUNCTION(name, version) {"cu" #name, offsetof(Driver, name), version},
+#define DRIVER_FUNCTION(name, version)                                                             \
+  {"cu" #name, offsetof(Driver, name), .abi_version = (version)},
 #include "driver/functions.def"
 #undef DRIVER_FUNCTION
     {0}};

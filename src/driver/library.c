@@ -60,7 +60,7 @@ static Error *fill_table(const Library *library, const LibraryFile *file, char *
   for (const Symbol *symbol = library->symbols; symbol->name; symbol++) {
     void *function =
         library->look_up ? library->look_up(handle, symbol) : dlsym(handle, symbol->name);
-    if (!function)
+    if (!function && !symbol->is_optional)
       return error_new("%s lacks %s, so it is too old: %s", file->path, symbol->name,
                        library->remedy);
     memcpy(table + symbol->offset, &function, sizeof function);
@@ -78,6 +78,14 @@ Error *library_open(const Library *library, const LibraryFile *file, const void 
   pthread_mutex_unlock(&state->opening);
   if (!error) *result = table;
   return error;
+}
+
+bool library_is_open(const Library *library, const LibraryFile *file) {
+  LibraryState *state = library->state;
+  pthread_mutex_lock(&state->opening);
+  bool is_open = state->is_open[file - state->files];
+  pthread_mutex_unlock(&state->opening);
+  return is_open;
 }
 
 Error *library_load(const Library *library, Machine machine, const void **table) {

@@ -20,8 +20,9 @@ typedef struct Machine {
 
 typedef struct Symbol {
   const char *name;
-  size_t offset;   /* in the table */
-  int abi_version; /* for a library that has a look_up of its own */
+  size_t offset;    /* in the table */
+  int abi_version;  /* for a library that has a look_up of its own */
+  bool is_optional; /* it stays NULL where the library lacks it */
 } Symbol;
 
 typedef struct Edition {
@@ -83,6 +84,8 @@ MUST_CHECK Error *library_find(const Library *library, Machine machine, const Li
 
 /* Fills the table of a file that library_find gave, once. It stays loaded. */
 MUST_CHECK Error *library_open(const Library *library, const LibraryFile *file, const void **table);
+
+bool library_is_open(const Library *library, const LibraryFile *file);
 
 /* Both steps. */
 MUST_CHECK Error *library_load(const Library *library, Machine machine, const void **table);

@@ -13,7 +13,7 @@ static const Symbol SYMBOLS[] = {
 #define FUNCTION(function) {.name = "nvrtc" #function, .offset = offsetof(Nvrtc, function)},
 #include "driver/nvrtc.def"
 #undef FUNCTION
-    {0}};
+    {"nvrtcSetFlowCallback", offsetof(Nvrtc, SetFlowCallback), .is_optional = true}, {0}};
 
 /* From the library's folder, each with a file that shows it to be the right one. CUDA 12 has a
  * wheel, and so a folder, for each group of headers; Debian's package uses /usr/include. */
@@ -94,3 +94,5 @@ Error *nvrtc_find(Machine machine, const LibraryFile **file) {
 Error *nvrtc_load(const LibraryFile *file, const Nvrtc **nvrtc) {
   return library_open(&NVRTC, file, (const void **)nvrtc);
 }
+
+bool nvrtc_is_loaded(const LibraryFile *file) { return library_is_open(&NVRTC, file); }

@@ -80,6 +80,9 @@ void expect_usage(Usage before, const char *file, int line);
  * previous request still had to go. */
 unsigned long fail_malloc(unsigned long count);
 
+/* The same for the allocations of all threads but this one. */
+unsigned long fail_malloc_elsewhere(unsigned long count);
+
 /* A lua_Alloc that is neither tracked nor failed by the above. */
 void *plain_allocate(void *unused, void *block, size_t old_size, size_t size);
 

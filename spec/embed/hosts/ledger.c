@@ -73,6 +73,8 @@ static atomic_bool tracking;
 static void *blocks; /* a tsearch tree: libc also allocates for us, and only those here count */
 static atomic_long block_count;
 static _Thread_local unsigned long countdown;
+static _Thread_local bool is_spared;
+static atomic_ulong others_countdown;
 
 void track_blocks(void) { tracking = true; }
 
@@ -109,8 +111,15 @@ unsigned long fail_malloc(unsigned long count) {
   return left;
 }
 
+unsigned long fail_malloc_elsewhere(unsigned long count) {
+  is_spared = true;
+  return atomic_exchange(&others_countdown, count);
+}
+
 static bool is_refused(void) {
-  if (!countdown || --countdown) return false;
+  bool is_due =
+      countdown ? --countdown == 0 : !is_spared && others_countdown && --others_countdown == 0;
+  if (!is_due) return false;
   errno = ENOMEM;
   return true;
 }

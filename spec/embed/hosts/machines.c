@@ -96,7 +96,7 @@ static void *compile_own_kernel(void *number) {
   Image *image = NULL;
   bool was_cached;
   Error *error = compile(&(Source){.text = bytes_of(text)}, (Target){.machine.capability = 80},
-                         &image, &was_cached);
+                         &(Cancellation){0}, &image, &was_cached);
   if (error) FAIL_CASE("%s", error->message);
   EXPECT(!was_cached && image->kernel_count == 1 && strcmp(image->kernels[0].name, name) == 0);
   image_free(image);
