@@ -9,5 +9,6 @@ local function in_empty_folder(run)
 end
 
 describe("compiling on other threads, luacuda", function()
-  hosts.cases(_ENV, "workers", setmetatable({}, { __index = function() return in_empty_folder end }))
+  local each = setmetatable({}, { __index = function() return in_empty_folder end })
+  hosts.cases(_ENV, "workers", each)
 end)

@@ -1,7 +1,7 @@
 /* Each device's cuBLAS handle, and the translation of a product into its column-major terms. */
 #include "core/blas.h"
 
-#include "core/program.h"
+#include "core/compile.h"
 #include "driver/cublas.h"
 
 #include <stdlib.h>

@@ -50,5 +50,3 @@ void builtin_init(Launch *launch, Stream *stream, const char *name, int64_t bloc
   launch->block = (Extent){1, {threads, 1, 1}};
   launch->name = name;
 }
-
-void builtins_free(Runtime *runtime) { kernel_cache_free(runtime); }

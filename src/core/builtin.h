@@ -11,5 +11,3 @@ MUST_CHECK Error *builtin_launch(Launch *launch, void **parameters, const char *
 /* Starts a launch of a row of blocks. */
 void builtin_init(Launch *launch, Stream *stream, const char *name, int64_t blocks,
                   int64_t threads);
-
-void builtins_free(Runtime *runtime);

@@ -8,17 +8,6 @@
 
 enum { INTERRUPT_PERIOD = 5000000 }; /* in nanoseconds */
 
-Error *device_target(Device *device, Target *target) {
-  int major, minor, driver = 0;
-  TRY(device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
-  TRY(device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
-  /* Only a driver that compiles PTX minds which toolkit made it. */
-  if (device->driver->runs_machine_code)
-    TRY(DRIVER_CALL(device->driver, DriverGetVersion, &driver));
-  *target = (Target){{driver, 10 * major + minor}, device->driver->runs_machine_code};
-  return NULL;
-}
-
 Error *compilation_recall(Device *device, const Source *source, Image **image) {
   Target target;
   TRY(device_target(device, &target));
@@ -61,8 +50,7 @@ Error *compilation_create(Device *device, const Source *source, Compilation **re
 Error *compilation_wait(Compilation *compilation, Runtime *runtime, Image **image) {
   uint64_t start = clock_nanoseconds();
   workers_hurry(&compilation->task);
-  while (!workers_wait(&compilation->task, INTERRUPT_PERIOD))
-    if (runtime->interrupted && runtime->interrupted(runtime->owner)) TRY(wait_pause(runtime, 0));
+  while (!workers_wait(&compilation->task, INTERRUPT_PERIOD)) TRY(wait_check_interrupt(runtime));
   if (runtime->profiler)
     profiler_add_compile(runtime, compilation->source.name, start, compilation->was_cached);
   Error *error = compilation->error;

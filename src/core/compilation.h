@@ -5,9 +5,6 @@
 #include "core/device.h"
 #include "core/workers.h"
 
-/* Devices with the same target can share an image. */
-MUST_CHECK Error *device_target(Device *device, Target *target);
-
 /* From the disk cache, or else from a worker, for which it waits interruptibly. */
 MUST_CHECK Error *compilation_run(Device *device, const Source *source, Image **image);
 

@@ -5,6 +5,7 @@
 #include "core/staging.h"
 #include "core/stopwatch.h"
 #include "core/visitor.h"
+#include "core/warm_up.h"
 #include "core/watch.h"
 
 void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal) {
@@ -17,10 +18,25 @@ void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal)
   list_init(&device->retired_blocking);
 }
 
+/* Making a GPU's context takes longer than NVRTC's start, which can so go unnoticed. */
+static Error *start_warming_up(Device *device, WarmUp *warm_up) {
+  if (!device->driver->runs_machine_code) return NULL;
+  unsigned flags;
+  int is_active;
+  Target target;
+  TRY(DRIVER_CALL(device->driver, DevicePrimaryCtxGetState, device->handle, &flags, &is_active));
+  TRY(device_target(device, &target));
+  if (!is_active) warm_up_start(warm_up, target.machine);
+  return NULL;
+}
+
 Error *device_open(Device *device) {
+  WarmUp warm_up = {0};
+  error_free(start_warming_up(device, &warm_up));
   CUcontext context = NULL;
-  TRY(device_error(device, device->driver->DevicePrimaryCtxRetain(&context, device->handle),
-                   "cuDevicePrimaryCtxRetain"));
+  CUresult result = device->driver->DevicePrimaryCtxRetain(&context, device->handle);
+  warm_up_finish(&warm_up);
+  TRY(device_error(device, result, "cuDevicePrimaryCtxRetain"));
   device->context = context;
   return NULL;
 }
@@ -102,6 +118,17 @@ void device_close(Device *device) {
 
 Error *device_attribute(Device *device, CUdevice_attribute attribute, int *value) {
   return DRIVER_CALL(device->driver, DeviceGetAttribute, value, attribute, device->handle);
+}
+
+Error *device_target(Device *device, Target *target) {
+  int major, minor, driver = 0;
+  TRY(device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
+  TRY(device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
+  /* Only a driver that compiles PTX minds which toolkit made it. */
+  if (device->driver->runs_machine_code)
+    TRY(DRIVER_CALL(device->driver, DriverGetVersion, &driver));
+  *target = (Target){{driver, 10 * major + minor}, device->driver->runs_machine_code};
+  return NULL;
 }
 
 Error *device_stream(Device *device, StreamRole role, Stream **stream) {

@@ -10,6 +10,7 @@
 typedef struct Blas Blas;
 typedef struct Mailbox Mailbox;
 typedef struct Stopwatch Stopwatch;
+typedef struct Target Target;
 
 typedef enum StreamRole {
   STREAM_MAIN,
@@ -111,6 +112,9 @@ MUST_CHECK Error *device_leave(Device *device, CUresult result, const char *call
   driver_error(driver, (driver)->function(__VA_ARGS__), "cu" #function)
 
 MUST_CHECK Error *device_attribute(Device *device, CUdevice_attribute attribute, int *value);
+
+/* Devices with the same target can share an image. */
+MUST_CHECK Error *device_target(Device *device, Target *target);
 
 /* The device keeps the stream; it is made on first use. */
 MUST_CHECK Error *device_stream(Device *device, StreamRole role, Stream **stream);

@@ -9,9 +9,7 @@
 
 enum { MAX_ENTRIES = 4096, BUCKET_COUNT = 4096 };
 
-typedef Builtin KernelCache;
-
-struct Builtin {
+struct KernelCache {
   Link uses; /* the least recent first */
   size_t count;
   CachedKernel *buckets[BUCKET_COUNT];
@@ -37,11 +35,11 @@ static void remove_oldest(KernelCache *cache) {
 }
 
 static Error *add_entry(Runtime *runtime, Bytes key, uint64_t hash, CachedKernel **result) {
-  if (!runtime->builtins) {
-    if (!(runtime->builtins = calloc(1, sizeof *runtime->builtins))) return error_no_memory();
-    list_init(&runtime->builtins->uses);
+  if (!runtime->kernels) {
+    if (!(runtime->kernels = calloc(1, sizeof *runtime->kernels))) return error_no_memory();
+    list_init(&runtime->kernels->uses);
   }
-  KernelCache *cache = runtime->builtins;
+  KernelCache *cache = runtime->kernels;
   CachedKernel *entry = malloc(sizeof *entry + key.size);
   if (!entry) return error_no_memory();
   if (cache->count == MAX_ENTRIES) remove_oldest(cache);
@@ -55,7 +53,7 @@ static Error *add_entry(Runtime *runtime, Bytes key, uint64_t hash, CachedKernel
 }
 
 Error *kernel_cache_find(Runtime *runtime, Bytes key, CachedKernel **result) {
-  KernelCache *cache = runtime->builtins;
+  KernelCache *cache = runtime->kernels;
   uint64_t hash = XXH3_64bits(key.data, key.size);
   CachedKernel *entry = cache ? cache->buckets[hash % BUCKET_COUNT] : NULL;
   while (entry && (entry->hash != hash || entry->key_size != key.size ||
@@ -135,7 +133,7 @@ Error *cached_kernel_build(CachedKernel *entry, Device *device, const Source *so
 }
 
 void kernel_cache_free(Runtime *runtime) {
-  KernelCache *cache = runtime->builtins;
+  KernelCache *cache = runtime->kernels;
   if (!cache) return;
   LIST_EACH (link, &cache->uses) {
     CachedKernel *entry = LIST_MEMBER(link, CachedKernel, use);
@@ -147,5 +145,5 @@ void kernel_cache_free(Runtime *runtime) {
   }
   while (cache->count > 0) remove_oldest(cache);
   free(cache);
-  runtime->builtins = NULL;
+  runtime->kernels = NULL;
 }

@@ -1,9 +1,9 @@
 /* A runtime's life, and the one place that picks the provider of the driver table. */
 #include "core/runtime.h"
 
-#include "core/builtin.h"
 #include "core/export.h"
 #include "core/failures.h"
+#include "core/kernel_cache.h"
 #include "cpu/cpu.h"
 #include "driver/libcuda.h"
 
@@ -77,7 +77,7 @@ static void report_all_untold(Runtime *runtime) {
 void runtime_close(Runtime *runtime) {
   runtime->is_closing = true;
   exports_end_acquired(runtime);
-  builtins_free(runtime);
+  kernel_cache_free(runtime);
   close_devices(runtime);
   report_all_untold(runtime);
   exports_leave_unattended(runtime);

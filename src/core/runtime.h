@@ -8,9 +8,9 @@
 
 #include <stdatomic.h>
 
-typedef struct Builtin Builtin;
 typedef struct Device Device;
 typedef struct Export Export;
+typedef struct KernelCache KernelCache;
 typedef struct Profiler Profiler;
 typedef struct Recording Recording;
 typedef struct Visitor Visitor;
@@ -29,7 +29,7 @@ typedef struct Runtime {
   History foreign; /* shared by all memory that others allocated, which can be wrapped twice */
   Pacer pinned;
   uint64_t peer_losses; /* how often peer access has been disabled */
-  Builtin *builtins;
+  KernelCache *kernels;
   Link profile_ranges; /* the open ones, the oldest first */
   Error *deferred;     /* found where nobody could be told */
 

@@ -41,7 +41,8 @@ Error *milestone_query(Device *device, Milestone milestone, bool *reached) {
                       milestone.event ? "cuEventQuery" : "cuStreamQuery");
 }
 
-static Error *interrupt(Runtime *runtime) {
+Error *wait_check_interrupt(Runtime *runtime) {
+  if (!runtime->interrupted || !runtime->interrupted(runtime->owner)) return NULL;
   for (int i = 0; i < runtime->device_count; i++) {
     Device *device = &runtime->devices[i];
     if (!device->context || !device->driver->cancel_kernels) continue;
@@ -55,7 +56,7 @@ static Error *interrupt(Runtime *runtime) {
 Error *wait_pause(Runtime *runtime, uint64_t start) {
   uint64_t waited = clock_nanoseconds() - start;
   if (waited < SPIN_TIME) return NULL;
-  if (runtime->interrupted && runtime->interrupted(runtime->owner)) return interrupt(runtime);
+  TRY(wait_check_interrupt(runtime));
   uint64_t sleep = waited / SLEEP_DIVISOR;
   nanosleep(&(struct timespec){0, sleep < LONGEST_SLEEP ? (long)sleep : LONGEST_SLEEP}, NULL);
   return NULL;

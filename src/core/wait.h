@@ -15,6 +15,9 @@ typedef struct Milestone {
 MUST_CHECK Error *milestone_query(Device *device, Milestone milestone, bool *reached);
 MUST_CHECK Error *milestone_wait(Device *device, Milestone milestone);
 
+/* Fails if the script has been interrupted. */
+MUST_CHECK Error *wait_check_interrupt(Runtime *runtime);
+
 /* One turn of a waiting loop that began at `start` (from clock_nanoseconds): it returns at once at
  * first, and sleeps later on. */
 MUST_CHECK Error *wait_pause(Runtime *runtime, uint64_t start);

@@ -2,6 +2,7 @@
  */
 #include "host.h"
 
+#include "core/cache.h"
 #include "core/kernel_cache.h"
 #include "driver/nvrtc.h"
 
@@ -159,16 +160,20 @@ CASE(bounded, "keeps the kernels that are in use, and forgets the least recently
   runtime_close(device->runtime);
 }
 
-CASE(stored, "takes a kernel from the disk cache with no compiler, or not at all") {
+static void store_three(void) {
   pid_t child = fork();
-  Device *device;
   if (child == 0) {
-    device = open_runtime();
+    Device *device = open_runtime();
     for (int i = 0; i < 3; i++) build(device, i, BUILD_NOW);
-    _exit(EXIT_SUCCESS);
+    runtime_close(device->runtime);
+    exit(EXIT_SUCCESS);
   }
   expect_child(child, EXIT_SUCCESS);
-  device = open_runtime();
+}
+
+CASE(stored, "takes a kernel from the disk cache with no compiler, or not at all") {
+  store_three();
+  Device *device = open_runtime();
   for (Urgency urgency = BUILD_IF_STORED; urgency <= BUILD_NOW; urgency++)
     EXPECT(build(device, (int)urgency, urgency)->kernel);
   CachedKernel *absent = build(device, 3, BUILD_IF_STORED);
@@ -195,6 +200,24 @@ CASE(failure, "tells of a failed compile only when the kernel is wanted now") {
   EXPECT(!entry->kernel && !entry->is_building);
   expect_error(build_with(device, 1, "#error broken", BUILD_NOW), "broken");
   runtime_close(device->runtime);
+}
+
+static bool loads_nvrtc_with_context(void) {
+  ((Driver *)driver())->runs_machine_code = true;
+  Device *device = open_runtime();
+  EXPECT(!has_nvrtc());
+  SUCCEED(device_open(device));
+  runtime_close(device->runtime);
+  return has_nvrtc();
+}
+
+CASE(cold_start, "loads NVRTC while a GPU's context starts, if the disk cache is empty") {
+  EXPECT(loads_nvrtc_with_context() && cache_is_empty());
+}
+
+CASE(warm_start, "leaves NVRTC alone then, if the disk cache holds anything") {
+  store_three();
+  EXPECT(!loads_nvrtc_with_context());
 }
 
 /* ---- Scheduling ---- */
@@ -279,7 +302,7 @@ CASE(interrupt, "ends a wait for a compile, and closes, while that still runs") 
   EXPECT(build(device, 1, BUILD_NOW)->kernel);
   runtime_close(device->runtime);
   EXPECT(inside == 1);
-  _exit(EXIT_SUCCESS); /* and no temporary folder is left */
+  _Exit(EXIT_SUCCESS); /* and no temporary folder is left */
 }
 
 /* ---- Endings ---- */
