@@ -3,6 +3,7 @@
 
 #include "core/export.h"
 #include "core/profile.h"
+#include "core/unwritten.h"
 
 #include <stdlib.h>
 
@@ -171,6 +172,7 @@ Error *allocation_create(Stream *stream, size_t size, Placement placement,
   }
   TRY(error);
   if (placement.memory != MEMORY_PINNED) demand_note_allocation(stream->device);
+  unwritten_reset(&(*allocation)->resource);
   (*allocation)->pacer = pacer;
   pacer->held += size;
   if (stream->device->runtime->profiler) profiler_note_memory(stream->device->runtime);

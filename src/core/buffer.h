@@ -54,7 +54,12 @@ static inline char *buffer_host_address(const Buffer *buffer) {
   return buffer->allocation->host + (buffer->address - buffer->allocation->resource.range.begin);
 }
 static inline Use buffer_use(const Buffer *buffer, Access access) {
-  return (Use){&buffer->allocation->resource, buffer->range, access};
+  return (Use){&buffer->allocation->resource, buffer->range, access, access == ACCESS_READ};
+}
+
+/* A write that starts from the old contents. */
+static inline Use buffer_update(const Buffer *buffer) {
+  return (Use){&buffer->allocation->resource, buffer->range, ACCESS_WRITE, true};
 }
 
 /* Whether the two may share bytes. */

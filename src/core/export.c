@@ -2,6 +2,7 @@
 #include "core/export.h"
 
 #include "core/loan.h"
+#include "core/unwritten.h"
 #include "core/visitor.h"
 
 #include <stdlib.h>
@@ -14,6 +15,8 @@ Error *export_create(const Buffer *buffer, Access access, CUstream stream, size_
                      Export **created) {
   Runtime *runtime = buffer_device(buffer)->runtime;
   TRY(runtime_refuse_in_recording(runtime, "hand a buffer to the host"));
+  /* A host that may write may read too. */
+  TRY(unwritten_admit((Use[]){buffer_use(buffer, ACCESS_READ)}, 1));
   TRY(visitor_take_over(stream, buffer_use(buffer, access)));
   Export *exported = malloc(size);
   if (!exported) return error_no_memory();

@@ -16,6 +16,7 @@ typedef struct Use {
   Resource *resource;
   Range range;
   Access access;
+  bool needs_contents; /* a read, or a write that is known to read too; see unwritten.h */
 } Use;
 
 /* Zeroed memory is an empty history. */
@@ -25,6 +26,8 @@ typedef struct History {
   struct History *recorded; /* what the graph now being recorded has done, kept apart */
   uint64_t serial;          /* names its contents in the journal of watch.h, or is 0 */
   uint64_t journaled;       /* the position there of the last write */
+  uint64_t made_in;         /* the serial of the recording that allocated the memory, or 0 */
+  Range unwritten;          /* see unwritten.h */
 } History;
 
 /* Makes `stream` wait for all that conflicts with the access, and notes it as the next operation

@@ -3,6 +3,7 @@
 
 #include "core/recording.h"
 #include "core/stopwatch.h"
+#include "core/unwritten.h"
 #include "core/wait.h"
 #include "core/watch.h"
 
@@ -92,7 +93,12 @@ Error *operation_begin(Operation *operation) {
   Recording *recording = device->runtime->recording;
   if (operation->stream->closed) return error_new("attempt to use a closed stream");
   if (operation->kind != OPERATION_MEMORY) {
-    for (size_t i = 0; i < operation->use_count; i++) TRY(check_use(operation->uses[i]));
+    bool meets_unwritten = false;
+    for (size_t i = 0; i < operation->use_count; i++) {
+      TRY(check_use(operation->uses[i]));
+      meets_unwritten |= is_unwritten(operation->uses[i].resource);
+    }
+    if (meets_unwritten && !recording) TRY(unwritten_admit(operation->uses, operation->use_count));
     if (recording)
       TRY(recording_stand_in(recording, &operation->stream));
     else if (device->runtime->has_doubts || operation->mailboxes)
@@ -119,5 +125,6 @@ Error *operation_note(Operation *operation) {
 
 Error *use_wait(Use use) {
   TRY(check_use(use));
+  if (is_unwritten(use.resource)) TRY(unwritten_admit(&use, 1));
   return history_wait(use.resource->history, use.range, use.access);
 }

@@ -14,7 +14,7 @@
 typedef struct Lap Lap;
 
 static inline Use resource_use(Resource *resource, Access access) {
-  return (Use){resource, resource->range, access};
+  return (Use){resource, resource->range, access, access == ACCESS_READ};
 }
 
 typedef enum OperationKind {

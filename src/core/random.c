@@ -25,7 +25,7 @@ Error *random_fill(Stream *stream, const Buffer *target, const Buffer *state, co
 
   Launch launch;
   builtin_init(&launch, stream, name, ceiling_divide(draws, DRAWS_PER_BLOCK), THREADS);
-  launch_add_use(&launch, buffer_use(state, ACCESS_WRITE));
+  launch_add_use(&launch, buffer_update(state));
   launch_add_use(&launch, buffer_use(target, ACCESS_WRITE));
   return builtin_launch(&launch, (void *[]){&request, &counter, &to}, "cuda/kernels/random.cuh",
                         "generate<%s, %s>", name, DTYPES[target->dtype].name);

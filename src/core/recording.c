@@ -2,6 +2,7 @@
 #include "core/recording.h"
 
 #include "core/mailbox.h"
+#include "core/unwritten.h"
 
 #include <stdlib.h>
 
@@ -91,16 +92,9 @@ static Error *add_resource(UseList *held, Resource *resource) {
   resource->holding = held->count + 1;
   for (Access access = ACCESS_READ; access <= ACCESS_WRITE; access++) {
     resource_retain(resource);
-    held->uses[held->count++] = (Use){resource, {0, 0}, access};
+    held->uses[held->count++] = (Use){.resource = resource, .access = access};
   }
   return NULL;
-}
-
-static void widen(Range *range, Range added) {
-  if (added.begin == added.end) return;
-  if (range->begin == range->end) *range = added;
-  if (added.begin < range->begin) range->begin = added.begin;
-  if (added.end > range->end) range->end = added.end;
 }
 
 Error *recording_hold(Stream *stand_in, Use use, History **history) {
@@ -108,7 +102,13 @@ Error *recording_hold(Stream *stand_in, Use use, History **history) {
   Resource *resource = use.resource;
   recording->held.crosses_devices |= resource->device != stand_in->device;
   if (!resource->holding) TRY(add_resource(&recording->held, resource));
-  widen(&recording->held.uses[resource->holding - 1 + use.access].range, use.range);
+  Use *held = &recording->held.uses[resource->holding - 1];
+  Range written = held[ACCESS_WRITE].range;
+  /* A replay needs no contents that it makes itself. */
+  if (resource->history->made_in != recording->origin->serial &&
+      (use.range.begin < written.begin || use.range.end > written.end))
+    held[use.access].needs_contents |= use.needs_contents;
+  range_widen(&held[use.access].range, use.range);
   History **recorded = &resource->history->recorded;
   if (!*recorded && !(*recorded = calloc(1, sizeof **recorded))) return error_no_memory();
   *history = *recorded;
@@ -116,7 +116,7 @@ Error *recording_hold(Stream *stand_in, Use use, History **history) {
 }
 
 /* Takes the recording's marks off the resources, and drops the uses that stayed empty. */
-static void settle_uses(UseList *held) {
+static void settle_uses(UseList *held, uint64_t serial) {
   size_t kept = 0;
   for (size_t i = 0; i < held->count; i++) {
     Use use = held->uses[i];
@@ -125,6 +125,7 @@ static void settle_uses(UseList *held) {
     free(*recorded);
     *recorded = NULL;
     use.resource->holding = 0;
+    if (use.access == ACCESS_WRITE) unwritten_add(use, serial);
     if (use.range.begin == use.range.end)
       resource_release(use.resource);
     else
@@ -145,7 +146,7 @@ Error *recording_end(Runtime *runtime, CUgraph *graph, UseList *uses) {
   error = error_first(error, DEVICE_CALL(origin->device, StreamEndCapture, origin->handle, graph));
   if (error && *graph) error_free(DEVICE_CALL(origin->device, GraphDestroy, *graph));
 
-  settle_uses(&recording->held);
+  settle_uses(&recording->held, origin->serial);
   while (recording->forks) {
     Fork *fork = recording->forks;
     recording->forks = fork->next;

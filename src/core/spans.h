@@ -16,6 +16,13 @@ typedef struct Range {
 
 static inline bool ranges_overlap(Range a, Range b) { return a.begin < b.end && b.begin < a.end; }
 
+static inline void range_widen(Range *range, Range added) {
+  if (added.begin == added.end) return;
+  if (range->begin == range->end) *range = added;
+  if (added.begin < range->begin) range->begin = added.begin;
+  if (added.end > range->end) range->end = added.end;
+}
+
 typedef struct Span {
   Range range;
   Ticket ticket;

@@ -2,6 +2,7 @@
 #include "core/texture_array.h"
 
 #include "core/copy.h"
+#include "core/unwritten.h"
 
 #include <stdlib.h>
 
@@ -107,6 +108,7 @@ Error *texture_array_create(Device *device, const Texels *texels, int level_coun
   *array = (TextureArray){.texels = *texels, .level_count = level_count};
   resource_init(&array->resource, &ARRAY_TYPE, device);
   array->resource.range = (Range){0, bytes};
+  unwritten_reset(&array->resource);
   device->pacer.held += bytes;
   Error *error = allocate(array);
   if (error)
@@ -150,7 +152,7 @@ static Error *copy_rows(Stream *stream, TextureArray *array, const Buffer *buffe
   const Texels *texels = &array->texels;
   bool to_array = access == ACCESS_WRITE;
   size_t begin = array->resource.range.begin, bytes = texels_bytes(texels);
-  Use uses[] = {{&array->resource, {begin, begin + bytes}, access},
+  Use uses[] = {{&array->resource, {begin, begin + bytes}, access, access == ACCESS_READ},
                 buffer_use(buffer, to_array ? ACCESS_READ : ACCESS_WRITE)};
   Operation copy = {.kind = OPERATION_COPY,
                     .name = to_array ? "copy to array" : "copy from array",
