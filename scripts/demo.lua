@@ -24,7 +24,7 @@ end
 -- Fused multiply-adds round differently from Lua. Without them, every bit agrees.
 local julia = cuda.kernel(function(rounds)
   local column, row = cuda.global_index()
-  if row <= height and column <= width then rounds[row][column] = lifetime(row, column) end
+  rounds[row][column] = lifetime(row, column)
 end, { fma = false })
 
 local rounds = cuda.empty({ height, width }, "int32")

@@ -28,7 +28,6 @@ end
 -- The amounts move to the next cell, and there relax towards their equilibrium.
 local step = cuda.kernel(function(flow, next_flow, velocity, relaxation)
   local x, y = cuda.global_index()
-  if x > width or y > height then return end
   local mass, u, v = 0, 0, 0
   for dy = -1, 1 do
     for dx = -1, 1 do

@@ -55,7 +55,7 @@ end
 
 local filter = cuda.kernel(function(image, painted)
   local x, y = cuda.global_index()
-  if y <= image.shape[1] and x <= image.shape[2] then paint(image, y, x, painted[y][x]) end
+  paint(image, y, x, painted[y][x])
 end)
 
 local image = arg[1] and cuda.load(arg[1]) or test_card()

@@ -52,10 +52,8 @@ end
 -- The edge of the set magnifies the last bit, so the kernel has to round as Lua does.
 local draw = cuda.kernel(function(image)
   local column, row = cuda.global_index()
-  if row <= height and column <= width then
-    local rgb = image[row][column]
-    rgb[1], rgb[2], rgb[3] = pixel(row, column)
-  end
+  local rgb = image[row][column]
+  rgb[1], rgb[2], rgb[3] = pixel(row, column)
 end, { fma = false })
 
 local image = cuda.empty({ height, width, 3 }, "uint8")

@@ -39,7 +39,6 @@ end
 
 local accelerate = cuda.kernel(function()
   local i = cuda.global_index()
-  if i > #bodies then return end
   local v, ax, ay, az = velocities[i], gravity(bodies, i)
   v[1], v[2], v[3] = v[1] + dt * ax, v[2] + dt * ay, v[3] + dt * az
 end)
@@ -72,7 +71,6 @@ local light = cuda.zeros({ height, width, 3 }, "float32")
 local tints = cuda.array({ { 1, 0.5, 0.2 }, { 0.25, 0.5, 1 } }, "float32")
 cuda.kernel(function()
   local i, channel = cuda.global_index()
-  if i > #bodies or channel > 3 then return end
   local x, y = width / 2 + bodies[i][1] * width / 8, height / 2 - bodies[i][2] * width / 8
   for row = math.max(math.floor(y) - 1, 1), math.min(math.floor(y) + 2, height) do
     for column = math.max(math.floor(x) - 1, 1), math.min(math.floor(x) + 2, width) do

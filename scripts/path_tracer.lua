@@ -75,7 +75,6 @@ local scene, light = cuda.array(rows, "float32"), cuda.zeros({ height, width, 3 
 
 local expose = cuda.kernel(function(pass)
   local column, row, channel = cuda.global_index()
-  if row > height or column > width or channel > 3 then return end
   for sample = pass * samples, (pass + 1) * samples - 1 do
     local seed = (sample * height + row) * width + column
     local a, b = random(seed, 0)

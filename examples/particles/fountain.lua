@@ -14,9 +14,6 @@ end
 
 local move = cuda.kernel(function(particles, seconds)
   local i = cuda.global_index()
-  if i > #particles then
-    return
-  end
   local p = particles[i] -- x, y, and their velocities
   if p[2] <= 0 then
     p[1], p[2] = 0.5, 0

@@ -1,10 +1,77 @@
 local cuda = require "cuda"
+local support = require "spec.compiler.support"
 
 local function list(count, fn)
   local items = {}
   for index = 1, count do items[index] = fn(index) end
   return items
 end
+
+describe("a launch of a Lua kernel", function()
+  local count = cuda.kernel(function(out)
+    cuda.atomic_add(out, 1, 1)
+    cuda.threadfence()
+    out[2], out[3], out[4] = cuda.global_size()
+  end)
+
+  local function counted(kernel, configuration)
+    local out = cuda.zeros(4, "int32")
+    kernel:launch(configuration, out)
+    return out:totable()
+  end
+
+  it("runs the threads that it asks for, and global_size agrees", function()
+    for configuration, expected in pairs {
+      [0] = { 0, 0, 0, 0 }, [1] = { 1, 1, 1, 1 }, [1000] = { 1000, 1000, 1, 1 },
+      [{ threads = 70, block = 64 }] = { 70, 70, 1, 1 },
+      [{ threads = 5, block = { 4, 4 } }] = { 5, 5, 1, 1 },
+      [{ threads = { 33, 9 } }] = { 297, 33, 9, 1 },
+      [{ threads = { 3, 5, 7 } }] = { 105, 3, 5, 7 },
+      [{ grid = { 2, 3 }, block = { 5, 1, 2 } }] = { 60, 10, 3, 2 },
+    } do
+      assert.are.same(expected, counted(count, configuration))
+    end
+  end)
+
+  it("runs whole blocks of threads that work together", function()
+    for _, call in ipairs {
+      "syncthreads()", "syncwarp()", "shuffle(1, 1)", "vote_any(true)", "shared(1, 'int32')",
+      "thread_index()", "block_index()", "block_dim()", "grid_dim()", "lane_index()",
+    } do
+      local kernel = cuda.kernel(support.load(([[
+        local function helper() cuda.%s end
+        return function(out)
+          cuda.atomic_add(out, 1, 1)
+          out[2] = cuda.global_size()
+          helper()
+        end]]):format(call)))
+      assert.are.same({ 128, 128, 0, 0 }, counted(kernel, { threads = 70, block = 64 }))
+    end
+  end)
+
+  it("needs no guard, and still raises for a thread that has no element", function()
+    local m = cuda.zeros({ 3, 5 }, "int32")
+    local number = cuda.kernel(function()
+      local column, row = cuda.global_index()
+      m[row][column] = 10 * row + column
+    end)
+    number:launch { threads = { 5, 2 } }
+    assert.are.same({ { 11, 12, 13, 14, 15 }, { 21, 22, 23, 24, 25 }, { 0, 0, 0, 0, 0 } },
+      m:totable())
+    number:launch { threads = { 6, 3 } }
+    assert.matches("index 6 is out of range 1..5", support.error_of(cuda.synchronize), 1, true)
+    number:launch { threads = { 5, 4 } }
+    assert.matches("index 4 is out of range 1..3", support.error_of(cuda.synchronize), 1, true)
+  end)
+
+  it("visits each element once in a loop that strides by global_size, with no checks", function()
+    local x = cuda.zeros(1000, "int32")
+    cuda.kernel(function()
+      for i = cuda.global_index(), #x, cuda.global_size() do cuda.atomic_add(x, i, i) end
+    end, { checks = false }):launch(7)
+    assert.are.same(list(1000, function(i) return i end), x:totable())
+  end)
+end)
 
 describe("the threads of a Lua kernel", function()
   it("know where they are, from 1", function()

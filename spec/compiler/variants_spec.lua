@@ -110,6 +110,14 @@ describe("a Lua kernel", function()
     end
   end)
 
+  it("compiles nothing for another number of threads", function()
+    local out = cuda.zeros(600, "int32")
+    local kernel = cuda.kernel(function() out[cuda.global_index()] = cuda.global_size() end)
+    kernel:compile()
+    for _, count in ipairs { 600, 1, 257 } do assert.is_false(compiles(kernel, count)) end
+    assert.are.same({ 257, 257, 600 }, { out[1], out[257], out[258] })
+  end)
+
   it("compiles ahead of time", function()
     local out = cuda.zeros(1, "int8")
     local kernel = cuda.kernel(function(x, v) x[1] = v - 3 end)
@@ -166,7 +174,8 @@ describe("the generated code", function()
 
       speed[1], speed[2] = doubled, doubled
     end]], x)
-    assert.matches('#line 2 "test"\n[^#]*speed_%d+%[[^#]*doubled_%d+ = [^#]*#line 4\n', code)
+    assert.matches('#line 1 "test"\n.*#line 1\n[^\n]*\n[^\n]*speed_%d+%[[^\n]*doubled_%d+ = '
+      .. "[^\n]*\n#line 4\n", code)
   end)
 
   it("has no check that a guard, a loop or a range has settled", function()
@@ -185,10 +194,17 @@ describe("the generated code", function()
     end, m, m))
   end)
 
+  it("has no check that the size of the launch settles", function()
+    assert.are.equal(0, checks(function(a, u)
+      local j, i = cuda.global_index()
+      u[i][j] = a[j] + a[j + 1]
+    end, x, m))
+  end)
+
   it("keeps a check that is off by one, and makes it once", function()
     assert.are.equal(1, checks(function(a)
       local i = cuda.global_index()
-      if i <= #a then a[i + 1] = a[i + 1] + a[i] end
+      if cuda.thread_index() > 0 and i <= #a then a[i + 1] = a[i + 1] + a[i] end
     end, x))
   end)
 

@@ -168,7 +168,9 @@ __attribute__((always_inline)) static inline bool read_value(lua_State *L, int i
   return pop_same(L);
 }
 
-static bool assumptions_hold(const Inputs *inputs, const int64_t *words) {
+bool inputs_have_assumed_sizes(const InputValues *values) {
+  const Inputs *inputs = values->inputs;
+  const int64_t *words = values->object.words;
   for (int i = 0; i < inputs->assumption_count; i++) {
     Assumption assumed = inputs->assumptions[i];
     int64_t left = assumed.left ? words[assumed.left - 1] : 0;
@@ -178,8 +180,7 @@ static bool assumptions_hold(const Inputs *inputs, const int64_t *words) {
   return true;
 }
 
-InputsFit inputs_read(lua_State *L, int index, int function, int first_argument,
-                      InputValues *values) {
+bool inputs_fetch(lua_State *L, int index, int function, int first_argument, InputValues *values) {
   const Inputs *inputs = values->inputs = lua_touserdata(L, index);
   if (!lua_checkstack(L, inputs->step_count + LUA_MINSTACK)) raise_status(L, error_no_memory());
   lua_getiuservalue(L, index, 1);
@@ -198,12 +199,16 @@ InputsFit inputs_read(lua_State *L, int index, int function, int first_argument,
     fetch(L, step, number, table, step->parent ? parent : function);
     if (!read_value(L, pushed + number + 1, step, number, values, &word)) break;
   }
-  InputsFit fit = number < count ? INPUTS_DIFFER : INPUTS_FIT;
-  if (fit == INPUTS_FIT && !assumptions_hold(inputs, values->object.words))
-    fit = INPUTS_SIZES_DIFFER;
-  if (fit != INPUTS_FIT) lua_settop(L, table - 1);
   values->size = (size_t)((char *)word - (char *)&values->object);
-  return fit;
+  return number == count;
+}
+
+InputsFit inputs_read(lua_State *L, int index, int function, int first_argument,
+                      InputValues *values) {
+  bool kinds_fit = inputs_fetch(L, index, function, first_argument, values);
+  if (kinds_fit && inputs_have_assumed_sizes(values)) return INPUTS_FIT;
+  lua_settop(L, values->table - 1);
+  return kinds_fit ? INPUTS_SIZES_DIFFER : INPUTS_DIFFER;
 }
 
 static _Noreturn void refuse_buffer(lua_State *L, const InputValues *values, int number,

@@ -24,10 +24,10 @@ typedef struct InputBuffer {
 typedef struct InputValues {
   struct {
     Failures failures;
-    int64_t words[INPUT_WORD_LIMIT];
-  } object;            /* the bytes of the function object */
-  size_t size;         /* how many of them it has */
-  size_t buffer_count; /* the uses that inputs_bind will add */
+    int64_t words[INPUT_WORD_LIMIT + 3]; /* a kernel's end with its threads along x, y and z */
+  } object;                              /* the bytes of the function object */
+  size_t size;                           /* how many of them it has */
+  size_t buffer_count;                   /* the uses that inputs_bind will add */
   const Inputs *inputs;
   int table; /* on the stack: the inputs' keys and names, and after it the values fetched */
   InputBuffer buffers[INPUT_WORD_LIMIT];
@@ -48,6 +48,11 @@ void push_function_code(lua_State *L, int index);
  * their values stay on the stack, for inputs_bind. This can run a finalizer. */
 InputsFit inputs_read(lua_State *L, int index, int function, int first_argument,
                       InputValues *values);
+
+/* The two halves of inputs_read, between which a kernel adds its threads to the words. They leave
+ * what was fetched on the stack, whether it suits or not. */
+bool inputs_fetch(lua_State *L, int index, int function, int first_argument, InputValues *values);
+bool inputs_have_assumed_sizes(const InputValues *values);
 
 /* Adds the buffers to the launch's uses, and completes the object. Runs no finalizer. */
 void inputs_bind(lua_State *L, InputValues *values, Launch *launch);

@@ -7,6 +7,9 @@
 #include "bind/inputs.h"
 #include "bind/module.h"
 #include "bind/open.h"
+#include "bind/table.h"
+
+#include <string.h>
 
 static const char VARIANTS_MODULE[] = "cuda.compiler.variants";
 static const HandleType LUA_KERNEL_TYPE;
@@ -32,43 +35,69 @@ typedef struct Call {
   const State *state;
   int first_argument, argument_count;
   int closure, family;
+  int64_t threads[3];
   bool small_grid;
-  int sizes_missed; /* variants that would have suited but for the buffers' sizes */
+  int sizes_missed; /* variants that would have suited but for the sizes */
 } Call;
 
+/* Until a launch is read, it is taken to be of one thread, which has an element in any buffer. */
 static inline Call begin_call(lua_State *L, int first_argument) {
   const State *state = check_handle(L, 1, &LUA_KERNEL_TYPE);
   int top = lua_gettop(L);
   if (top < first_argument - 1) lua_settop(L, top = first_argument - 1);
   lua_getiuservalue(L, 1, CLOSURE);
   lua_getiuservalue(L, 1, FAMILY);
-  return (Call){state,   first_argument, top - first_argument + 1,
-                top + 1, top + 2,        .small_grid = true};
+  return (Call){state,   first_argument, top - first_argument + 1, top + 1,
+                top + 2, {1, 1, 1},      .small_grid = true};
 }
 
-/* Calls variants[name](family, closure, small_grid, sizes_missed, arguments...) for one result. */
+/* Calls variants[name](family, closure, launch, arguments...) for one result. */
 static void call_compiler(lua_State *L, const char *name, const Call *call) {
   if (!lua_checkstack(L, call->argument_count + LUA_MINSTACK)) raise_status(L, error_no_memory());
   push_embedded_function(L, VARIANTS_MODULE, name);
   lua_pushvalue(L, call->family);
   lua_pushvalue(L, call->closure);
-  lua_pushboolean(L, call->small_grid);
-  lua_pushinteger(L, call->sizes_missed);
+  lua_createtable(L, 0, 3);
+  push_integer_list(L, call->threads, 3);
+  lua_setfield(L, -2, "threads");
+  set_boolean_field(L, "small_grid", call->small_grid);
+  set_integer_field(L, "sizes_missed", call->sizes_missed);
   for (int i = 0; i < call->argument_count; i++) lua_pushvalue(L, call->first_argument + i);
-  lua_call(L, 4 + call->argument_count, 1);
+  lua_call(L, 3 + call->argument_count, 1);
 }
 
-/* The family must be on top. Leaves the variant that suits, if any, and its inputs' values. */
-static inline const Variant *find_variant(lua_State *L, Call *call, InputValues *values) {
+/* Reads the configuration of `launch`, with room for so many buffers. No block has more than 1024
+ * threads, and no cluster more than 16 blocks. */
+static inline void measure_launch(lua_State *L, Call *call, size_t room, Launch *launch) {
+  enum { MAX_ROUNDING = 16 * 1024 };
+  check_launch(L, call->state, 2, room, launch);
+  call->small_grid = true;
+  for (int axis = 0; axis < 3; axis++) {
+    int64_t threads = launch->size.sizes[axis];
+    if (launch->counts_blocks &&
+        __builtin_mul_overflow(threads, launch->block.sizes[axis], &threads))
+      threads = INT64_MAX;
+    call->threads[axis] = threads;
+    call->small_grid &= threads < SMALL_SIZE_LIMIT - MAX_ROUNDING;
+  }
+}
+
+/* The family must be on top. Leaves the variant that suits, if any, and its inputs' values. The
+ * launch, if there is one, is read after them, since fetching them can close its stream. */
+static inline const Variant *find_variant(lua_State *L, Call *call, InputValues *values,
+                                          Launch *launch) {
   call->sizes_missed = 0;
   for (lua_Integer i = 1; lua_rawgeti(L, call->family, i) != LUA_TNIL; i++) {
     const Variant *variant = lua_touserdata(L, -1);
+    lua_getiuservalue(L, -1, VARIANT_INPUTS);
     if (variant->argument_count == call->argument_count &&
-        variant->small_grid == call->small_grid) {
-      lua_getiuservalue(L, -1, VARIANT_INPUTS);
-      InputsFit fit = inputs_read(L, call->family + 2, call->closure, call->first_argument, values);
-      if (fit == INPUTS_FIT) return variant;
-      call->sizes_missed += fit == INPUTS_SIZES_DIFFER;
+        inputs_fetch(L, call->family + 2, call->closure, call->first_argument, values)) {
+      if (launch) measure_launch(L, call, values->buffer_count, launch);
+      memcpy((char *)&values->object + values->size, call->threads, sizeof call->threads);
+      if (variant->small_grid == call->small_grid) {
+        if (inputs_have_assumed_sizes(values)) return variant;
+        call->sizes_missed++;
+      }
     }
     lua_settop(L, call->family);
   }
@@ -87,34 +116,16 @@ static const Kernel *variant_kernel(lua_State *L, const Variant *variant) {
   return variant->kernel->object;
 }
 
-/* No block has more than 1024 threads, and no cluster more than 16 blocks. */
-static bool has_small_grid(const Launch *launch) {
-  enum { MAX_BLOCK = 1024, MAX_ROUNDING = 16 * MAX_BLOCK };
-  int axes = launch->size.rank; /* along the others there is one block */
-  for (int axis = 0; axis < axes; axis++) {
-    int64_t block = launch->block.rank > 0 ? launch->block.sizes[axis] : MAX_BLOCK, threads;
-    if (__builtin_mul_overflow(launch->size.sizes[axis], launch->counts_blocks ? block : 1,
-                               &threads) ||
-        threads >= SMALL_SIZE_LIMIT - MAX_ROUNDING)
-      return false;
-  }
-  return true;
-}
-
 /* kernel:launch(configuration, ...) */
 static int kernel_launch_method(lua_State *L) {
   Call call = begin_call(L, 3);
   InputValues values;
   Launch launch;
   const Variant *variant;
-  for (int attempt = 0;; attempt++) {
-    variant = find_variant(L, &call, &values);
-    check_launch(L, call.state, 2, variant ? values.buffer_count : 0, &launch);
-    bool small_grid = has_small_grid(&launch);
-    if (variant && small_grid == call.small_grid) break;
-    if (small_grid == call.small_grid) add_variant(L, &call, attempt);
+  for (int attempt = 0; !(variant = find_variant(L, &call, &values, &launch)); attempt++) {
+    measure_launch(L, &call, 0, &launch);
+    add_variant(L, &call, attempt);
     lua_settop(L, call.family);
-    call.small_grid = small_grid;
   }
   inputs_bind(L, &values, &launch);
   launch.name = variant->name;
@@ -127,7 +138,7 @@ static int kernel_compile_method(lua_State *L) {
   Call call = begin_call(L, 2);
   InputValues values;
   const Variant *variant;
-  for (int attempt = 0; !(variant = find_variant(L, &call, &values)); attempt++) {
+  for (int attempt = 0; !(variant = find_variant(L, &call, &values, NULL)); attempt++) {
     add_variant(L, &call, attempt);
     lua_settop(L, call.family);
   }

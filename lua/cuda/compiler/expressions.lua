@@ -161,6 +161,9 @@ function WRITE.within(node)
   return at_width(node, "lua::within($1, $2, $3)")
 end
 
+---One branch serves for all three axes.
+function WRITE.guard(node) return fill("if (!($1 & $2 & $3)) return", node) end
+
 function WRITE.for_count(node)
   return at_width(node, ("lua::for_count<unsigned %s>($1, $2, $3)"):format(width(node)))
 end

@@ -29,6 +29,7 @@ local types = require "cuda.compiler.types"
 ---@field is_atomic? boolean
 ---@field block? cuda.compiler.Block of a phi
 ---@field variable? any likewise
+---@field size_along? integer the axis, if it is the size of the launch
 ---@field from_other_threads? boolean other threads have a hand in its value
 ---
 ---Of a "check":
@@ -37,7 +38,7 @@ local types = require "cuda.compiler.types"
 ---
 ---Of an "input":
 ---@field word? integer its field in the function object
----@field present? integer a buffer's size as it is now
+---@field present? integer the size of a buffer or of the launch, as it is now
 ---@field is_small_now? boolean
 ---@field path? string how a launch finds it
 ---@field input? cuda.compiler.Input the buffer, if it is a pointer
@@ -94,6 +95,7 @@ local types = require "cuda.compiler.types"
 ---@field allocations cuda.compiler.Node[] shared and local arrays
 ---@field results cuda.compiler.Type[]
 ---@field literals table<string, cuda.compiler.Value>
+---@field works_together? boolean its threads meet, share memory or ask about their block
 ---@field can_fail boolean
 ---@field polls? boolean some edge does
 local Graph = {}

@@ -6,6 +6,7 @@
 --   infer      has calls run the statements on types rather than values, which leaves a graph of
 --              typed operations; operators, arrays, library and intrinsics give each its meaning,
 --              and inputs notes what the function takes from outside
+--   threads    ends those that only fill up the last blocks of a launch
 --   simplify   removes operations that are repeated or unused
 --   ranges     bounds each integer, to drop checks that cannot fail and to use 32 bits
 --   effects    finds the buffers that are written, and the loops that wait for other threads
@@ -18,6 +19,7 @@ local infer = require "cuda.compiler.infer"
 local ranges = require "cuda.compiler.ranges"
 local rules = require "cuda.compiler.rules"
 local simplify = require "cuda.compiler.simplify"
+local threads = require "cuda.compiler.threads"
 local types = require "cuda.compiler.types"
 
 local compiler = {}
@@ -29,9 +31,10 @@ local compiler = {}
 ---they are read at once, so that a uint8 is an integer and a float16 a float32
 ---@field result? string a dtype: only the first result is kept, converted and checked as in a store
 ---@field arguments? any[] in place of `parameters`, for a whole kernel: the values of a launch
+---@field threads? integer[] with `arguments`: how many that launch asks for along x, y and z
 ---@field small_grid? boolean no dimension of the launch has 2^30 threads
----@field assume_sizes? boolean the code may rely on how the buffers' present sizes compare, and on
----the bounds of its loops being small; each launch then tests that
+---@field assume_sizes? boolean the code may rely on how the present sizes of the buffers and the
+---launch compare, and on the bounds of its loops being small; each launch then tests that
 ---@field checks? boolean false leaves out the checks
 
 ---`source` defines a function object, to be passed to a kernel by value:
@@ -69,6 +72,7 @@ end
 ---@return cuda.compiler.Translation
 function compiler.translate(fn, request)
   local graph = infer(fn, request)
+  if request.arguments and not graph.works_together then threads.end_spare(graph) end
   simplify.share_repeated(graph)
   local assumptions = ranges(graph)
   effects(graph)

@@ -54,15 +54,24 @@ end
 ---@param name string
 ---@param path? string
 ---@return cuda.compiler.Node
+local function append_word(self, type, name, path)
+  local word = #self.words + 1
+  self.words[word] =
+    { kind = "node", op = "input", type = type, name = name, path = path, word = word }
+  return self.words[word]
+end
+
+---@param self cuda.compiler.Inputs
+---@param type cuda.compiler.Type
+---@param name string
+---@param path? string
+---@return cuda.compiler.Node
 local function add_word(self, type, name, path)
   if #self.words == WORD_LIMIT then
     self.graph:refuse("the kernel takes more than %d words of arguments and upvalues; put some "
       .. "in a buffer", WORD_LIMIT)
   end
-  local word = #self.words + 1
-  self.words[word] =
-    { kind = "node", op = "input", type = type, name = name, path = path, word = word }
-  return self.words[word]
+  return append_word(self, type, name, path)
 end
 
 ---@param self cuda.compiler.Inputs
@@ -186,6 +195,16 @@ function Inputs:field(parent, key)
   local name = type(key) ~= "string" and ("%s[%s]"):format(parent.name, key)
     or parent.name == "_ENV" and key or parent.name .. "." .. key
   return fetch(self, parent, "field", key, name, value, value == math[key])
+end
+
+---The number of threads along the next axis. A launch puts these three words after all others.
+---@param name string
+---@param present integer
+---@return cuda.compiler.Node
+function Inputs:thread_count(name, present)
+  local node = append_word(self, types.integer, name)
+  node.present = present
+  return node
 end
 
 ---Takes an integer input that is small now to be so at every launch of this translation.

@@ -9,6 +9,7 @@ local library = require "cuda.compiler.library"
 local native = require "cuda.native"
 local operators = require "cuda.compiler.operators"
 local rules = require "cuda.compiler.rules"
+local threads = require "cuda.compiler.threads"
 local types = require "cuda.compiler.types"
 
 ---@type table<string, function>
@@ -32,6 +33,16 @@ local function define_for_kernels(name, rule)
   end)
 end
 
+---Defines what makes a kernel's threads work together, so that it runs in whole blocks.
+---@param name string
+---@param rule cuda.compiler.Rule
+local function define_for_blocks(name, rule)
+  define_for_kernels(name, function(graph, ...)
+    graph.works_together = true
+    return rule(graph, ...)
+  end)
+end
+
 ---@param graph cuda.compiler.Graph
 ---@param value? cuda.compiler.Value
 ---@param position integer
@@ -50,34 +61,16 @@ local function bounded(node, least, greatest)
   return node
 end
 
--- Where a thread is. `@` stands for the axis, and `greatest` is CUDA's limit on each.
-local BLOCK_LIMITS, GRID_LIMITS = { 1024, 1024, 64 }, { 0x7fffffff, 65535, 65535 }
-local LAUNCH_LIMITS = { 0x7fffffff * 1024, 65535 * 1024, 65535 * 64 }
-for name, position in pairs {
-  thread_index = { "threadIdx.@", greatest = BLOCK_LIMITS, from_zero = true },
-  block_index = { "blockIdx.@", greatest = GRID_LIMITS, from_zero = true },
-  global_index = { "blockIdx.@ * blockDim.@ + threadIdx.@", greatest = LAUNCH_LIMITS,
-    from_zero = true },
-  block_dim = { "blockDim.@", greatest = BLOCK_LIMITS },
-  grid_dim = { "gridDim.@", greatest = GRID_LIMITS },
-  global_size = { "gridDim.@ * blockDim.@", greatest = LAUNCH_LIMITS },
-} do
-  define_for_kernels(name, function(graph)
+for name, position in pairs(threads.POSITIONS) do
+  local define_position = position.of_block and define_for_blocks or define_for_kernels
+  define_position(name, function(graph)
     local results = {}
-    for index, axis in ipairs { "x", "y", "z" } do
-      local greatest, code = position.greatest[index], position[1]:gsub("@", axis)
-      if graph.request.small_grid then greatest = math.min(greatest, Graph.SMALL - 1) end
-      if greatest > Graph.SMALL then code = "(long long)" .. code end
-      local node = graph:expression(INTEGER, code)
-      results[index] = position.from_zero
-        and graph:add("add", INTEGER, bounded(node, 0, greatest - 1), graph:constant(1))
-        or bounded(node, 1, greatest)
-    end
+    for axis = 1, 3 do results[axis] = threads.position(graph, name, axis) end
     return table.unpack(results)
   end)
 end
 
-define_for_kernels("lane_index", function(graph)
+define_for_blocks("lane_index", function(graph)
   local lane = bounded(graph:expression(INTEGER, "lua::lane()"), 0, 31)
   return graph:add("add", INTEGER, lane, graph:constant(1))
 end)
@@ -118,7 +111,7 @@ local function known_shape(graph, shape, name)
 end
 
 for name, space in pairs {
-  shared = { qualifier = "__shared__ ", limit = 48 << 10, define = define_for_kernels },
+  shared = { qualifier = "__shared__ ", limit = 48 << 10, define = define_for_blocks },
   local_array = { qualifier = "", limit = 64 << 10, define = define },
 } do
   space.define(name, function(graph, shape, dtype)
@@ -149,9 +142,11 @@ for name, space in pairs {
   end)
 end
 
-for _, name in ipairs { "syncthreads", "syncwarp", "threadfence" } do
-  define_for_kernels(name, function(graph) graph:effect(nil, ("__%s()"):format(name)) end)
+for _, name in ipairs { "syncthreads", "syncwarp" } do
+  define_for_blocks(name, function(graph) graph:effect(nil, ("__%s()"):format(name)) end)
 end
+
+define_for_kernels("threadfence", function(graph) graph:effect(nil, "__threadfence()") end)
 
 for name, shuffle in pairs {
   shuffle = { "__shfl_sync", least = 1 },
@@ -159,7 +154,7 @@ for name, shuffle in pairs {
   shuffle_down = { "__shfl_down_sync", least = 0 },
   shuffle_xor = { "__shfl_xor_sync", least = 0 },
 } do
-  define_for_kernels(name, function(graph, value, lane)
+  define_for_blocks(name, function(graph, value, lane)
     if not Graph.is_node(value) then graph:bad_argument(1, name, "number or boolean", value) end
     lane = integer(graph, lane, 2, name)
     local least, greatest = graph:constant(shuffle.least), graph:constant(shuffle.least + 31)
@@ -178,7 +173,7 @@ for name, vote in pairs {
   vote_any = { "__any_sync(~0u, $1) != 0", BOOL },
   vote_ballot = { "__ballot_sync(~0u, $1)", types.named.uint32 },
 } do
-  define_for_kernels(name, function(graph, value)
+  define_for_blocks(name, function(graph, value)
     if not value then graph:bad_argument(1, name, "boolean", value) end
     local node = graph:effect(vote[2], vote[1], operators.of.truth(graph, value))
     node.from_other_threads = true

@@ -110,6 +110,9 @@ end
 local function visit_node(walk, node)
   if node.op == "check" then return visit_check(walk, node) end
   local facts, operands = walk.facts, {}
+  if node.op == "guard" then
+    for _, condition in ipairs(node) do facts:learn(condition, true) end
+  end
   for index, operand in ipairs(node) do
     operands[index] = is_integer(operand) and facts:range(operand) or nil
   end

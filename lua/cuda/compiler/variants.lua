@@ -16,6 +16,12 @@ local variants = {}
 ---@field fma boolean
 ---@field [integer] userdata from native.variant
 
+---The launch that needs a variant.
+---@class cuda.compiler.Launch
+---@field threads integer[] along x, y and z
+---@field small_grid boolean
+---@field sizes_missed integer variants that would have suited but for the sizes
+
 local VARIANT_LIMIT = 64 -- in a family; the oldest makes way
 local FAMILIES_KEPT = 128 -- beyond those that a kernel still holds
 local ASSUMING_VARIANTS = 2 -- after so many have met other sizes, the next assumes none
@@ -81,16 +87,15 @@ local ENTRY = '__global__ void %s(const Function function) { function(); }\n'
 
 ---@param family cuda.compiler.Family
 ---@param fn function
----@param small_grid boolean
----@param sizes_missed integer
+---@param launch cuda.compiler.Launch
 ---@param ... any
 ---@return string source, cuda.compiler.Translation
-local function translate(family, fn, small_grid, sizes_missed, ...)
+local function translate(family, fn, launch, ...)
   local arguments = table.pack(...)
   check_arguments(family, fn, arguments)
   local translation = compiler.translate(fn, {
-    name = "Function", arguments = arguments, checks = family.checks, small_grid = small_grid,
-    assume_sizes = sizes_missed < ASSUMING_VARIANTS,
+    name = "Function", arguments = arguments, checks = family.checks, threads = launch.threads,
+    small_grid = launch.small_grid, assume_sizes = launch.sizes_missed < ASSUMING_VARIANTS,
   })
   return translation.source .. ENTRY:format(family.entry), translation
 end
@@ -98,27 +103,25 @@ end
 ---The C++ for a launch with these arguments.
 ---@param family cuda.compiler.Family
 ---@param fn function
----@param small_grid boolean
----@param sizes_missed integer
+---@param launch cuda.compiler.Launch
 ---@param ... any
 ---@return string
-function variants.source(family, fn, small_grid, sizes_missed, ...)
-  return (translate(family, fn, small_grid, sizes_missed, ...))
+function variants.source(family, fn, launch, ...)
+  return (translate(family, fn, launch, ...))
 end
 
 ---Compiles a variant for a launch with these arguments.
 ---@param family cuda.compiler.Family
 ---@param fn function
----@param small_grid boolean
----@param sizes_missed integer
+---@param launch cuda.compiler.Launch
 ---@param ... any
-function variants.add(family, fn, small_grid, sizes_missed, ...)
-  local source, translation = translate(family, fn, small_grid, sizes_missed, ...)
+function variants.add(family, fn, launch, ...)
+  local source, translation = translate(family, fn, launch, ...)
   local support = native.embedded("cuda/compiler/runtime.cuh")
   local kernel = native.compile_kernel(support .. source, family.fma)
   if #family == VARIANT_LIMIT then table.remove(family, 1) end
-  table.insert(family,
-    native.variant(native.inputs(translation), kernel, family.name, select("#", ...), small_grid))
+  table.insert(family, native.variant(native.inputs(translation), kernel, family.name,
+    select("#", ...), launch.small_grid))
 end
 
 return variants

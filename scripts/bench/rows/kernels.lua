@@ -10,7 +10,7 @@ local BLOCK <const> = 256
 
 local set_each = cuda.kernel(function(x, fn)
   local i = cuda.global_index()
-  if i <= #x then x[i] = fn(i) end
+  x[i] = fn(i)
 end)
 
 ---A buffer whose element at flat position i, from 1, is fn(i).
@@ -40,7 +40,7 @@ local ALGORITHMS = {
     name = "saxpy", title = "saxpy, 2^28", target = 1.05, size = COUNT,
     lua = function(a, x, y)
       local i = cuda.global_index()
-      if i <= #y then y[i] = a * x[i] + y[i] end
+      y[i] = a * x[i] + y[i]
     end,
     cpp = [[
       __global__ void saxpy(float a, const float *x, float *y, int n) {
@@ -81,7 +81,6 @@ local ALGORITHMS = {
     name = "mandelbrot", title = "Mandelbrot set, 4096², float32", target = 1.05, size = IMAGE,
     lua = function(out, step, limit)
       local j, i = cuda.global_index()
-      if i > #out or j > out.shape[2] then return end
       local cr, ci = cuda.float32(j - 1) * step - 2, cuda.float32(i - 1) * step - 1.5
       local zr, zi, count = 0, 0, 0
       while count < limit and zr * zr + zi * zi <= 4 do
@@ -177,7 +176,6 @@ local ALGORITHMS = {
     name = "nbody", title = "n-body forces, 65,536 bodies", target = 1.15, size = BODIES,
     lua = function(x, y, z, mass, force)
       local i = cuda.global_index()
-      if i > #x then return end
       local xi, yi, zi, fx, fy, fz = x[i], y[i], z[i], 0, 0, 0
       for j = 1, #x do
         local dx, dy, dz = x[j] - xi, y[j] - yi, z[j] - zi

@@ -96,7 +96,6 @@ local function nbody(count)
 
   local accelerate = cuda.kernel(function(x, v, mass)
     local i = cuda.global_index()
-    if i > #mass then return end
     local ax, ay, az = 0, 0, 0
     for j = 1, #mass do
       local dx, dy, dz = x[1][j] - x[1][i], x[2][j] - x[2][i], x[3][j] - x[3][i]
