@@ -154,8 +154,8 @@ describe("a failed check in a Lua kernel", function()
       for bit = 0, 4 do
         sum = sum + cuda.shuffle_xor(x[i == 200 and bit == 2 and n or 1], 1 << bit)
       end
-      x[3] = sum & 0
-      cuda.atomic_add(x, 2, 1)]], 5, BLOCKS)
+      cuda.atomic_add(x, 2, 1)
+      x[3] = sum & 0]], 5, BLOCKS)
     assert.matches("^test:4: index 5 .*thread 72 of block 2", message)
     assert.are.equal(511, x[2])
     device_is_usable()
@@ -176,8 +176,8 @@ describe("a failed check in a Lua kernel", function()
             ]] .. meeting .. [[
 
           end
-          x[4] = sum & 1
-          cuda.atomic_add(x, 2, 1)]], 5, BLOCKS)
+          cuda.atomic_add(x, 2, 1)
+          x[4] = sum & 1]], 5, BLOCKS)
         assert.matches("^test:4: index 5 .*thread 3 of", message)
         assert.are.equal(4 * 125, x[2])
         device_is_usable()

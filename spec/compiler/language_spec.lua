@@ -78,7 +78,7 @@ describe("a Lua kernel", function()
       out[1], out[2], out[3], out[4] = x[2] * tenth, x[2] * wide[1], sum, tenth * 3
       out[5] = x[1] == tenth and x[1] ~= wide[1] and 1 or 0
     end, 0.1)
-    assert.are.same({ single(3 * single(0.1)), 3 * 0.1, single(single(0.1) + 3), 0.1 * 3, 1 }, got)
+    assert.are.same({ single(3 * single(0.1)), 3 * 0.1, single(0.1) + 3, 0.1 * 3, 1 }, got)
   end)
 
   it("reads and writes every dtype", function()

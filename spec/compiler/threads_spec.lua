@@ -73,6 +73,55 @@ describe("a launch of a Lua kernel", function()
   end)
 end)
 
+describe("a value shuffled from a lane that has ended or never existed", function()
+  local function run(block, body)
+    local x = cuda.zeros(32, "int32")
+    cuda.kernel(support.load([[return function(x)
+      local lane = cuda.lane_index()
+      if lane > 5 then return end
+      ]] .. body .. " end")):launch({ grid = 1, block = block }, x)
+    cuda.synchronize()
+    return x:slice(1, 5):totable()
+  end
+
+  for _, body in ipairs {
+    "x[lane] = cuda.shuffle(lane, 6)",
+    "x[lane] = cuda.shuffle_xor(lane, 1) * 0",
+    "x[lane] = cuda.shuffle_up(cuda.shuffle_down(lane, 2), 1)",
+    "x[lane] = cuda.shuffle(1, cuda.shuffle_down(0, 1) & 1 | 1)",
+    "if cuda.shuffle_down(lane > 0, 1) then x[1] = 1 end",
+    "local _ = x[cuda.shuffle_down(lane, 1)]",
+    "cuda.atomic_add(x, 1, cuda.shuffle_down(lane, 1))",
+    "cuda.vote_any(cuda.shuffle_down(true, 1))",
+    "local s = -3 for bit = 4, 0, -1 do s = math.max(s, cuda.shuffle_down(s, 1 << bit)) end "
+      .. "if lane == 1 then x[1] = s end",
+  } do
+    it("fails a check where it is used: " .. body, function()
+      for _, block in ipairs { 5, 32 } do
+        assert.matches("^test:4: a value was shuffled from a lane that has ended or never existed",
+          support.error_of(run, block, body))
+      end
+    end)
+  end
+
+  it("can be discarded, also after arithmetic", function()
+    for _, block in ipairs { 5, 32 } do
+      assert.are.same({ 15, 14, 12, 9, 5 }, run(block, [[
+        local s = lane
+        for bit = 0, 4 do
+          local other = cuda.shuffle_down(s, 1 << bit)
+          if lane + (1 << bit) <= 5 then s = s + other end
+        end
+        x[lane] = s]]))
+      assert.are.same({ 10, 0, 0, 0, 0 }, run(block, [[
+        local s = 0
+        for _ = 1, lane do s = s + cuda.float32(1) end
+        for bit = 1, 0, -1 do s = s + cuda.shuffle_down(s, 1 << bit) end
+        if lane == 1 then x[1] = s end]]))
+    end
+  end)
+end)
+
 describe("the threads of a Lua kernel", function()
   it("know where they are, from 1", function()
     local out = cuda.zeros({ 4, 6, 8, 6 }, "int32")

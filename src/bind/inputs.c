@@ -13,14 +13,15 @@ static const char *const FROM_NAMES[] = {"argument", "upvalue", "field", NULL};
 typedef enum Expect {
   EXPECT_INTEGER,
   EXPECT_NUMBER,
+  EXPECT_LARGE,
   EXPECT_BOOL,
   EXPECT_BUFFER,
   EXPECT_TABLE,
   EXPECT_CODE,
   EXPECT_SAME
 } Expect;
-static const char *const EXPECT_NAMES[] = {"integer", "number", "bool", "buffer",
-                                           "table",   "code",   "same", NULL};
+static const char *const EXPECT_NAMES[] = {"integer", "number", "large", "bool", "buffer",
+                                           "table",   "code",   "same",  NULL};
 
 typedef struct Step {
   From from;
@@ -127,6 +128,12 @@ static bool is_float(lua_State *L, int index) {
   return lua_type(L, index) == LUA_TNUMBER && !lua_isinteger(L, index);
 }
 
+/* Whether a float with these bits is finite, but infinite as a float32. */
+static bool is_large(int64_t bits) {
+  const int64_t least = 0x47effffff0000000, infinity = 0x7ff0000000000000;
+  return (bits & INT64_MAX) >= least && (bits & INT64_MAX) < infinity;
+}
+
 /* Pops two values. Unlike ==, this tells 1 from 1.0, and takes a NaN for itself. */
 static bool pop_same(lua_State *L) {
   bool same = is_float(L, -1) || is_float(L, -2)
@@ -142,7 +149,11 @@ __attribute__((always_inline)) static inline bool read_value(lua_State *L, int i
                                                              InputValues *values, int64_t **word) {
   switch (step->expect) {
   case EXPECT_INTEGER: *(*word)++ = lua_tointeger(L, index); return lua_isinteger(L, index);
-  case EXPECT_NUMBER: *(*word)++ = float_bits(L, index); return is_float(L, index);
+  case EXPECT_NUMBER:
+  case EXPECT_LARGE: {
+    int64_t bits = *(*word)++ = float_bits(L, index);
+    return is_float(L, index) && is_large(bits) == (step->expect == EXPECT_LARGE);
+  }
   case EXPECT_BOOL: *(*word)++ = lua_toboolean(L, index); return lua_isboolean(L, index);
   case EXPECT_TABLE: return lua_istable(L, index);
   case EXPECT_BUFFER: {

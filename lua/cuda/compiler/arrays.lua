@@ -3,6 +3,7 @@
 -- the array itself exists only in the compiler, so taking a row costs one multiplication.
 
 local Graph = require "cuda.compiler.graph"
+local mixed = require "cuda.compiler.mixed"
 local operators = require "cuda.compiler.operators"
 local types = require "cuda.compiler.types"
 
@@ -24,7 +25,8 @@ local POINTER_TYPES = {}
 function arrays.pointer_type(element)
   if not POINTER_TYPES[element] then
     local target = element == types.bool and "unsigned char" or element.c_name
-    local type = { kind = "pointer", name = target, target = target, c_name = target .. " *" }
+    local type = { kind = "pointer", name = target, element = element, target = target,
+      c_name = target .. " *" }
     POINTER_TYPES[element], type.read_as = type, type
   end
   return POINTER_TYPES[element]
@@ -41,21 +43,39 @@ function arrays.new(element, pointer, offset, shape, strides)
     strides = strides }
 end
 
----@param array cuda.compiler.Array
----@return cuda.compiler.Node[]
-function arrays.parts(array)
-  local parts = { array.pointer, array.offset, table.unpack(array.shape) }
-  return table.move(array.strides, 1, #array.strides, #parts + 1, parts)
+---@param array cuda.compiler.Value
+---@return string
+local function describe(array)
+  return ("a %d-dimensional %s buffer"):format(#array.shape, array.element.name)
 end
 
----@param element cuda.compiler.Type
----@param parts cuda.compiler.Node[]
----@return cuda.compiler.Array
-function arrays.from_parts(element, parts)
-  local rank = (#parts - 2) // 2
-  return arrays.new(element, parts[1], parts[2], { table.unpack(parts, 3, rank + 2) },
-    { table.unpack(parts, rank + 3) })
-end
+---The layout is the description.
+---@type cuda.compiler.Compound
+arrays.compound = {
+  kind = "array",
+
+  layout = function(values)
+    local first = values[1]
+    for _, value in ipairs(values) do
+      local is_alike = value.kind == "array" and value.element == first.element
+      if not is_alike or #value.shape ~= #first.shape then return nil end
+    end
+    return describe(first)
+  end,
+
+  split = function(_, array)
+    local parts = { array.pointer, array.offset, table.unpack(array.shape) }
+    return table.move(array.strides, 1, #array.strides, #parts + 1, parts)
+  end,
+
+  join = function(parts)
+    local rank = (#parts - 2) // 2
+    return arrays.new(parts[1].type.element, parts[1], parts[2],
+      { table.unpack(parts, 3, rank + 2) }, { table.unpack(parts, rank + 3) })
+  end,
+
+  describe = describe,
+}
 
 ---@param graph cuda.compiler.Graph
 ---@param key? cuda.compiler.Value
@@ -65,9 +85,10 @@ local function checked_index(graph, key, size)
   local index = operators.as_number(graph, key)
     or graph:refuse("an index must be an integer, not %s", Graph.describe(key))
   if index.type ~= types.integer then
+    local name = (index.float or index).name
     index = operators.fold(graph, math.tointeger, index)
       or graph:refuse("an index must be an integer, and %s can be a float; use // or math.floor",
-        index.name and ("'%s'"):format(index.name) or "this one")
+        name and ("'%s'"):format(name) or "this one")
   end
   local inside = graph:add("within", types.bool, index, graph:constant(1), size)
   graph:require(inside, { "index ", index, " is out of range 1..", size }).is_promise =
@@ -94,19 +115,19 @@ end
 ---@param element cuda.compiler.Type
 ---@return cuda.compiler.Node
 function arrays.fit(graph, value, element)
-  if not Graph.is_node(value) or (value.type == types.bool) ~= (element == types.bool) then
+  if not Graph.is_scalar(value) or (value.type == types.bool) ~= (element == types.bool) then
     local way_out = element == types.bool and "store a comparison, such as v ~= 0"
-      or Graph.is_node(value) and "write 'c and 1 or 0'" or "store a number"
+      or Graph.is_scalar(value) and "write 'c and 1 or 0'" or "store a number"
     graph:refuse("cannot store %s as %s; %s", Graph.describe(value), element.name, way_out)
   end
   if element.kind == "integer" and value.type ~= element then
     local number = graph:read(value)
     local complaint = " does not fit in " .. element.name
-    value = operators.to_integer(graph, number, "value ", number, complaint)
+    value = operators.to_integer(graph, number, "value ", number.float or number, complaint)
     local least, greatest = graph:constant(element.least), graph:constant(element.greatest)
     graph:check(graph:add("within", types.bool, value, least, greatest), "value ", value, complaint)
   end
-  return graph:convert(value, element)
+  return mixed.convert(graph, value, element, Graph.coerce)
 end
 
 ---@param graph cuda.compiler.Graph
@@ -142,7 +163,9 @@ end
 ---@return cuda.compiler.Value
 local function list_item(graph, list, key)
   local can_pick = Graph.is_node(key) and key.op ~= "constant" and list[1]
-  for _, item in ipairs(list) do can_pick = can_pick and item.type and item.type == list[1].type end
+  for _, item in ipairs(list) do
+    can_pick = can_pick and Graph.is_scalar(item) and types.join(item.type, list[1].type)
+  end
   if not can_pick then
     local index = constant_key(graph, list, key)
     return math.type(index) and list[index] or Graph.NIL
@@ -150,7 +173,7 @@ local function list_item(graph, list, key)
   local index, item = checked_index(graph, key, graph:constant(#list)), list[1]
   for position = 2, #list do
     local matches = operators.of["=="](graph, index, graph:constant(position))
-    item = graph:expression(item.type, "$1 ? $2 : $3", matches, list[position], item)
+    item = mixed.select(graph, matches, list[position], item)
   end
   return item
 end

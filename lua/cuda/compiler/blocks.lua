@@ -49,6 +49,7 @@ local function name_locals(prototype, statements)
       local list = statements[position]
       local last = list[#list]
       if last and last.target == variable.register and not leaves_block(last) then
+        last.sets_local = true
         name(position, #list + 1)
       end
       if position == variable.first then name(position, 1) end

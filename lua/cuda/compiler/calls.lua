@@ -10,6 +10,7 @@ local bytecode = require "cuda.compiler.bytecode"
 local library = require "cuda.compiler.library"
 local loops = require "cuda.compiler.loops"
 local operators = require "cuda.compiler.operators"
+local optionals = require "cuda.compiler.optionals"
 local rules = require "cuda.compiler.rules"
 local types = require "cuda.compiler.types"
 
@@ -20,6 +21,8 @@ local calls = {}
 local STATEMENT_LIMIT = 100000 -- with every call compiled in place
 local CALL_DEPTH_LIMIT = 100
 
+local UPDATES = { ["+"] = true, ["-"] = true, ["*"] = true, ["/"] = true }
+
 ---By kind of statement.
 ---@type table<string, fun(frame: cuda.compiler.Frame, statement: cuda.compiler.Statement)>
 local RUN = {}
@@ -29,6 +32,7 @@ function RUN.refuse(frame, statement) frame.graph:refuse("%s", statement.reason)
 function RUN.name(frame, statement)
   local value = frame.registers[statement.target]
   frame.names[statement.target] = statement.name
+  value = value and value.float or value
   if Graph.is_node(value) and value.op ~= "constant" then
     value.name = value.name or statement.name
   end
@@ -40,34 +44,34 @@ end
 
 function RUN.clear(frame, statement) frame:write(statement.target, statement.count, {}) end
 
----Gives the condition for an optional's being true, or equal to `other`, and what the optional is
----known to be when that holds and when it does not.
----@param graph cuda.compiler.Graph
----@param optional cuda.compiler.Value
----@param other? cuda.compiler.Value
----@return cuda.compiler.Value condition
----@return cuda.compiler.Value if_true
----@return cuda.compiler.Value? if_false
-local function test_optional(graph, optional, other)
-  local present, value = optional.present, optional.value
-  if other and other.kind == "nil" then
-    return operators.of["not"](graph, present), Graph.NIL, value
-  elseif not other and value.type ~= types.bool then
-    return present, value, Graph.NIL
-  end
-  local holds = other and operators.of["=="](graph, value, other) or value
-  return graph:expression(types.bool, "$1 && $2", present, holds), value
+---In `s = s + x[i]`, a Lua number in `s` may be the start of a total; see totals.lua.
+---@param frame cuda.compiler.Frame
+---@param statement cuda.compiler.Statement
+---@return table? update what is remembered of the statement, if it is such a one
+local function find_update(frame, statement)
+  local target = statement.target
+  local is_update = statement.sets_local and UPDATES[statement.operator]
+    and (statement[1] == target or statement[2] == target)
+  local type = is_update and frame.registers[target].type
+  if not (type and type.is_lua_number) then return nil end
+  frame.memory[statement] = frame.memory[statement] or {}
+  return frame.memory[statement]
 end
 
 function RUN.operate(frame, statement)
+  local graph, registers, target = frame.graph, frame.registers, assert(statement.target)
   local first = frame:operand(statement[1], statement.operator == "not")
   if first.kind == "optional" then
-    local truth = test_optional(frame.graph, first)
-    frame.registers[statement.target] = operators.of["not"](frame.graph, truth)
+    registers[target] = operators.of["not"](graph, (optionals.test(graph, first)))
     return
   end
-  local operator = operators.of[statement.operator]
-  frame.registers[statement.target] = operator(frame.graph, frame:operands(statement))
+  local update = find_update(frame, statement)
+  if update and update.is_wide then
+    registers[target] = operators.unify(graph, types.float64, registers[target])
+  end
+  local result = operators.of[statement.operator](graph, frame:operands(statement))
+  if update and result.type == types.float32 then (result.float or result).update = update end
+  registers[target] = result
 end
 
 function RUN.concatenate(frame, statement)
@@ -118,7 +122,7 @@ function RUN.branch(frame, statement)
   local first = frame:operand(statement[1], true)
   if first.kind == "optional" and (statement.operator == "truth" or statement.operator == "==") then
     local condition, if_true, if_false =
-      test_optional(frame.graph, first, statement[2] and frame:operand(statement[2]))
+      optionals.test(frame.graph, first, statement[2] and frame:operand(statement[2]))
     frame:branch(statement, condition, first, if_true, if_false)
     return
   end

@@ -131,8 +131,6 @@ for op, template in pairs { shift_left = "$1 << $2", shift_right = "$1 >> $2" } 
   end
 end
 
-local EXACT = { float = { -1 << 24, 1 << 24 }, double = { -1 << 53, 1 << 53 } }
-
 for op, symbol in pairs { less = "<", less_equal = "<=", equal = "==" } do
   local template = ("$1 %s $2"):format(symbol)
   WRITE[op] = function(node)
@@ -142,7 +140,7 @@ for op, symbol in pairs { less = "<", less_equal = "<=", equal = "==" } do
     local of_floats = op == "less" and "lua::less($1, $2)" or template
     if not integer then return fill(of_floats, node), "bool" end
     for _, float in ipairs { c_type(other), "double" } do
-      if intervals.inside(integer, EXACT[float]) then
+      if intervals.inside(integer, intervals.EXACT[float]) then
         return fill(of_floats, node, float), "bool"
       end
     end
@@ -153,6 +151,13 @@ for op, symbol in pairs { less = "<", less_equal = "<=", equal = "==" } do
 end
 
 WRITE["not"] = function(node) return fill("!$1", node), "bool" end
+
+function WRITE.select(node)
+  local type = c_type(node)
+  return fill("$1 ? $2 : $3", node, function(argument)
+    return argument.type == types.bool and "bool" or type
+  end), type
+end
 
 function WRITE.within(node)
   local value, least, greatest = table.unpack(node.operand_ranges)

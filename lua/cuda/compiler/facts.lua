@@ -165,6 +165,7 @@ local SLACKS = { less = -1, less_equal = 0 }
 function Facts:truth(condition)
   local op, a, b = condition.op, condition[1], condition[2]
   if op == "constant" then return condition.value end
+  if condition.is_plain then return self:truth(condition[3]) end
   if op == "not" then
     local truth = self:truth(a)
     if truth ~= nil then return not truth end

@@ -52,7 +52,6 @@ function Frame.new(pass, closure, code, memory, arguments, caller)
   return frame
 end
 
----An optional can be tested, copied, passed to a Lua function and returned, and nothing else.
 ---@param operand cuda.compiler.Operand
 ---@param may_be_optional? any
 ---@return cuda.compiler.Value

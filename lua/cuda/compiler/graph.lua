@@ -28,7 +28,11 @@ local types = require "cuda.compiler.types"
 ---@field writes? boolean through the pointer that is its first operand
 ---@field is_atomic? boolean
 ---@field block? cuda.compiler.Block of a phi
+---@field lessons? cuda.compiler.Lessons likewise
 ---@field variable? any likewise
+---@field is_implied? boolean it is a conversion that the function does not ask for by name
+---@field update? table it updates a local that held a Lua number; `is_wide` makes that a float64
+---@field source_lane? string of a shuffle: C++ for the lane that it reads, from its second operand
 ---@field size_along? integer the axis, if it is the size of the launch
 ---@field from_other_threads? boolean other threads have a hand in its value
 ---
@@ -58,12 +62,14 @@ local types = require "cuda.compiler.types"
 ---@field is_written? boolean of a pointer to a buffer or an array
 ---@field may_wrap? boolean it may pass the ends of 64 bits
 ---@field truth? boolean a condition's value, if that is certain
+---@field is_plain? boolean a pick's two results are equal
 ---@field is_proven? boolean a check cannot fail
 ---@field uses? integer
 ---@field spelling? string how the C++ refers to it
 
 ---What a Lua variable holds during compilation. Only a "node" exists on the device; the other kinds
----are "array", "list" (a shape), "text", "function", "table", "nil", "optional" and "unusable".
+---are "list" (a shape), "text", "function", "table", "nil", "unusable", and the compound ones of
+---merge.lua: "array", "optional" and "mixed".
 ---@alias cuda.compiler.Value table
 
 ---@class cuda.compiler.Edge
@@ -120,6 +126,18 @@ end
 ---@return boolean
 function Graph.is_node(value) return value ~= nil and value.kind == "node" end
 
+---Whether a value is a number or a boolean, and so has a `type`.
+---@param value? cuda.compiler.Value
+---@return boolean
+function Graph.is_scalar(value) return value ~= nil and value.type ~= nil end
+
+---Whether a node's value is that of one of its operands, but for rounding.
+---@param node cuda.compiler.Node
+---@return boolean
+function Graph.passes_value_on(node)
+  return node.op == "phi" or node.op == "select" or node.is_implied == true
+end
+
 local NOUNS = { array = "a buffer", list = "a table", text = "a string", ["nil"] = "nil" }
 
 ---A value's kind, in the words of an error message.
@@ -127,7 +145,7 @@ local NOUNS = { array = "a buffer", list = "a table", text = "a string", ["nil"]
 ---@return string
 function Graph.describe(value)
   if not value then return "no value" end
-  if value.kind == "node" then return value.type == types.bool and "a boolean" or "a number" end
+  if Graph.is_scalar(value) then return value.type == types.bool and "a boolean" or "a number" end
   local noun = NOUNS[value.kind] or ("a " .. value.kind)
   return value.name and ("%s ('%s')"):format(noun, value.name) or noun
 end
@@ -190,6 +208,24 @@ function Graph:start_block()
   return self.block
 end
 
+---Goes through a finished graph, so that nodes can be added before each node, and at the end of
+---each block.
+---@param before_node fun(node: cuda.compiler.Node)
+---@param at_end fun(block: cuda.compiler.Block)
+function Graph:revise(before_node, at_end)
+  for _, block in ipairs(self.blocks) do
+    local nodes = block.nodes
+    self.block, block.nodes = block, {}
+    for _, node in ipairs(nodes) do
+      self.place = node.place
+      before_node(node)
+      table.insert(block.nodes, node)
+    end
+    self.place = block.place
+    at_end(block)
+  end
+end
+
 ---Adds an operation to the current block.
 ---@param op string
 ---@param type? cuda.compiler.Type
@@ -223,6 +259,26 @@ function Graph:effect(type, code, ...)
   return node
 end
 
+---`a and b`, of two conditions.
+---@param a cuda.compiler.Node
+---@param b cuda.compiler.Node
+---@return cuda.compiler.Node
+function Graph:both(a, b)
+  if a == b or b.value == true then return a end
+  return a.value == true and b or self:expression(types.bool, "$1 && $2", a, b)
+end
+
+---One of two nodes of the same type.
+---@param condition cuda.compiler.Node
+---@param if_true cuda.compiler.Node
+---@param if_false cuda.compiler.Node
+---@return cuda.compiler.Node
+function Graph:select(condition, if_true, if_false)
+  if condition.op == "constant" then return condition.value and if_true or if_false end
+  if if_true == if_false then return if_true end
+  return self:add("select", if_true.type, condition, if_true, if_false)
+end
+
 ---The value of a Lua constant. Equal constants are the same object, and belong to no block.
 ---@param value number|boolean|string|nil
 ---@param type? cuda.compiler.Type by default Lua's own
@@ -251,6 +307,17 @@ function Graph:convert(node, type)
     return self:constant(value * 1.0, type)
   end
   return self:add("convert", type, node)
+end
+
+---Converts a number to the type that it meets, in which it must not overflow.
+---@param node cuda.compiler.Node
+---@param type cuda.compiler.Type
+---@return cuda.compiler.Node
+function Graph:coerce(node, type)
+  local overflows = node.type == types.large_number and type.overflows_at
+  local converted = overflows and self:add("convert", type, node) or self:convert(node, type)
+  if converted ~= node and converted.op == "convert" then converted.is_implied = true end
+  return converted
 end
 
 ---A value as Lua's operators see it: a uint8 as an integer, a float16 as a float32.

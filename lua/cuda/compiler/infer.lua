@@ -1,12 +1,14 @@
 -- Builds the typed graph of a whole function, from its arguments to its results. It makes passes
--- until the guesses about what its loops change all hold.
+-- until the guesses about what its loops change all hold, and its totals are wide enough.
 
 local Graph = require "cuda.compiler.graph"
 local Inputs = require "cuda.compiler.inputs"
 local arrays = require "cuda.compiler.arrays"
 local calls = require "cuda.compiler.calls"
+local mixed = require "cuda.compiler.mixed"
 local native = require "cuda.native"
 local rules = require "cuda.compiler.rules"
+local totals = require "cuda.compiler.totals"
 local types = require "cuda.compiler.types"
 
 ---@param graph cuda.compiler.Graph
@@ -35,17 +37,17 @@ local function finish(graph, results)
       end
     end
     results = {}
-  elseif graph.request.result and Graph.is_node(results[1]) then
+  elseif graph.request.result and Graph.is_scalar(results[1]) then
     results = { arrays.fit(graph, results[1], types.named[graph.request.result]) }
   end
   for index, result in ipairs(results) do
     if result.kind == "unusable" or result.kind == "optional" then
       graph:refuse("the function returns %s on one path and %s on another",
         result.first or Graph.describe(result.value), result.second or "nil")
-    elseif not Graph.is_node(result) then
+    elseif not Graph.is_scalar(result) then
       graph:refuse("the function must return numbers or booleans, not %s", Graph.describe(result))
     end
-    graph.results[index] = result.type
+    results[index], graph.results[index] = mixed.settle(graph, result), result.type
   end
   if graph.block then graph.block.results, graph.block.place = results, graph.place end
 end
@@ -67,7 +69,7 @@ return function(fn, request)
     local finished, results = pcall(calls.compile, pass, memory, root, arguments)
     if finished and pass.is_final then
       finish(graph, results)
-      return graph
+      if not totals.widen(graph) then return graph end
     elseif results == Inputs.PINNED then
       memory = {} -- with more constants, fewer paths may be taken
     elseif not finished then

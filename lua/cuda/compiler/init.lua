@@ -9,6 +9,8 @@
 --   threads    ends those that only fill up the last blocks of a launch
 --   simplify   removes operations that are repeated or unused
 --   ranges     bounds each integer, to drop checks that cannot fail and to use 32 bits
+--   overflow   checks the Lua numbers that meet a narrower float
+--   lanes      checks the values that come of shuffles
 --   effects    finds the buffers that are written, and the loops that wait for other threads
 --   emit       writes the C++, which runtime.cuh supports
 
@@ -16,6 +18,9 @@ local Graph = require "cuda.compiler.graph"
 local effects = require "cuda.compiler.effects"
 local emit = require "cuda.compiler.emit"
 local infer = require "cuda.compiler.infer"
+local lanes = require "cuda.compiler.lanes"
+local mixed = require "cuda.compiler.mixed"
+local overflow = require "cuda.compiler.overflow"
 local ranges = require "cuda.compiler.ranges"
 local rules = require "cuda.compiler.rules"
 local simplify = require "cuda.compiler.simplify"
@@ -75,8 +80,14 @@ function compiler.translate(fn, request)
   if request.arguments and not graph.works_together then threads.end_spare(graph) end
   simplify.share_repeated(graph)
   local assumptions = ranges(graph)
-  effects(graph)
+  simplify.decide_picks(graph)
   simplify.remove_unused(graph)
+  if request.checks ~= false then
+    overflow(graph)
+    if graph.works_together then lanes(graph) end
+    simplify.remove_unused(graph)
+  end
+  effects(graph)
   local results = {}
   for index, result in ipairs(graph.results) do results[index] = result.name end
   return {
@@ -105,14 +116,14 @@ function compiler.intrinsic(name, rule)
   return rules.device_only(name, function(graph, ...)
     local arguments, names = { ... }, {}
     for index, argument in ipairs(arguments) do
-      if not Graph.is_node(argument) then
+      if not Graph.is_scalar(argument) then
         graph:bad_argument(index, name, "number or boolean", argument)
       end
-      names[index] = argument.type.name
+      arguments[index], names[index] = mixed.settle(graph, argument), argument.type.name
     end
     local result, code = rule(table.unpack(names))
     if not result then graph:refuse("%s", code) end
-    return graph:expression(types.named[result], code, ...)
+    return graph:expression(types.named[result], code, table.unpack(arguments))
   end)
 end
 

@@ -12,8 +12,8 @@ local types = require "cuda.compiler.types"
 ---@field parent integer the input that it is fetched from; 0 is the compiled function
 ---@field from "argument"|"upvalue"|"field"
 ---@field key any
----@field expect "integer"|"number"|"bool"|"buffer"|"table"|"code"|"same" `code` is any closure of
----the function in `value`; `same` is `value` itself
+---@field expect "integer"|"number"|"large"|"bool"|"buffer"|"table"|"code"|"same" `large` is
+---types.large_number; `code` is any closure of the function in `value`; `same` is `value` itself
 ---@field value? any
 ---@field name string
 ---@field dtype? string a buffer's; its words are its address, its shape and then its strides
@@ -121,7 +121,7 @@ end
 local function classify(self, input, path, value, is_constant)
   local scalar, kind = types.of(value), type(value)
   if scalar and not is_constant and not self.pinned[path] then
-    input.expect = scalar.name
+    input.expect = scalar == types.large_number and "large" or scalar.name
     local node = add_word(self, scalar, input.name, path)
     node.is_small_now = scalar == types.integer and -Graph.SMALL < value and value < Graph.SMALL
     return node
@@ -239,10 +239,10 @@ end
 
 ---The Lua value of a number that must be known now, such as the size of a shared array. If it comes
 ---from inputs, they become constants, to be compared at each launch, and inference starts again.
----@param node cuda.compiler.Node
+---@param node cuda.compiler.Value
 ---@return any value nil if it is known only on the device
 function Inputs:known(node)
-  if pin_sources(self, node, {}) then error(Inputs.PINNED) end
+  if pin_sources(self, node.float or node, {}) then error(Inputs.PINNED) end
   return node.value
 end
 

@@ -14,6 +14,10 @@ intervals.ANY = { MIN, MAX }
 ---@type cuda.compiler.Range
 intervals.INT32 = { -0x80000000, 0x7fffffff }
 
+---The integers that a C++ float holds with no gap.
+---@type table<string, cuda.compiler.Range>
+intervals.EXACT = { float = { -1 << 24, 1 << 24 }, double = { -1 << 53, 1 << 53 } }
+
 ---@param inner cuda.compiler.Range
 ---@param outer cuda.compiler.Range
 ---@return boolean
@@ -96,6 +100,7 @@ intervals.of = {
   abs = function(a) return spanning(max(0, a[1]), magnitude(a)) end,
   ["or"] = as_many_bits,
   xor = as_many_bits,
+  select = function(_, a, b) return intervals.union(a, b) end,
 
   ["and"] = function(a, b)
     if a[1] < 0 and b[1] < 0 then return as_many_bits(a, b) end

@@ -6,6 +6,7 @@ local arrays = require "cuda.compiler.arrays"
 local check = require "cuda.check"
 local conversions = require "cuda.compiler.conversions"
 local library = require "cuda.compiler.library"
+local mixed = require "cuda.compiler.mixed"
 local native = require "cuda.native"
 local operators = require "cuda.compiler.operators"
 local rules = require "cuda.compiler.rules"
@@ -149,21 +150,22 @@ end
 define_for_kernels("threadfence", function(graph) graph:effect(nil, "__threadfence()") end)
 
 for name, shuffle in pairs {
-  shuffle = { "__shfl_sync", least = 1 },
-  shuffle_up = { "__shfl_up_sync", least = 0 },
-  shuffle_down = { "__shfl_down_sync", least = 0 },
-  shuffle_xor = { "__shfl_xor_sync", least = 0 },
+  shuffle = { "__shfl_sync", least = 1, source = "$2" },
+  shuffle_up = { "__shfl_up_sync", least = 0, source = "lua::lane() - $2" },
+  shuffle_down = { "__shfl_down_sync", least = 0, source = "lua::lane() + $2" },
+  shuffle_xor = { "__shfl_xor_sync", least = 0, source = "lua::lane() ^ $2" },
 } do
   define_for_blocks(name, function(graph, value, lane)
-    if not Graph.is_node(value) then graph:bad_argument(1, name, "number or boolean", value) end
+    if not Graph.is_scalar(value) then graph:bad_argument(1, name, "number or boolean", value) end
     lane = integer(graph, lane, 2, name)
     local least, greatest = graph:constant(shuffle.least), graph:constant(shuffle.least + 31)
     graph:check(graph:add("within", BOOL, lane, least, greatest),
       ("bad argument #2 to '%s' ("):format(name), lane,
       (" is out of range %d..%d)"):format(least.value, greatest.value))
-    value = graph:read(value)
+    value = graph:read(mixed.settle(graph, value))
     local node = graph:add("shuffle", value.type, value, operators.of["-"](graph, lane, least))
     node.code, node.has_effect, node.from_other_threads = shuffle[1], true, true
+    node.source_lane = shuffle.source
     return node
   end)
 end
@@ -218,10 +220,10 @@ end
 
 for name, convert in pairs(conversions) do
   define_everywhere(name, convert, function(graph, value)
-    if not Graph.is_node(value) then graph:bad_argument(1, name, "number or boolean", value) end
+    if not Graph.is_scalar(value) then graph:bad_argument(1, name, "number or boolean", value) end
     local type = types.named[name]
     local folded = type.kind ~= "float" and operators.fold(graph, convert, value)
-    return graph:convert(folded or value, type)
+    return mixed.convert(graph, folded or value, type, Graph.convert)
   end)
 end
 

@@ -2,6 +2,7 @@
 
 local Graph = require "cuda.compiler.graph"
 local cpp = require "cuda.compiler.cpp"
+local mixed = require "cuda.compiler.mixed"
 local operators = require "cuda.compiler.operators"
 local rules = require "cuda.compiler.rules"
 local types = require "cuda.compiler.types"
@@ -16,7 +17,7 @@ local PRINTF_ARGUMENT_LIMIT = 32
 ---@param value? cuda.compiler.Value
 ---@param position integer
 ---@param name string the function's
----@return cuda.compiler.Node
+---@return cuda.compiler.Value
 function library.number(graph, value, position, name)
   return operators.as_number(graph, value) or graph:bad_argument(position, name, "number", value)
 end
@@ -66,15 +67,17 @@ end
 ---@param graph cuda.compiler.Graph
 ---@param code string
 ---@param fn function
----@param x cuda.compiler.Node
+---@param x cuda.compiler.Value
 ---@return cuda.compiler.Node
 local function round(graph, code, fn, x)
   if x.type == INTEGER then return x end
   local folded = operators.fold(graph, fn, x)
   if folded and folded.type == INTEGER then return folded end
-  graph:check(graph:expression(BOOL, "lua::fits_integer($1)", x),
-    "number ", x, " has no integer representation")
-  return graph:expression(INTEGER, code, x)
+  return mixed.round(graph, x, function(float)
+    graph:check(graph:expression(BOOL, "lua::fits_integer($1)", float),
+      "number ", float, " has no integer representation")
+    return graph:expression(INTEGER, code, float)
+  end)
 end
 
 for _, name in ipairs { "floor", "ceil" } do
@@ -88,21 +91,18 @@ rules.of[math.modf] = function(graph, x)
   x = library.number(graph, x, 1, "modf")
   if x.type == INTEGER then return x, graph:constant(0.0) end
   local whole = round(graph, "lua::to_integer($1)", math.modf, x)
-  return whole, graph:expression(x.type, "$1 - trunc($1)", x)
+  return whole, graph:expression(x.type, "$1 - trunc($1)", x.float or x)
 end
 
 define_math("tointeger", 1, 1, operators.to_integer)
 
 define_math("abs", 1, 1, function(graph, x)
-  if x.type == INTEGER then return graph:add("abs", INTEGER, x) end
-  return graph:expression(x.type, "fabs($1)", x)
+  return operators.arithmetic(graph, { integer = "abs", float = "fabs($1)" }, x)
 end)
 
 define_math("fmod", 2, 2, function(graph, a, b)
-  a, b = operators.unify(graph, INTEGER, a, b)
-  if a.type ~= INTEGER then return graph:expression(a.type, "fmod($1, $2)", a, b) end
-  operators.check_not_zero(graph, b, "bad argument #2 to 'fmod' (zero)")
-  return graph:add("remainder", INTEGER, a, b)
+  return operators.arithmetic(graph, { integer = "remainder", float = "fmod($1, $2)",
+    zero_complaint = "bad argument #2 to 'fmod' (zero)" }, a, b)
 end)
 
 define_math("ult", 2, 2, function(graph, a, b)
@@ -110,17 +110,35 @@ define_math("ult", 2, 2, function(graph, a, b)
     operators.to_integer(graph, a), operators.to_integer(graph, b))
 end)
 
--- As in Lua, a later argument wins only if it compares better, which a NaN never does.
-for name, test in pairs { min = "lua::less($2, $1)", max = "lua::less($1, $2)" } do
+---As in Lua, a later argument wins only if it compares better, which a NaN never does.
+---@param graph cuda.compiler.Graph
+---@param name "min"|"max"
+---@param best cuda.compiler.Value
+---@param other cuda.compiler.Value
+---@return cuda.compiler.Value
+local function better(graph, name, best, other)
+  ---@param a cuda.compiler.Value
+  ---@param b cuda.compiler.Value
+  ---@return cuda.compiler.Node
+  local function loses(a, b)
+    if name == "min" then a, b = b, a end
+    return operators.of["<"](graph, a, b)
+  end
+
+  local a, b = operators.unify(graph, INTEGER, best, other)
+  if a.type == INTEGER then return graph:add(name, INTEGER, a, b) end
+  -- Rounding keeps the order, so the float needs no exact comparison.
+  local float = graph:select(loses(a, b), b, a)
+  return mixed.keep_kind(graph, float, loses(best, other), other, best)
+end
+
+for _, name in ipairs { "min", "max" } do
   local fn = math[name]
   rules.of[fn] = function(graph, first, ...)
     local best = library.number(graph, first, 1, name)
     for index, value in ipairs { ... } do
-      local a, b = operators.unify(graph, INTEGER, best,
-        library.number(graph, value, index + 1, name))
-      best = operators.fold(graph, fn, a, b)
-        or a.type == INTEGER and graph:add(name, INTEGER, a, b)
-        or graph:expression(a.type, test .. " ? $2 : $1", a, b)
+      local other = library.number(graph, value, index + 1, name)
+      best = operators.fold(graph, fn, best, other) or better(graph, name, best, other)
     end
     return best
   end
@@ -156,7 +174,7 @@ end
 ---@param value? cuda.compiler.Value
 ---@return cuda.compiler.Value
 local function to_text(graph, value)
-  value = value or Graph.NIL
+  value = mixed.settle(graph, value or Graph.NIL)
   if value.kind == "text" then return value end
   if value.kind == "nil" then return graph:constant("nil") end
   if value.kind ~= "node" then

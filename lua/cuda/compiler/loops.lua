@@ -2,6 +2,7 @@
 -- limit, and a float loop adds its step up as it goes.
 
 local Graph = require "cuda.compiler.graph"
+local mixed = require "cuda.compiler.mixed"
 local operators = require "cuda.compiler.operators"
 local types = require "cuda.compiler.types"
 
@@ -15,9 +16,7 @@ local less, less_equal, negation = operators.of["<"], operators.of["<="], operat
 ---@param downward cuda.compiler.Node
 ---@return cuda.compiler.Node
 local function by_direction(graph, step, upward, downward)
-  local rises = less(graph, graph:constant(0), step)
-  if rises.op == "constant" then return rises.value and upward or downward end
-  return graph:expression(types.bool, "$1 ? $2 : $3", rises, upward, downward)
+  return graph:select(less(graph, graph:constant(0), step), upward, downward)
 end
 
 ---@param graph cuda.compiler.Graph
@@ -25,8 +24,8 @@ end
 ---@param role string
 ---@return cuda.compiler.Node
 local function number(graph, value, role)
-  return operators.as_number(graph, value)
-    or graph:refuse("'for' %s must be a number, not %s", role, Graph.describe(value))
+  return mixed.settle(graph, operators.as_number(graph, value)
+    or graph:refuse("'for' %s must be a number, not %s", role, Graph.describe(value)))
 end
 
 ---@param graph cuda.compiler.Graph

@@ -1,78 +1,97 @@
--- What a variable holds where paths meet.
+-- What a variable holds where paths meet. Nodes meet in a phi, and compound values part by part.
 --
 -- A loop's top is compiled before its body, and so before what the body sends back is known. The
 -- first guess is that nothing changes. When an edge that arrives late proves a guess wrong, the
--- block's `lessons` record the wider type, and inference makes another pass. Types only ever widen,
--- so the passes end.
---
--- A number or boolean that is nil on some paths is an "optional": two nodes, `present` and `value`.
+-- block's `lessons` record the value that it brought, and inference makes another pass, which
+-- leaves room for a value like it. Types only ever widen, so the passes end.
 
 local Graph = require "cuda.compiler.graph"
 local arrays = require "cuda.compiler.arrays"
+local mixed = require "cuda.compiler.mixed"
+local optionals = require "cuda.compiler.optionals"
 local types = require "cuda.compiler.types"
 
 local merge = {}
 
----By variable: the type that its phi needs, an unusable value, or that it is an optional.
----@alias cuda.compiler.Lessons table<any, table>
+---By variable, or part of one: samples of the values that late edges bring. They belong to an
+---earlier pass, so only their kinds and types mean anything.
+---@alias cuda.compiler.Lessons table<any, cuda.compiler.Value[]>
+
+---A kind of value that exists only in the compiler, and is made of other values. To add one, give
+---it these functions and list it in COMPOUNDS.
+---
+---A layout is what the kind's values must have in common to share a variable, such as an array's
+---dtype and rank. It is anything but nil, and equal layouts are `==`.
+---@class cuda.compiler.Compound
+---@field kind string that of its values
+---@field layout fun(values: cuda.compiler.Value[]): any the narrowest that holds all the values,
+---which may be of other kinds; nil if there is none, or if they need none
+---@field split fun(graph: cuda.compiler.Graph, value: cuda.compiler.Value, layout: any): table the
+---list of a value's parts in that layout, which may be compound too; it can add nodes
+---@field join fun(parts: cuda.compiler.Value[], layout: any): cuda.compiler.Value
+---@field describe fun(value: cuda.compiler.Value): string enough to tell two layouts apart
+
+---@type cuda.compiler.Compound[]
+local COMPOUNDS = { arrays.compound, optionals.compound, mixed.compound }
+
+---@param values cuda.compiler.Value[]
+---@return cuda.compiler.Compound?
+---@return any layout
+local function find_compound(values)
+  for _, compound in ipairs(COMPOUNDS) do
+    local layout = compound.layout(values)
+    if layout ~= nil then return compound, layout end
+  end
+end
+
+---@param values cuda.compiler.Value[]
+---@return cuda.compiler.Type? type that of a phi, if they are nodes and one can hold them all
+local function find_type(values)
+  local type = values[1].type
+  for _, value in ipairs(values) do
+    type = type and Graph.is_node(value) and types.join(type, value.type) or nil
+  end
+  return type
+end
+
+---@param values cuda.compiler.Value[]
+---@return boolean
+local function are_same(values)
+  for _, value in ipairs(values) do
+    if value ~= values[1] and (value.kind ~= "nil" or values[1].kind ~= "nil") then return false end
+  end
+  return true
+end
 
 ---@param value cuda.compiler.Value
 ---@return string
-local function kind_of(value)
-  if value.kind ~= "array" then return Graph.describe(value.present and value.value or value) end
-  return ("a %d-dimensional %s buffer"):format(#value.shape, value.element.name)
+local function describe(value)
+  for _, compound in ipairs(COMPOUNDS) do
+    if compound.kind == value.kind then return compound.describe(value) end
+  end
+  return Graph.describe(value)
 end
 
 ---Stands for values that no one type holds. That is an error only if the variable is read again.
----@param a cuda.compiler.Value
----@param b cuda.compiler.Value
----@return cuda.compiler.Value
-local function unusable(a, b)
-  if a.kind == "unusable" or b.kind == "unusable" then return a.kind == "unusable" and a or b end
-  local first, second = kind_of(a), kind_of(b)
-  return { kind = "unusable", first = first, second = first == second and "a different one"
-    or second }
-end
-
----@param a cuda.compiler.Value
----@param b cuda.compiler.Value
----@return boolean
-local function compatible(a, b)
-  if a == b then return true end
-  if a.kind ~= b.kind then return false end
-  if a.kind == "node" then return types.join(a.type, b.type) ~= nil end
-  if a.kind == "array" then return a.element == b.element and #a.shape == #b.shape end
-  return a.kind == "nil"
-end
-
----@param value cuda.compiler.Value
----@return cuda.compiler.Node?
-local function payload(value)
-  return value.kind == "optional" and value.value or value.kind == "node" and value or nil
-end
-
----If it takes an optional to hold all of `values`, returns what that holds in place of nil.
 ---@param values cuda.compiler.Value[]
----@param lesson? table
----@return 0|false|nil
-local function filler_for(values, lesson)
-  local sample, may_be_nil = nil, false
+---@return cuda.compiler.Value
+local function unusable(values)
+  local first, other = values[1], nil
   for _, value in ipairs(values) do
-    if value.kind ~= "nil" and not payload(value) then return nil end
-    sample, may_be_nil = sample or payload(value), may_be_nil or value.kind ~= "node"
+    if value.kind == "unusable" then return value end
+    local pair = { first, value }
+    other = other or not (are_same(pair) or find_type(pair) or find_compound(pair)) and value
   end
-  if lesson and lesson.kind == "optional" then return lesson.filler end
-  if sample and may_be_nil then return sample.type ~= types.bool and 0 end
+  local one, another = describe(first), describe(other or values[#values])
+  return { kind = "unusable", first = one, second = one == another and "a different one" or another }
 end
 
----@param graph cuda.compiler.Graph
----@param value cuda.compiler.Value
----@param filler 0|false
----@return cuda.compiler.Value present
----@return cuda.compiler.Value value
-local function optional_parts(graph, value, filler)
-  if value.kind == "optional" then return value.present, value.value end
-  return graph:constant(value.kind == "node"), payload(value) or graph:constant(filler)
+---@param variable any
+---@param compound cuda.compiler.Compound
+---@param index integer
+---@return string
+local function part_of(variable, compound, index)
+  return variable .. "/" .. compound.kind .. index
 end
 
 ---@param graph cuda.compiler.Graph
@@ -80,17 +99,25 @@ end
 ---@param variable any
 ---@param values cuda.compiler.Value[]
 ---@param name? string
----@param filler 0|false
+---@param compound cuda.compiler.Compound
+---@param layout any
 ---@return cuda.compiler.Value
-local function merge_optional(graph, lessons, variable, values, name, filler)
-  local presences, payloads = {}, {}
+local function merge_parts(graph, lessons, variable, values, name, compound, layout)
+  local block, incoming, parts = assert(graph.block), {}, {}
   for entry, value in ipairs(values) do
-    presences[entry], payloads[entry] = optional_parts(graph, value, filler)
+    graph.block = block.entries[entry].from
+    incoming[entry] = compound.split(graph, value, layout)
   end
-  local value = merge.values(graph, lessons, variable .. "/value", payloads, name)
-  if value.kind == "unusable" then return value end
-  return { kind = "optional", value = value,
-    present = merge.values(graph, lessons, variable .. "/present", presences) }
+  graph.block = block
+  for index in ipairs(incoming[1]) do
+    local choices = {}
+    for entry, list in ipairs(incoming) do choices[entry] = list[index] end
+    parts[index] = merge.values(graph, lessons, part_of(variable, compound, index), choices, name)
+    if parts[index].kind == "unusable" then return parts[index] end
+  end
+  local merged = compound.join(parts, layout)
+  merged.layout = layout
+  return merged
 end
 
 ---The value of a variable at the top of the current block.
@@ -101,37 +128,34 @@ end
 ---@param name? string
 ---@return cuda.compiler.Value
 function merge.values(graph, lessons, variable, values, name)
-  local first, lesson, differ = values[1], lessons[variable], false
-  if lesson and lesson.kind == "unusable" then return lesson end
-  local filler = filler_for(values, lesson)
-  if filler ~= nil then return merge_optional(graph, lessons, variable, values, name, filler) end
-  for _, value in ipairs(values) do
-    if not compatible(first, value) then return unusable(first, value) end
-    differ = differ or value ~= first
-  end
-  if not differ and next(lessons) == nil then return first end
+  local samples = lessons[variable]
+  local is_fixed = not samples and are_same(values)
+  if is_fixed and (next(lessons) == nil or Graph.is_node(values[1])) then return values[1] end
 
-  if first.kind == "array" then
-    local parts, incoming = {}, {}
-    for entry, array in ipairs(values) do incoming[entry] = arrays.parts(array) end
-    for index in ipairs(incoming[1]) do
-      local choices = {}
-      for entry, list in ipairs(incoming) do choices[entry] = list[index] end
-      parts[index] = merge.values(graph, lessons, variable .. "/" .. index, choices, name)
-    end
-    return arrays.from_parts(first.element, parts)
-  end
-  if first.kind ~= "node" or not (differ or lesson) then return first end
+  local all = { table.unpack(values) }
+  if samples then table.move(samples, 1, #samples, #all + 1, all) end
+  local compound, layout = find_compound(all)
+  if compound then return merge_parts(graph, lessons, variable, values, name, compound, layout) end
+  if is_fixed then return values[1] end
 
-  local type = lesson and types.join(lesson, first.type) or first.type
-  for _, value in ipairs(values) do type = assert(types.join(type, value.type)) end
-  local phi = { kind = "node", op = "phi", type = type, block = graph.block, variable = variable,
-    name = name, table.unpack(values) }
+  local type = find_type(all)
+  if not type then return unusable(all) end
+  local phi = { kind = "node", op = "phi", type = type, block = graph.block, lessons = lessons,
+    variable = variable, name = name, table.unpack(values) }
   table.insert(graph.block.phis, phi)
   return phi
 end
 
----Adds the value that a late edge brings to a block that is already compiled.
+---Has the next pass leave room in a variable for a value like `sample`.
+---@param lessons cuda.compiler.Lessons
+---@param variable any
+---@param sample cuda.compiler.Value
+function merge.learn(lessons, variable, sample)
+  lessons[variable] = lessons[variable] or {}
+  table.insert(lessons[variable], sample)
+end
+
+---Adds the value that a late edge brings, from the current block to one that is already compiled.
 ---@param graph cuda.compiler.Graph
 ---@param block cuda.compiler.Block
 ---@param lessons cuda.compiler.Lessons
@@ -141,43 +165,26 @@ end
 ---@return boolean fits false if the block must be compiled again
 function merge.late_value(graph, block, lessons, variable, assumed, value)
   if assumed.kind == "unusable" then return true end
-  local lesson, filler = lessons[variable], filler_for { assumed, value }
-  if lesson and lesson.kind == "unusable" then return false end
-  if filler ~= nil and assumed.kind == "optional" then
-    local present, held = optional_parts(graph, value, filler)
-    local fits = merge.late_value(graph, block, lessons, variable .. "/value", assumed.value, held)
-    return merge.late_value(graph, block, lessons, variable .. "/present", assumed.present, present)
-      and fits
-  elseif filler ~= nil then
-    lessons[variable] = { kind = "optional", filler = filler }
-    return false
-  end
-  if not compatible(assumed, value) then
-    lessons[variable] = unusable(assumed, value)
-    return false
-  end
-
-  if assumed.kind == "array" then
-    local fits, parts = true, arrays.parts(value)
-    for index, part in ipairs(arrays.parts(assumed)) do
-      fits = merge.late_value(graph, block, lessons, variable .. "/" .. index, part, parts[index])
-        and fits
-    end
-    return fits
-  end
-  if assumed.kind ~= "node" then return true end
-
-  local type = assert(types.join(assumed.type, value.type))
-  if assumed.block == block and assumed.variable == variable then
+  local pair = { assumed, value }
+  local compound, layout = find_compound(pair)
+  local fits
+  if compound then
+    fits = assumed.kind == compound.kind and (assumed == value or assumed.layout == layout)
+  elseif assumed.block == block and assumed.variable == variable then
     table.insert(assumed, value)
-    if type == assumed.type then return true end
-  elseif assumed == value then
-    return true
+    fits = find_type(pair) == assumed.type
+  else
+    fits = are_same(pair)
   end
-  if not (lesson and lesson.kind == "optional") then
-    lessons[variable] = lesson and types.join(lesson, type) or type
+  if not fits then merge.learn(lessons, variable, value) end
+  if not compound then return fits end
+
+  local parts = compound.split(graph, value, layout)
+  for index, part in ipairs(compound.split(graph, assumed, layout)) do
+    local inner = part_of(variable, compound, index)
+    fits = merge.late_value(graph, block, lessons, inner, part, parts[index]) and fits
   end
-  return false
+  return fits
 end
 
 return merge

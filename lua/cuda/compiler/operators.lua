@@ -1,6 +1,7 @@
 -- Lua's operators, as nodes. Operators on constants are worked out by Lua itself.
 
 local Graph = require "cuda.compiler.graph"
+local mixed = require "cuda.compiler.mixed"
 local types = require "cuda.compiler.types"
 
 local operators = {}
@@ -11,12 +12,12 @@ operators.of = {}
 
 local BOOL, INTEGER, NUMBER = types.bool, types.integer, types.number
 
----A value as one of the four types of number that operators work on, if it is a number.
+---A value as one of the types of number that operators work on, if it is a number. It may be mixed.
 ---@param graph cuda.compiler.Graph
 ---@param value? cuda.compiler.Value
----@return cuda.compiler.Node?
+---@return cuda.compiler.Value?
 function operators.as_number(graph, value)
-  if value and value.kind == "node" and value.type ~= BOOL then
+  if value and Graph.is_scalar(value) and value.type ~= BOOL then
     return graph:read(value)
   end
 end
@@ -24,7 +25,7 @@ end
 ---@param graph cuda.compiler.Graph
 ---@param value cuda.compiler.Value
 ---@param action? string
----@return cuda.compiler.Node
+---@return cuda.compiler.Value
 local function number(graph, value, action)
   return operators.as_number(graph, value) or graph:refuse("attempt to %s %s%s", action,
     Graph.describe(value), value.kind == "array" and "; a kernel works on elements, as x[i]" or "")
@@ -33,19 +34,21 @@ end
 ---Numbers converted to the type that holds them all, which is at least `least`.
 ---@param graph cuda.compiler.Graph
 ---@param least cuda.compiler.Type
----@param ... cuda.compiler.Node
+---@param ... cuda.compiler.Value
 ---@return cuda.compiler.Node ...
 function operators.unify(graph, least, ...)
   local nodes, type = { ... }, least
   for _, node in ipairs(nodes) do type = assert(types.join(type, node.type)) end
-  for index, node in ipairs(nodes) do nodes[index] = graph:convert(node, type) end
+  for index, node in ipairs(nodes) do
+    nodes[index] = mixed.convert(graph, node, type, Graph.coerce)
+  end
   return table.unpack(nodes)
 end
 
 ---Calls `fn` now if its arguments are all plain Lua constants. An error is left for run time.
 ---@param graph cuda.compiler.Graph
 ---@param fn function
----@param ... cuda.compiler.Node
+---@param ... cuda.compiler.Value
 ---@return cuda.compiler.Node?
 function operators.fold(graph, fn, ...)
   local values = {}
@@ -59,16 +62,19 @@ end
 
 ---A number as an integer; the thread stops if a float has none.
 ---@param graph cuda.compiler.Graph
----@param node cuda.compiler.Node
+---@param node cuda.compiler.Value
 ---@param ... string|cuda.compiler.Node the message, if not Lua's
 ---@return cuda.compiler.Node
 function operators.to_integer(graph, node, ...)
   if node.type == INTEGER then return node end
   local folded = operators.fold(graph, math.tointeger, node)
   if folded then return folded end
-  local message = ... and { ... } or { "number ", node, " has no integer representation" }
-  graph:check(graph:expression(BOOL, "lua::is_integer($1)", node), table.unpack(message))
-  return graph:expression(INTEGER, "lua::to_integer($1)", node)
+  local message = ... and { ... }
+  return mixed.round(graph, node, function(float)
+    graph:check(graph:expression(BOOL, "lua::is_integer($1)", float),
+      table.unpack(message or { "number ", float, " has no integer representation" }))
+    return graph:expression(INTEGER, "lua::to_integer($1)", float)
+  end)
 end
 
 ---Stops the thread if an integer is zero.
@@ -91,16 +97,38 @@ local ARITHMETIC = {
     float = "lua::float_modulo($1, $2)" },
 }
 
+---Arithmetic that gives an integer if its operands are all integers, and otherwise a float.
+---@param graph cuda.compiler.Graph
+---@param rule { integer: string?, float: string, zero_complaint: string? } the op, and the C++
+---@param a cuda.compiler.Value
+---@param b? cuda.compiler.Value
+---@return cuda.compiler.Value
+function operators.arithmetic(graph, rule, a, b)
+  ---@param applies cuda.compiler.Node
+  ---@param x cuda.compiler.Node
+  ---@param y? cuda.compiler.Node
+  ---@return cuda.compiler.Node
+  local function on_integers(applies, x, y)
+    if y and rule.zero_complaint then
+      if not y.value or y.value == 0 then y = graph:select(applies, y, graph:constant(1)) end
+      operators.check_not_zero(graph, y, rule.zero_complaint)
+    end
+    return graph:add(rule.integer, INTEGER, x, y)
+  end
+
+  local x, y = operators.unify(graph, rule.integer and INTEGER or NUMBER, a, b)
+  if x.type == INTEGER then return on_integers(graph:constant(true), x, y) end
+  local float = graph:expression(x.type, rule.float, x, y)
+  local can_be_integer = rule.integer and mixed.can_be_integer(a) and mixed.can_be_integer(b or a)
+  return can_be_integer and mixed.result(graph, float, on_integers, a, b) or float
+end
+
 for symbol, rule in pairs(ARITHMETIC) do
   local takes_zero, complaint = pcall(rule[1], 1, 0)
+  rule.zero_complaint = not takes_zero and complaint:match("attempt.*") or nil
   operators.of[symbol] = function(graph, a, b)
     a, b = number(graph, a, "perform arithmetic on"), number(graph, b, "perform arithmetic on")
-    local folded = operators.fold(graph, rule[1], a, b)
-    if folded then return folded end
-    a, b = operators.unify(graph, rule.integer and INTEGER or NUMBER, a, b)
-    if a.type ~= INTEGER then return graph:expression(a.type, rule.float, a, b) end
-    if not takes_zero then operators.check_not_zero(graph, b, complaint:match("attempt.*")) end
-    return graph:add(rule.integer, INTEGER, a, b)
+    return operators.fold(graph, rule[1], a, b) or operators.arithmetic(graph, rule, a, b)
   end
 end
 
@@ -128,7 +156,11 @@ end
 function operators.of.negate(graph, a)
   a = number(graph, a, "perform arithmetic on")
   if a.type == INTEGER then return operators.of["-"](graph, graph:constant(0), a) end
-  return operators.fold(graph, function(x) return -x end, a) or graph:expression(a.type, "-$1", a)
+  local folded = operators.fold(graph, function(x) return -x end, a)
+  if folded then return folded end
+  local float = graph:expression(a.type, "-$1", a.float or a)
+  if a.kind ~= "mixed" then return float end
+  return mixed.result(graph, float, function(_, x) return operators.of.negate(graph, x) end, a)
 end
 
 function operators.of.invert(graph, a) return operators.of["~"](graph, a, graph:constant(-1)) end
@@ -139,16 +171,41 @@ local COMPARISONS = {
   ["=="] = { function(a, b) return a == b end, op = "equal" },
 }
 
+---A float32 and a Lua float as two float32s that compare as they do, even if the second overflows.
+---@param graph cuda.compiler.Graph
+---@param single cuda.compiler.Node
+---@param double cuda.compiler.Node
+---@return cuda.compiler.Node single
+---@return cuda.compiler.Node double
+local function comparable(graph, single, double)
+  local type = single.type
+  if double.op == "constant" or double.op == "input" then
+    return single, graph:convert(double, type)
+  end
+  return graph:expression(type, "lua::below_saturation($1, $2)", single, double),
+    graph:expression(type, "lua::saturate($1)", double)
+end
+
 ---An integer and a float are left as they are, since converting either could round it.
 ---@param graph cuda.compiler.Graph
 ---@param rule { [1]: function, op: string }
----@param a cuda.compiler.Node
----@param b cuda.compiler.Node
+---@param a cuda.compiler.Value
+---@param b cuda.compiler.Value
 ---@return cuda.compiler.Node
 local function compare(graph, rule, a, b)
   local folded = operators.fold(graph, rule[1], a, b)
   if folded then return folded end
-  if a.type.kind == "float" and b.type.kind == "float" then
+  if a.kind == "mixed" then
+    local exact = compare(graph, rule, a.integer, b)
+    return mixed.pick(graph, a, exact, compare(graph, rule, a.float, b))
+  elseif b.kind == "mixed" then
+    local exact = compare(graph, rule, a, b.integer)
+    return mixed.pick(graph, b, exact, compare(graph, rule, a, b.float))
+  elseif a.type == types.float32 and b.type == NUMBER then
+    a, b = comparable(graph, a, b)
+  elseif b.type == types.float32 and a.type == NUMBER then
+    b, a = comparable(graph, b, a)
+  elseif a.type.kind == "float" and b.type.kind == "float" then
     a, b = operators.unify(graph, NUMBER, a, b)
   end
   return graph:add(rule.op, BOOL, a, b)
@@ -165,7 +222,7 @@ end
 ---@param value cuda.compiler.Value
 ---@return string
 function operators.lua_type(value)
-  if value.kind == "node" then return value.type == BOOL and "boolean" or "number" end
+  if Graph.is_scalar(value) then return value.type == BOOL and "boolean" or "number" end
   return ({ text = "string", list = "table", array = "userdata" })[value.kind] or value.kind
 end
 
@@ -174,7 +231,7 @@ operators.of["=="] = function(graph, a, b)
   if kind ~= operators.lua_type(b) then return graph:constant(false) end
   if kind == "nil" then return graph:constant(true) end
   if a.string and b.string then return graph:constant(a.string == b.string) end
-  if a.kind ~= "node" then
+  if not Graph.is_scalar(a) then
     graph:refuse("a kernel cannot compare %s with another; compare numbers", Graph.describe(a))
   end
   if kind == "number" then a, b = number(graph, a), number(graph, b) end
@@ -207,7 +264,8 @@ end
 function operators.concatenate(graph, values)
   local text = { kind = "text" }
   for _, value in ipairs(values) do
-    local parts = value.kind == "text" and value or { number(graph, value, "concatenate") }
+    local parts = value.kind == "text" and value
+      or { mixed.settle(graph, number(graph, value, "concatenate")) }
     table.move(parts, 1, #parts, #text + 1, text)
   end
   return text

@@ -116,6 +116,12 @@ local function visit_node(walk, node)
   for index, operand in ipairs(node) do
     operands[index] = is_integer(operand) and facts:range(operand) or nil
   end
+  if node.op == "pick" then
+    node.is_plain = true
+    for index = 4, #node do
+      node.is_plain = node.is_plain and intervals.inside(operands[index], intervals.EXACT.float)
+    end
+  end
   node.operand_ranges, node.base, node.shift = operands, nil, nil
   if is_integer(node) then
     node.range = result_range(walk.graph, node, operands) or type_range(node)

@@ -14,6 +14,7 @@ local bytecode = require "cuda.compiler.bytecode"
 ---@field operator? string a key of operators.of
 ---@field count? integer of the registers that it reads; none means up to the last result of a call
 ---@field wanted? integer results to keep; none means all
+---@field sets_local? boolean its target is a local, and no temporary
 ---@field append? boolean a "list" grows
 ---@field name? string of a variable
 ---@field reason? string for refusing it

@@ -236,10 +236,29 @@ template <class To, class From> LUA_INLINE To convert(From x) { return Convert<T
 template <class To> LUA_INLINE To convert(float16 x) { return Convert<To>::from((float)x); }
 template <class To> LUA_INLINE To convert(bfloat16 x) { return Convert<To>::from((float)x); }
 
+template <class To, class From> LUA_INLINE bool overflows(From x) {
+  return isinf((float)convert<To>(x)) && !isinf((double)x);
+}
+
+// A float compares with a double as these two do. Where the double would overflow it stops at the
+// greatest float, and halving takes every finite float below that.
+LUA_INLINE float saturate(double x) {
+  return overflows<float>(x) ? copysignf(0x1.fffffep127f, (float)x) : (float)x;
+}
+LUA_INLINE float below_saturation(float x, double other) {
+  return x * (overflows<float>(other) ? 0.5f : 1.0f);
+}
+
 // Threads.
 
 LUA_INLINE int lane() {
   return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32;
+}
+
+// Whether the lane that a shuffle reads is running, and passes true. Past the warp's ends, a
+// shuffle reads its own.
+LUA_INLINE bool holds_in_lane(bool condition, int source) {
+  return __ballot_sync(~0u, condition) >> ((unsigned)source < 32 ? source : lane()) & 1;
 }
 
 // CUDA has most atomics only for unsigned integers, which serve for any type of their size.

@@ -42,6 +42,19 @@ local function replace_operands(list)
   for index, operand in ipairs(list) do list[index] = operand.same_as or operand end
 end
 
+---Replaces each node that has a `same_as` where the blocks' own nodes do not refer to it.
+---@param graph cuda.compiler.Graph
+local function replace_between_blocks(graph)
+  for _, block in ipairs(graph.blocks) do
+    for _, phi in ipairs(block.phis) do replace_operands(phi) end
+    for _, edge in ipairs(block.exits) do
+      edge.limit = edge.limit and (edge.limit.same_as or edge.limit)
+    end
+    replace_operands(block.results or {})
+    block.condition = block.condition and (block.condition.same_as or block.condition)
+  end
+end
+
 ---Makes equal computations one node, so that a test of `i + j` says something about `x[i + j]`.
 ---Also sets each block's `dominated`.
 ---@param graph cuda.compiler.Graph
@@ -55,8 +68,8 @@ function simplify.share_repeated(graph)
     for _, node in ipairs(block.nodes) do
       replace_operands(node)
       if not node.has_effect and node.op ~= "load" then
-        local key = ("%s %s %s" .. (" %p"):rep(#node)):format(node.op, node.type.name, node.code,
-          table.unpack(node))
+        local key = ("%s %p %s %s" .. (" %p"):rep(#node)):format(node.op, node.type, node.code,
+          node.is_implied, table.unpack(node))
         node.same_as = available[key]
         if node.same_as then
           node.same_as.name = node.same_as.name or node.name
@@ -72,33 +85,48 @@ function simplify.share_repeated(graph)
   end
 
   visit(graph.blocks[1])
+  replace_between_blocks(graph)
+end
+
+---Replaces each pick by its plain result where that serves, and otherwise by a select.
+---@param graph cuda.compiler.Graph
+function simplify.decide_picks(graph)
   for _, block in ipairs(graph.blocks) do
-    for _, phi in ipairs(block.phis) do replace_operands(phi) end
-    for _, edge in ipairs(block.exits) do
-      edge.limit = edge.limit and (edge.limit.same_as or edge.limit)
+    for _, node in ipairs(block.nodes) do
+      replace_operands(node)
+      if node.is_plain then
+        node.same_as = node[3]
+        if node[3].op ~= "constant" then node[3].name = node[3].name or node.name end
+      elseif node.op == "pick" then
+        node.op = "select"
+        for index = #node, 4, -1 do node[index] = nil end
+      end
     end
-    replace_operands(block.results or {})
-    block.condition = block.condition and (block.condition.same_as or block.condition)
   end
+  replace_between_blocks(graph)
 end
 
 ---@param nodes cuda.compiler.Node[]
+---@param uses table<cuda.compiler.Node, integer>
 ---@return cuda.compiler.Node[]
-local function keep_used(nodes)
+local function keep_used(nodes, uses)
   local kept = {}
-  for _, node in ipairs(nodes) do kept[#kept + 1] = node.uses and node or nil end
+  for _, node in ipairs(nodes) do
+    node.uses = uses[node]
+    kept[#kept + 1] = node.uses and node or nil
+  end
   return kept
 end
 
 ---Drops what no effect, branch or result depends on, and counts the `uses` of the rest.
 ---@param graph cuda.compiler.Graph
 function simplify.remove_unused(graph)
-  local pending = {}
+  local pending, uses = {}, {}
 
   ---@param node cuda.compiler.Node
   local function use(node)
-    if not node.uses then table.insert(pending, node) end
-    node.uses = (node.uses or 0) + 1
+    if not uses[node] then table.insert(pending, node) end
+    uses[node] = (uses[node] or 0) + 1
   end
 
   for _, block in ipairs(graph.blocks) do
@@ -111,7 +139,7 @@ function simplify.remove_unused(graph)
     for _, operand in ipairs(table.remove(pending)) do use(operand) end
   end
   for _, block in ipairs(graph.blocks) do
-    block.phis, block.nodes = keep_used(block.phis), keep_used(block.nodes)
+    block.phis, block.nodes = keep_used(block.phis, uses), keep_used(block.nodes, uses)
   end
 end
 

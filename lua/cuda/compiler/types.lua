@@ -10,9 +10,12 @@
 ---@field size integer in bytes
 ---@field read_as cuda.compiler.Type what Lua's operators see in a value of this type
 ---@field rank? integer of two numbers that meet, the type of higher rank wins
+---@field is_lua_number? boolean it is of no dtype
+---@field overflows_at? number the least that rounds to infinity, in a float narrower than Lua's
 ---@field least? integer
 ---@field greatest? integer
----@field target? string the C++ type that a pointer points to
+---@field element? cuda.compiler.Type what a pointer points to
+---@field target? string the C++ type in which that is kept
 
 local types = {}
 
@@ -36,12 +39,19 @@ local MIN, MAX = math.mininteger, math.maxinteger
 
 types.bool = define("bool", "boolean", "bool", 1, {})
 types.integer = define("integer", "integer", "long long", 8,
-  { rank = 1, least = MIN, greatest = MAX })
-types.number = define("number", "float", "double", 8, { rank = 2 })
-types.float32 = define("float32", "float", "float", 4, { rank = 3 })
-types.float64 = define("float64", "float", "double", 8, { rank = 4 })
-define("float16", "float", "lua::float16", 2, { read_as = types.float32 })
-define("bfloat16", "float", "lua::bfloat16", 2, { read_as = types.float32 })
+  { rank = 1, is_lua_number = true, least = MIN, greatest = MAX })
+types.number = define("number", "float", "double", 8, { rank = 2, is_lua_number = true })
+types.float32 = define("float32", "float", "float", 4, { rank = 3, overflows_at = 0x1.ffffffp127 })
+types.float64 = define("float64", "float", "double", 8, { rank = 5 })
+define("float16", "float", "lua::float16", 2, { read_as = types.float32, overflows_at = 65520 })
+define("bfloat16", "float", "lua::bfloat16", 2,
+  { read_as = types.float32, overflows_at = 0x1.ffp127 })
+
+---A Lua float that is finite but too large for a float32, over which it therefore wins.
+---@type cuda.compiler.Type
+types.large_number =
+  { name = "number", kind = "float", c_name = "double", size = 8, rank = 4, is_lua_number = true }
+types.large_number.read_as = types.large_number
 
 for size, c_name in pairs { [1] = "char", [2] = "short", [4] = "int", [8] = "long long" } do
   local bits = 8 * size
@@ -67,7 +77,10 @@ end
 ---@return cuda.compiler.Type?
 function types.of(value)
   if type(value) == "boolean" then return types.bool end
-  return math.type(value) == "integer" and types.integer or math.type(value) and types.number or nil
+  if math.type(value) ~= "float" then return math.type(value) and types.integer or nil end
+  local size = math.abs(value)
+  return types.float32.overflows_at <= size and size < math.huge and types.large_number
+    or types.number
 end
 
 ---The type that holds values of both types; none for a boolean and a number.

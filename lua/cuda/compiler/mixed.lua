@@ -1,0 +1,178 @@
+-- A number that is an integer on some paths and a float on others is "mixed". A float would lose a
+-- large integer's digits, so the integer is kept beside it.
+--
+-- Most cost nothing, as the zero that a sum starts from. An operation on one is a "pick" between
+-- its result on floats and its result on integers. Where ranges show the integers to be small, the
+-- two are equal, so the pick becomes the first and nothing uses the integers.
+
+local Graph = require "cuda.compiler.graph"
+local types = require "cuda.compiler.types"
+
+local mixed = {}
+
+local BOOL, INTEGER = types.bool, types.integer
+
+---@class cuda.compiler.Mixed
+---@field kind "mixed"
+---@field type cuda.compiler.Type that of `float`
+---@field float cuda.compiler.Node its value, which is rounded if it is an integer
+---@field is_integer cuda.compiler.Node
+---@field integer cuda.compiler.Node means nothing unless `is_integer`
+
+---@param float cuda.compiler.Node
+---@param is_integer cuda.compiler.Node
+---@param integer cuda.compiler.Node
+---@return cuda.compiler.Mixed
+function mixed.new(float, is_integer, integer)
+  return { kind = "mixed", type = float.type, float = float, is_integer = is_integer,
+    integer = integer }
+end
+
+---@param number cuda.compiler.Value
+---@return boolean
+function mixed.can_be_integer(number)
+  return number.kind == "mixed" or number.type.kind == "integer"
+end
+
+---Of any number: whether it is an integer, and which.
+---@param graph cuda.compiler.Graph
+---@param number cuda.compiler.Value
+---@return cuda.compiler.Node is_integer
+---@return cuda.compiler.Node integer
+function mixed.integer_of(graph, number)
+  if number.kind == "mixed" then return number.is_integer, number.integer end
+  local is_integer = number.type.kind == "integer"
+  return graph:constant(is_integer), is_integer and graph:read(number) or graph:constant(0)
+end
+
+---`exact` if `number` is an integer, and otherwise `plain`. `plain` must serve for both as long as
+---a float32 holds that integer exactly, and any others that follow.
+---@param graph cuda.compiler.Graph
+---@param number cuda.compiler.Mixed
+---@param exact cuda.compiler.Node
+---@param plain cuda.compiler.Node
+---@param ... cuda.compiler.Node
+---@return cuda.compiler.Node
+function mixed.pick(graph, number, exact, plain, ...)
+  return graph:add("pick", plain.type, number.is_integer, exact, plain, number.integer, ...)
+end
+
+---Any number or boolean as a node of the given type.
+---@param graph cuda.compiler.Graph
+---@param value cuda.compiler.Value
+---@param type cuda.compiler.Type
+---@param convert fun(graph: cuda.compiler.Graph, node: cuda.compiler.Node, type: any): any
+---Graph.convert or Graph.coerce
+---@return cuda.compiler.Node
+function mixed.convert(graph, value, type, convert)
+  if value.kind ~= "mixed" then return convert(graph, value, type) end
+  local plain = convert(graph, value.float, type)
+  if type.kind == "float" and type.size <= value.type.size then return plain end
+  return mixed.pick(graph, value, convert(graph, value.integer, type), plain)
+end
+
+---Any value but a mixed number is left as it is. That becomes its float, and the thread stops if
+---this loses digits.
+---@param graph cuda.compiler.Graph
+---@param value cuda.compiler.Value
+---@return cuda.compiler.Value
+function mixed.settle(graph, value)
+  if value.kind ~= "mixed" then return value end
+  local is_exact = graph:add("equal", BOOL, value.integer, value.float)
+  graph:check(mixed.pick(graph, value, is_exact, graph:constant(true)), "integer ", value.integer,
+    " would lose digits, as it is a float on another path; make it one kind of number on all")
+  return value.float
+end
+
+---A float or a mixed number as an integer.
+---@param graph cuda.compiler.Graph
+---@param number cuda.compiler.Value
+---@param round fun(float: cuda.compiler.Node): cuda.compiler.Node may check the float
+---@return cuda.compiler.Node
+function mixed.round(graph, number, round)
+  if number.kind ~= "mixed" then return round(number) end
+  -- The greatest integer rounds to a float that no integer equals.
+  local float = mixed.pick(graph, number, graph:constant(0.0, number.type), number.float)
+  return mixed.pick(graph, number, number.integer, round(float))
+end
+
+---The result of arithmetic on numbers that can all be integers, and of which one is mixed.
+---@param graph cuda.compiler.Graph
+---@param plain cuda.compiler.Node its result on their floats
+---@param operate fun(all_are: cuda.compiler.Node, ...: cuda.compiler.Node): cuda.compiler.Node
+---gives that on their integers
+---@param ... cuda.compiler.Value
+---@return cuda.compiler.Mixed
+function mixed.result(graph, plain, operate, ...)
+  local all_are, integers = graph:constant(true), {}
+  for index, number in ipairs { ... } do
+    local is_integer, integer = mixed.integer_of(graph, number)
+    all_are, integers[index] = graph:both(all_are, is_integer), integer
+  end
+  local result = mixed.new(plain, all_are, operate(all_are, table.unpack(integers)))
+  local rounded = graph:convert(result.integer, plain.type)
+  result.float = mixed.pick(graph, result, rounded, plain, table.unpack(integers))
+  return result
+end
+
+---Completes `chosen`, which is `a` or `b` as their common type, with the integer that it may be.
+---@param graph cuda.compiler.Graph
+---@param chosen cuda.compiler.Node
+---@param is_a cuda.compiler.Node
+---@param a cuda.compiler.Value
+---@param b cuda.compiler.Value
+---@return cuda.compiler.Value
+function mixed.keep_kind(graph, chosen, is_a, a, b)
+  local can_be_integer = mixed.can_be_integer(a) or mixed.can_be_integer(b)
+  if chosen.type.kind ~= "float" or not can_be_integer then return chosen end
+  local a_is_integer, a_integer = mixed.integer_of(graph, a)
+  local b_is_integer, b_integer = mixed.integer_of(graph, b)
+  return mixed.new(chosen, graph:select(is_a, a_is_integer, b_is_integer),
+    graph:select(is_a, a_integer, b_integer))
+end
+
+---One of two numbers, or of two booleans. A number keeps its kind.
+---@param graph cuda.compiler.Graph
+---@param condition cuda.compiler.Node
+---@param a cuda.compiler.Value if it holds
+---@param b cuda.compiler.Value
+---@return cuda.compiler.Value
+function mixed.select(graph, condition, a, b)
+  local type = assert(types.join(a.type, b.type))
+  local chosen = graph:select(condition, mixed.convert(graph, a, type, Graph.coerce),
+    mixed.convert(graph, b, type, Graph.coerce))
+  return mixed.keep_kind(graph, chosen, condition, a, b)
+end
+
+---The layout is the type of the float.
+---@type cuda.compiler.Compound
+mixed.compound = {
+  kind = "mixed",
+
+  layout = function(values)
+    local type, has_integer = INTEGER, false
+    for _, value in ipairs(values) do
+      if not Graph.is_scalar(value) or not value.type.read_as.rank then return nil end
+      type, has_integer = assert(types.join(type, value.type)),
+        has_integer or mixed.can_be_integer(value)
+    end
+    return has_integer and type ~= INTEGER and type or nil
+  end,
+
+  -- A phi converts a float by itself, on the edge that brings it.
+  split = function(graph, number, layout)
+    local float = number.float or number
+    if number.type.kind == "integer" then
+      float = graph:coerce(graph:read(number), number.op == "constant" and types.number or layout)
+    elseif number.kind == "mixed" and number.type.size < layout.size then
+      float = mixed.convert(graph, number, layout, Graph.coerce)
+    end
+    return { float, mixed.integer_of(graph, number) }
+  end,
+
+  join = function(parts) return mixed.new(table.unpack(parts)) end,
+
+  describe = Graph.describe,
+}
+
+return mixed

@@ -1,0 +1,63 @@
+-- A number or boolean that is nil on some paths is an "optional": whether it is `present`, and its
+-- `value`. It can be tested, copied, passed to a Lua function and returned, and nothing else.
+
+local Graph = require "cuda.compiler.graph"
+local operators = require "cuda.compiler.operators"
+local types = require "cuda.compiler.types"
+
+local optionals = {}
+
+local FILLERS = { boolean = false, integer = 0, float = 0.0 }
+
+---@param value cuda.compiler.Value
+---@return cuda.compiler.Value?
+local function payload(value)
+  return value.kind == "optional" and value.value or Graph.is_scalar(value) and value or nil
+end
+
+---The layout is the kind of type that stands in for nil.
+---@type cuda.compiler.Compound
+optionals.compound = {
+  kind = "optional",
+
+  layout = function(values)
+    local sample, may_be_nil = nil, false
+    for _, value in ipairs(values) do
+      if value.kind ~= "nil" and not payload(value) then return nil end
+      local held = payload(value)
+      if held and (not sample or held.type.kind == "float") then sample = held end
+      may_be_nil = may_be_nil or held ~= value
+    end
+    return may_be_nil and sample and sample.type.kind or nil
+  end,
+
+  split = function(graph, value, layout)
+    if value.kind == "optional" then return { value.value, value.present } end
+    return { payload(value) or graph:constant(FILLERS[layout]), graph:constant(value.kind ~= "nil") }
+  end,
+
+  join = function(parts) return { kind = "optional", value = parts[1], present = parts[2] } end,
+
+  describe = function(optional) return Graph.describe(optional.value) end,
+}
+
+---Gives the condition for an optional's being true, or equal to `other`, and what the optional is
+---known to be when that holds and when it does not.
+---@param graph cuda.compiler.Graph
+---@param optional cuda.compiler.Value
+---@param other? cuda.compiler.Value
+---@return cuda.compiler.Value condition
+---@return cuda.compiler.Value if_true
+---@return cuda.compiler.Value? if_false
+function optionals.test(graph, optional, other)
+  local present, value = optional.present, optional.value
+  if other and other.kind == "nil" then
+    return operators.of["not"](graph, present), Graph.NIL, value
+  elseif not other and value.type ~= types.bool then
+    return present, value, Graph.NIL
+  end
+  local holds = other and operators.of["=="](graph, value, other) or value
+  return graph:both(present, holds), value
+end
+
+return optionals

@@ -1,0 +1,79 @@
+-- A Lua number that meets a float32 becomes one, which is right in a formula but loses much of a
+-- long sum. This finds the running totals that start as a Lua number and end in a float64, and has
+-- the next pass of inference keep them in float64.
+
+local Graph = require "cuda.compiler.graph"
+local merge = require "cuda.compiler.merge"
+local types = require "cuda.compiler.types"
+
+local totals = {}
+
+local FLOAT64_SAMPLE = { kind = "node", type = types.float64 }
+
+---The nodes whose values go into those of `nodes`, through the nodes that `passes` lets by.
+---@param nodes cuda.compiler.Node[]
+---@param passes fun(node: cuda.compiler.Node): any
+---@return table<cuda.compiler.Node, true>
+local function sources(nodes, passes)
+  local found, pending = {}, table.move(nodes, 1, #nodes, 1, {})
+  while #pending > 0 do
+    local node = table.remove(pending)
+    if not found[node] and passes(node) then table.move(node, 1, #node, #pending + 1, pending) end
+    found[node] = true
+  end
+  return found
+end
+
+---@param node cuda.compiler.Node
+---@return boolean
+local function is_arithmetic(node)
+  return node.type ~= types.bool and node.op ~= "load" and not node.writes
+end
+
+---@param node cuda.compiler.Node
+---@return boolean
+local function is_double(node) return node.type.c_name == "double" end
+
+---What is stored or returned as a float64.
+---@param graph cuda.compiler.Graph
+---@return cuda.compiler.Node[]
+local function wide_ends(graph)
+  local ends = {}
+  for _, block in ipairs(graph.blocks) do
+    for _, node in ipairs(block.nodes) do
+      if node.writes and is_double(node[#node]) then table.insert(ends, node[#node]) end
+    end
+    for _, result in ipairs(block.results or {}) do
+      if is_double(result) then table.insert(ends, result) end
+    end
+  end
+  return ends
+end
+
+---@param phi cuda.compiler.Node
+---@return boolean
+local function is_total(phi)
+  for start in pairs(sources({ phi }, Graph.passes_value_on)) do
+    if start.type.is_lua_number then return sources(phi, is_arithmetic)[phi] == true end
+  end
+  return false
+end
+
+---@param graph cuda.compiler.Graph
+---@return boolean found whether inference must make another pass
+function totals.widen(graph)
+  local found = false
+  for node in pairs(sources(wide_ends(graph), is_arithmetic)) do
+    if node.type == types.float32 then
+      if node.op == "phi" and is_total(node) then
+        merge.learn(node.lessons, node.variable, FLOAT64_SAMPLE)
+        found = true
+      elseif node.update then
+        node.update.is_wide, found = true, true
+      end
+    end
+  end
+  return found
+end
+
+return totals
