@@ -3,6 +3,8 @@
 -- which every Lua 5.4 reads, and several times sooner than source. It keeps its names and lines,
 -- except in the kernel compiler, whose loading they would slow.
 
+local string_calls = dofile "tools/string_calls.lua"
+
 local CHUNK_PREFIX = "=[luacuda] " -- EMBEDDED_CHUNK_PREFIX
 
 local output = assert(io.open(arg[1], "w"))
@@ -11,7 +13,9 @@ for _, path in ipairs(table.move(arg, 2, #arg, 1, {})) do
   local file <close> = assert(io.open(path, "rb"))
   local text, name = file:read("a"), path:gsub("^lua/", "")
   if path:find("^lua/.*%.lua$") then
-    text = string.dump(assert(load(text, CHUNK_PREFIX .. name)), name:find("^cuda/compiler/"))
+    assert(load(text, "@" .. path))
+    local chunk = assert(load(string_calls(text), CHUNK_PREFIX .. name))
+    text = string.dump(chunk, name:find("^cuda/compiler/"))
   end
   local literal = text:gsub('[%c"\\?\128-\255]', function(byte)
     return ("\\%03o"):format(byte:byte()) .. (byte == "\n" and '"\n"' or "")

@@ -1,5 +1,6 @@
-/* Loads the embedded Lua modules. They have an environment and a `require` of their own, so a
- * script's globals cannot disturb them and they work in a state that lacks some libraries. */
+/* Loads the embedded Lua modules. They have standard libraries and a `require` of their own, so
+ * nothing that a host or a script does to the state's can disturb them. tools/string_calls.lua
+ * frees them of the strings' metatable too. */
 #include "bind/embedded.h"
 
 #include "bind/check.h"
@@ -44,37 +45,45 @@ static int require_embedded(lua_State *L) {
   return 1;
 }
 
-/* Into the table on top, which stands in for the globals that luaopen_base writes to. */
-static void open_base_functions(lua_State *L) {
+/* Pushes what a library's opener makes. luaopen_base fills the globals and luaopen_string replaces
+ * the strings' metatable, so it gets new globals, and the state's own are put back with that. */
+static void push_own_library(lua_State *L, lua_CFunction open) {
+  int text = lua_gettop(L) + 1, metatable = text + 1, globals = text + 2;
+  lua_pushliteral(L, "");
+  if (!lua_getmetatable(L, text)) lua_pushnil(L);
   lua_pushglobaltable(L);
-  lua_pushvalue(L, -2);
+  lua_newtable(L);
   lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
-  lua_pushcfunction(L, luaopen_base);
+  lua_pushcfunction(L, open);
   int status = lua_pcall(L, 0, 1, 0);
-  lua_insert(L, -2);
+  lua_pushvalue(L, globals);
   lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
+  lua_pushvalue(L, metatable);
+  lua_setmetatable(L, text);
   if (status != LUA_OK) lua_error(L);
-  lua_pop(L, 1);
+  lua_replace(L, text);
+  lua_settop(L, text);
 }
 
-/* The state's own come second, as a host may have its own `print`. */
-static void copy_base_functions(lua_State *L) {
-  open_base_functions(L);
-  lua_pushglobaltable(L);
-  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-    if (!lua_isfunction(L, -1)) continue;
-    lua_pushvalue(L, -2);
-    lua_pushvalue(L, -2);
-    lua_rawset(L, -6);
+/* Opening `io` again would replace the state's default files. Only the command's prompt needs it,
+ * and the command opens this module before any script runs, so a copy serves. */
+static void push_copy_of_io(lua_State *L) {
+  int copy = lua_gettop(L) + 1;
+  lua_newtable(L);
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+  lua_pushliteral(L, LUA_IOLIBNAME);
+  if (lua_rawget(L, -2) == LUA_TTABLE) {
+    for (lua_pushnil(L); lua_next(L, -2);) {
+      lua_pushvalue(L, -2);
+      lua_insert(L, -2);
+      lua_rawset(L, copy);
+    }
   }
-  lua_setfield(L, -2, LUA_GNAME);
+  lua_settop(L, copy);
 }
 
 static void push_environment(lua_State *L) {
-  /* Opening `string` or `io` again would replace what the state shares, and the command's
-   * `coroutine` lets Ctrl-C reach what it resumes: those are borrowed. */
   static const luaL_Reg LIBRARIES[] = {{LUA_STRLIBNAME, luaopen_string},
-                                       {LUA_IOLIBNAME, luaopen_io},
                                        {LUA_TABLIBNAME, luaopen_table},
                                        {LUA_MATHLIBNAME, luaopen_math},
                                        {LUA_UTF8LIBNAME, luaopen_utf8},
@@ -82,22 +91,17 @@ static void push_environment(lua_State *L) {
                                        {LUA_DBLIBNAME, luaopen_debug},
                                        {LUA_OSLIBNAME, luaopen_os},
                                        {NULL, NULL}};
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-  lua_newtable(L);
-  copy_base_functions(L);
+  push_own_library(L, luaopen_base);
+  lua_pushglobaltable(L);
+  lua_setfield(L, -2, LUA_GNAME);
   lua_pushcfunction(L, require_embedded);
   lua_setfield(L, -2, "require");
+  push_copy_of_io(L);
+  lua_setfield(L, -2, LUA_IOLIBNAME);
   for (const luaL_Reg *library = LIBRARIES; library->name; library++) {
-    bool borrowed = library->func == luaopen_string || library->func == luaopen_io ||
-                    library->func == luaopen_coroutine;
-    if (lua_getfield(L, -2, library->name) != LUA_TTABLE || !borrowed) {
-      lua_pop(L, 1);
-      lua_pushcfunction(L, library->func);
-      lua_call(L, 0, 1);
-    }
+    push_own_library(L, library->func);
     lua_setfield(L, -2, library->name);
   }
-  lua_remove(L, -2);
 }
 
 static int return_results(lua_State *L, int status, lua_KContext context) {
@@ -218,9 +222,11 @@ void open_embedded(lua_State *L) {
   push_classes(L);
   lua_setfield(L, NATIVE_INDEX, "classes");
 
-  push_environment(L);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &ENVIRONMENT_KEY);
   lua_newtable(L);
+  push_environment(L);
+  lua_getfield(L, -1, LUA_COLIBNAME);
+  lua_setfield(L, -3, LUA_COLIBNAME); /* for the command, whose `resume` lets Ctrl-C through */
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &ENVIRONMENT_KEY);
   lua_pushvalue(L, MODULE_INDEX);
   lua_setfield(L, -2, "cuda");
   lua_pushvalue(L, NATIVE_INDEX);

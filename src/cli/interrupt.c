@@ -2,6 +2,8 @@
    waits watch for the same hook on the main thread. */
 #include "cli/interrupt.h"
 
+#include "luacuda.h"
+
 #include <lauxlib.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -102,11 +104,20 @@ static int wrap(lua_State *L) {
 }
 
 void interrupt_open(lua_State *L) {
+  static const luaL_Reg FUNCTIONS[] = {{"resume", resume}, {"wrap", wrap}, {NULL, NULL}};
   main_thread = L;
   lua_getglobal(L, "coroutine");
   lua_getfield(L, -1, "resume");
   stock_resume = lua_tocfunction(L, -1);
   lua_pop(L, 1);
-  luaL_setfuncs(L, (const luaL_Reg[]){{"resume", resume}, {"wrap", wrap}, {NULL, NULL}}, 0);
-  lua_pop(L, 1);
+  luaL_setfuncs(L, FUNCTIONS, 0);
+
+  /* The library resumes the coroutines that await a stream, with a `coroutine` of its own. */
+  lua_pushcfunction(L, luaopen_cuda);
+  lua_call(L, 0, 1);
+  lua_getfield(L, -1, "_require");
+  lua_pushliteral(L, "coroutine");
+  lua_call(L, 1, 1);
+  luaL_setfuncs(L, FUNCTIONS, 0);
+  lua_pop(L, 3);
 }

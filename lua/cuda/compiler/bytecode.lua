@@ -65,7 +65,7 @@ end
 
 ---@param format string
 ---@return any
-function Reader:unpack(format)
+function Reader:read(format)
   return (string.unpack(format, self.text, self:skip(string.packsize(format))))
 end
 
@@ -74,7 +74,7 @@ end
 function Reader:size()
   local value = 0
   repeat
-    local byte = self:unpack("B")
+    local byte = self:read("B")
     value = value << 7 | byte & 0x7f
     if value > 0x7fffffff then bytecode.refuse("a size is too large") end
   until byte >= 0x80
@@ -99,7 +99,7 @@ end
 ---@param reader cuda.compiler.Reader
 ---@return cuda.compiler.Instruction
 local function read_instruction(reader)
-  local word = reader:unpack("I4")
+  local word = reader:read("I4")
   return {
     opcode = OPCODES[(word & 0x7f) + 1] or bytecode.refuse("an opcode is unknown"),
     a = word >> 7 & 0xff,
@@ -114,11 +114,11 @@ end
 ---@param reader cuda.compiler.Reader
 ---@return {value: any}
 local function read_constant(reader)
-  local tag = reader:unpack("B")
+  local tag = reader:read("B")
   if tag == 0 then return {} end
   if tag == 1 or tag == 17 then return { value = tag == 17 } end
-  if tag == 3 then return { value = reader:unpack("i8") } end
-  if tag == 19 then return { value = reader:unpack("d") } end
+  if tag == 3 then return { value = reader:read("i8") } end
+  if tag == 19 then return { value = reader:read("d") } end
   if tag == 4 or tag == 20 then return { value = reader:string() } end
   return bytecode.refuse("a constant's type is unknown")
 end
@@ -127,7 +127,7 @@ end
 ---@param instructions cuda.compiler.Instruction[]
 ---@param line integer
 local function read_lines(reader, instructions, line)
-  local distances = reader:list(function() return reader:unpack("b") end)
+  local distances = reader:list(function() return reader:read("b") end)
   local absolute = {}
   for _ = 1, reader:size() do
     local position = reader:size() + 1
@@ -162,9 +162,9 @@ local function read_function(reader, depth)
   reader:string() -- the chunk's name
   local first_line = reader:size()
   reader:size() -- the last line
-  local prototype = { parameter_count = reader:unpack("B") }
+  local prototype = { parameter_count = reader:read("B") }
   reader:skip(1) -- whether it takes `...`
-  prototype.register_count = reader:unpack("B")
+  prototype.register_count = reader:read("B")
   prototype.instructions = reader:list(read_instruction)
   local constants = reader:list(read_constant)
   prototype.constants = table.move(constants, 1, #constants, 0, {})

@@ -98,15 +98,17 @@ end
 
 function RUN.call(frame, statement)
   local graph, callee = frame.graph, frame:operand(statement.target)
-  local arguments = frame:read(statement.target + 1, statement.count, callee.code)
+  local reporter = library.reporter(callee)
+  local has_code = not reporter and callee.code
+  local arguments = frame:read(statement.target + 1, statement.count, has_code)
   local results
-  if callee.kind ~= "function" then
+  if not reporter and callee.kind ~= "function" then
     graph:refuse("attempt to call %s", Graph.describe(callee))
-  elseif callee.code then
+  elseif has_code then
     frame.memory[statement] = frame.memory[statement] or {}
     results = calls.compile(frame.pass, frame.memory[statement], callee, arguments, frame)
   else
-    local rule = rules.of[callee.value] or library.refuse_call(graph, callee)
+    local rule = reporter or rules.of[callee.value] or library.refuse_call(graph, callee)
     results = { rule(graph, table.unpack(arguments)) }
   end
   frame:write(statement.target, statement.wanted, results)

@@ -131,7 +131,8 @@ local function classify(self, input, path, value, is_constant)
     input.expect = kind == "table" and "table" or is_lua and "code" or "same"
     input.value = is_lua and string.dump(value) or kind == "function" and value or nil
     return { kind = kind, value = value, code = is_lua and input.value, name = input.name,
-      index = #self.list, path = path }
+      index = #self.list, path = path,
+      is_global = input.from == "field" and input.name == input.key }
   end
   if scalar or kind == "string" or kind == "nil" then
     input.expect, input.value = "same", value

@@ -192,8 +192,7 @@ local PRINTF = {
   float = { "%.14g%s", "(double)$n, lua::float_suffix($n)", count = 2 },
 }
 
--- A host may have taken `print` away.
-rules.of[print or {}] = function(graph, ...)
+rules.of[print] = function(graph, ...)
   local format, arguments, nodes, count = {}, { "" }, {}, 0
   for index, value in ipairs { ... } do
     if index > 1 then table.insert(format, "\t") end
@@ -230,6 +229,22 @@ rules.of[assert] = function(graph, condition, ...)
   graph:require(truth, ... and to_text(graph, (...)) or { "assertion failed!" })
   if truth.value == false then graph.block = nil end
   return condition, ...
+end
+
+local REPORTERS = { print = print, assert = assert, error = error }
+
+---Hosts and test frameworks put their own in place of the functions that only report. In a kernel
+---those names keep Lua's meaning, unless they are the script's own local functions.
+---@param callee cuda.compiler.Value
+---@return cuda.compiler.Rule?
+function library.reporter(callee)
+  if Graph.is_scalar(callee) then return nil end
+  if REPORTERS[callee.name] and (callee.is_global or not callee.code) then
+    return rules.of[REPORTERS[callee.name]]
+  end
+  for name, fn in pairs(REPORTERS) do
+    if callee.value and rawequal(callee.value, rawget(_G, name)) then return rules.of[fn] end
+  end
 end
 
 local WAYS_OUT = {
