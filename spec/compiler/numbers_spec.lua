@@ -28,7 +28,8 @@ describe("a total that starts as a Lua number", function()
     "out[1] = math.sqrt(sum(x, 0))",
     "local s = 0 for _ = 1, 3 do s = s + sum(x, 0.0) end out[1] = s",
     "local s = 0 for _ = 1, 3 do for i = 1, #x do s = s + x[i] end end out[1] = s",
-    "local s, i = 0, 1 while i <= #x do if i % 3 > 0 then s = s + x[i] end i = i + 1 end out[1] = s",
+    "local s, i = 0, 1 while i <= #x do if i > 3 then s = s + x[i] end i = i + 1 end out[1] = s",
+    "local s = 0 for i = 1, #x do s = s + (i % 3 > 0 and x[i] or 1) end out[1] = s",
     "local s for i = 1, #x do s = (s or 0) + x[i] end out[1] = s or 0",
     "local s = 0 s = s + x[1] s = s + x[2] s = s + x[3] out[1] = s",
   } do
@@ -48,7 +49,8 @@ describe("a total that starts as a Lua number", function()
       out[2] = cuda.shuffle(total(x), 1)
     end))
     assert.are.equal(expected, cuda.map(function(v) return v * total(x) end, cuda.ones(1))[1])
-    assert.are.equal(expected, cuda.zeros(1):assign(function(_) return total(x) end, x:slice(1, 1))[1])
+    local out = cuda.zeros(1):assign(function(_) return total(x) end, x:slice(1, 1))
+    assert.are.equal(expected, out[1])
   end)
 
   it("stays in float32 when it ends in float32, or starts as one", function()
@@ -152,7 +154,8 @@ describe("an integer that shares a variable with a float", function()
     "out[1] = either(n > 0, n, f[1])",
     "out[1] = either(n > 0, t[1], 0.5) - either(n > 0, t[2], f[1])",
     "out[1] = either(n > 0, 3, f[1]) * n + 1",
-    "out[1] = math.abs(-either(n > 0, t[1], 0.5)) // 10 % 1000 + math.fmod(either(n > 0, n, 0.5), 7)",
+    "out[1] = math.abs(-either(n > 0, t[1], 0.5)) // 10 % 1000",
+    "out[1] = math.fmod(either(n > 0, n, f[1]), 7)",
     "out[1] = either(n > 0, 7, 0.5) // either(n < 0, 0, 2.0)",
     "out[1] = math.floor(either(n > 0, math.maxinteger, 0.5)) ~ either(n > 0, t[1], 0.5)",
     "out[1] = either(n > 0, t[1], 0.5) == either(n > 0, t[2], 0.5) and 1 or 0",

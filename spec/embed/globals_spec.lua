@@ -1,7 +1,10 @@
 local cuda = require "cuda"
 local support = require "spec.support"
 
--- Reaches each family of embedded modules, and needs no global. It runs after SPOIL, below.
+-- The command has opened its own copy before any script runs, so the scripts here open this one.
+local MODULE = os.getenv("LUACUDA_BUILD") .. "/cuda.so"
+
+-- Reaches each family of embedded modules, and needs no global.
 local WORK = [[
   local x = cuda.range(1, 4, 1, "float32")
   local doubled = cuda.map(function(v) return sqrt(v * v) * 2 end, x)
@@ -53,7 +56,7 @@ local function script(first, second)
     do %s end
     do %s end
     remove(path)
-    remove(base)]]):format(os.getenv("LUACUDA_BUILD") .. "/cuda.so", first, second, WORK)
+    remove(base)]]):format(MODULE, first, second, WORK)
 end
 
 describe("luacuda", function()
@@ -66,8 +69,8 @@ describe("luacuda", function()
   local expected
   setup(function()
     expected = output(script(OPEN, ""))
-    assert.matches("awaited\nfloat32[8] {6.0, 6.0, 4.0, 5.0, 2.0, 4.0, 6.0, 8.0}\t44\tsum", expected,
-      1, true)
+    assert.matches("awaited\nfloat32[8] {6.0, 6.0, 4.0, 5.0, 2.0, 4.0, 6.0, 8.0}\t44\tsum",
+      expected, 1, true)
   end)
 
   for name, spoil in pairs(SPOILERS) do
@@ -82,7 +85,7 @@ describe("luacuda", function()
       local open, own = package.loadlib(%q, "luaopen_cuda"), {}
       debug.setmetatable("", own)
       open()
-      print(getmetatable("") == own, (next(own)))]]):format(os.getenv("LUACUDA_BUILD") .. "/cuda.so")))
+      print(getmetatable("") == own, (next(own)))]]):format(MODULE)))
   end)
 end)
 

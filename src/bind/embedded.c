@@ -83,14 +83,11 @@ static void push_copy_of_io(lua_State *L) {
 }
 
 static void push_environment(lua_State *L) {
-  static const luaL_Reg LIBRARIES[] = {{LUA_STRLIBNAME, luaopen_string},
-                                       {LUA_TABLIBNAME, luaopen_table},
-                                       {LUA_MATHLIBNAME, luaopen_math},
-                                       {LUA_UTF8LIBNAME, luaopen_utf8},
-                                       {LUA_COLIBNAME, luaopen_coroutine},
-                                       {LUA_DBLIBNAME, luaopen_debug},
-                                       {LUA_OSLIBNAME, luaopen_os},
-                                       {NULL, NULL}};
+  static const luaL_Reg LIBRARIES[] = {
+      {LUA_STRLIBNAME, luaopen_string},   {LUA_TABLIBNAME, luaopen_table},
+      {LUA_MATHLIBNAME, luaopen_math},    {LUA_UTF8LIBNAME, luaopen_utf8},
+      {LUA_COLIBNAME, luaopen_coroutine}, {LUA_DBLIBNAME, luaopen_debug},
+      {LUA_OSLIBNAME, luaopen_os},        {NULL, NULL}};
   push_own_library(L, luaopen_base);
   lua_pushglobaltable(L);
   lua_setfield(L, -2, LUA_GNAME);

@@ -83,7 +83,8 @@ local function unusable(values)
     other = other or not (are_same(pair) or find_type(pair) or find_compound(pair)) and value
   end
   local one, another = describe(first), describe(other or values[#values])
-  return { kind = "unusable", first = one, second = one == another and "a different one" or another }
+  if one == another then another = "a different one" end
+  return { kind = "unusable", first = one, second = another }
 end
 
 ---@param variable any

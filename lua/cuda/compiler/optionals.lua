@@ -33,7 +33,8 @@ optionals.compound = {
 
   split = function(graph, value, layout)
     if value.kind == "optional" then return { value.value, value.present } end
-    return { payload(value) or graph:constant(FILLERS[layout]), graph:constant(value.kind ~= "nil") }
+    local held = payload(value)
+    return { held or graph:constant(FILLERS[layout]), graph:constant(held ~= nil) }
   end,
 
   join = function(parts) return { kind = "optional", value = parts[1], present = parts[2] } end,

@@ -39,7 +39,9 @@ local function check_fits(graph, number, target, edge)
   if not narrows or not may_overflow(number, target, {}) then return end
   local code = ("!lua::overflows<%s>($1)"):format(target.c_name)
   local condition = edge and edge.from.condition
-  if edge and condition then code = (edge == edge.from.exits[1] and "!$2 || " or "$2 || ") .. code end
+  if edge and condition then
+    code = (edge == edge.from.exits[1] and "!$2 || " or "$2 || ") .. code
+  end
   graph:check(graph:expression(types.bool, code, number, condition), "value ", number,
     " does not fit in " .. target.name)
 end
