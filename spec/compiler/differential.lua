@@ -29,8 +29,8 @@ local ARRAYS = {
   { name = "doubles", dtype = "float64", length = 5, make = some_float },
   { name = "singles", dtype = "float32", length = 5, make = some_float },
   { name = "cells", dtype = "int32", length = 4, make = some_integer, is_output = true },
-  { name = "out_i", dtype = "int64", length = 7, make = zero, is_output = true },
-  { name = "out_f", dtype = "float64", length = 3, make = zero, is_output = true },
+  { name = "out_i", dtype = "int64", length = 8, make = zero, is_output = true },
+  { name = "out_f", dtype = "float64", length = 4, make = zero, is_output = true },
 }
 
 local function make_rows(array)

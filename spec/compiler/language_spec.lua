@@ -174,7 +174,7 @@ describe("a conversion outside a kernel", function()
       values[index] = (math.random() - 0.5) * 2 ^ math.random(-150, 130)
     end
     for _, dtype in ipairs { "float16", "bfloat16", "float32", "float64" } do
-      for index, expected in ipairs(cuda.array(values, dtype):totable()) do
+      for index, expected in ipairs(cuda.array(values):astype(dtype):totable()) do
         assert.are.equal(expected, cuda[dtype](values[index]))
       end
     end

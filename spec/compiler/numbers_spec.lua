@@ -31,6 +31,8 @@ describe("a total that starts as a Lua number", function()
     "local s, i = 0, 1 while i <= #x do if i > 3 then s = s + x[i] end i = i + 1 end out[1] = s",
     "local s = 0 for i = 1, #x do s = s + (i % 3 > 0 and x[i] or 1) end out[1] = s",
     "local s for i = 1, #x do s = (s or 0) + x[i] end out[1] = s or 0",
+    "local s = 0 for i = 1, #x do s = cuda.float32(s + x[i]) end out[1] = s",
+    "local s = x[1] for i = 1, #x do s = math.abs(either(i > 1, s, 0)) end out[1] = s",
     "local s = 0 s = s + x[1] s = s + x[2] s = s + x[3] out[1] = s",
   } do
     it("is added as Lua adds it when it ends in float64: " .. body, function()

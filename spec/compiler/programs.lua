@@ -1,8 +1,8 @@
 -- Generates random programs in the kernel subset, as source text with one statement a line.
 --
--- A variable keeps one kind (i: integer, f: float, s: float32, b: boolean), since one that changes
--- its kind is among the documented differences from plain Lua. `single(v)` marks where a kernel
--- rounds to float32 by itself: it rounds in plain Lua, and does nothing in the kernel.
+-- A variable keeps one kind (i: integer, f: float, m: either of those, s: float32, b: boolean).
+-- `single(v)` marks where a kernel rounds to float32 by itself: it rounds in plain Lua, and does
+-- nothing in the kernel.
 
 local programs = {}
 
@@ -33,12 +33,17 @@ local EXPRESSIONS = {
     "longs[K]", "ints[K]", "bytes[K]", "cells[K]", "ints[K]", "bytes[K]", "#ints", "#cells",
     "cuda.int32(I)", "cuda.uint8(I)", "cuda.int16(F)", "cuda.uint32(S)", "cuda.int64(F)",
     "cuda.uint64(I)", "cuda.int8(B)", "cuda.popcount(I)", "clamp(I, I, I)",
-    "(select(2, divide(I, N)))", "(F // 1 | 0)",
+    "(select(2, divide(I, N)))", "(F // 1 | 0)", "math.floor(M)", "cuda.int64(M)",
   },
   f = {
     "(F + F)", "(F - I)", "(I * F)", "(F * F)", "(F / F)", "(I / I)", "(F // F)", "(F % F)",
     "(I % F)", "(F ^ 2)", "(- F)", "math.abs(F)", "math.sqrt(F)", "math.min(F, F)",
     "math.max(F, F)", "math.fmod(F, F)", "(B and F or F)", "doubles[K]", "cuda.float64(S)",
+    "(M + 0.0)",
+  },
+  m = {
+    "(B and I or F)", "(B and M or I)", "(M + M)", "(M - I)", "(M * M)", "(M // N)", "(M % N)",
+    "(- M)", "math.abs(M)", "math.min(M, I)", "math.max(F, M)", "math.min(I, F)", "clamp(M, I, F)",
   },
   s = {
     "single(S + S)", "single(S * S)", "single(S - single(I))", "single(single(0.1) * S)",
@@ -50,7 +55,7 @@ local EXPRESSIONS = {
     "(I < I)", "(I <= I)", "(V < V)", "(V >= V)", "(V > N)", "(V <= N)", "(V == N)", "(V ~= V)",
     "(V <= #ints)", "(V < #cells)", "(I == I)", "(F < F)", "(F >= F)", "(F ~= F)", "(I < F)",
     "(F <= I)", "(I == F)", "(S < I)", "(I <= S)", "(S == S)", "(not B)", "(B and B)", "(B or B)",
-    "(B == B)", "cuda.bool(F)", "math.ult(I, I)",
+    "(B == B)", "cuda.bool(F)", "math.ult(I, I)", "(M < M)", "(I <= M)", "(M == F)",
   },
   k = {
     "1", "2", "4", "V", "V + 1", "V - 1", "#ints - V", "I % 4 + 1", "I % #ints + 1", "(I & 3) + 1",
@@ -65,7 +70,7 @@ local FUEL = "fuel = fuel - 1 if fuel < 0 then break end"
 local STATEMENTS = {
   "@i = I", "@i = I", "@i = I", "@f = F", "@s = S", "@b = B", "@i, @i = V, V",
   "@i, @i = divide(I, N)", "cells[K] = I", "cells[K] = I & 255", "cells[K] = F // 1",
-  "assert(B or B, 'no ' .. I)",
+  "@m = M", "@m = M", "@m = I", "assert(B or B, 'no ' .. I)",
   -- Guards that are just enough for their index, or just not.
   "do local at = V if D R at and at + D R #A then @i = A[at + D] end end",
   "do local at = V if not (at R D or #A R at + D) then @i = A[#A - at + D + 1] end end",
@@ -108,6 +113,7 @@ local CONSTANTS = {
   s = function() return ("cuda.float32%s"):format(literal(pick(programs.FLOATS))) end,
   b = function() return pick { "true", "false" } end,
 }
+CONSTANTS.m = CONSTANTS.i
 
 local ROWS = { "longs", "ints", "ints", "bytes", "cells" }
 
@@ -116,7 +122,7 @@ local function expand(template, variables, depth)
   template = template:gsub("%f[%w_]A%f[^%w_]", function()
     return math.random(5) == 1 and pick(ROWS) or row
   end)
-  return (template:gsub("%f[%w_][IFSBKNVDR]%f[^%w_]", function(letter)
+  return (template:gsub("%f[%w_][IFMSBKNVDR]%f[^%w_]", function(letter)
     local kind = letter:lower()
     if kind == "n" then return literal(pick { 1, 1, 2, 3, 4, 7, 16, 31, 40, -1, -2, -3 }) end
     if kind == "d" then return pick { "(-1)", "0", "0", "1" } end
@@ -166,6 +172,7 @@ local PROGRAM = [[
 function(%s)
 local fuel, i1, i2, i3, i4, i5 = 24, longs[1], ints[1], bytes[1], bytes[2] %% 8, %d
 local f1, f2, s1, b1 = doubles[1], doubles[2], singles[1], ints[2] > 0
+local m1 = ints[3] > 0 and longs[2] or doubles[3]
 %s
 end]]
 
@@ -173,13 +180,13 @@ end]]
 local SHOW = [[
 
 out_i[1], out_i[2], out_i[3], out_i[4], out_i[5], out_i[6] = i1, i2, i3, i4, i5, b1 and 1 or 0
-out_f[1], out_f[2], out_f[3] = f1, f2, s1]]
+out_f[1], out_f[2], out_f[3], out_f[4], out_i[8] = f1, f2, s1, m1 + 0.0, cuda.int64(m1)]]
 
 -- The program for a seed, as the text of a function expression.
 function programs.generate(seed)
   math.randomseed(seed)
   local variables = { i = { "i1", "i2", "i3", "i4", "i5" }, f = { "f1", "f2" }, s = { "s1" },
-    b = { "b1" } }
+    m = { "m1" }, b = { "b1" } }
   local statements, state = {}, { names = 0 }
   for index = 1, math.random(3, 5) do statements[index] = block(variables, 1, 2, state) .. SHOW end
   return PROGRAM:format(programs.PARAMETERS, math.random(0, 4), table.concat(statements, "\n"))

@@ -166,6 +166,16 @@ end
 ---@return boolean
 function Graph.goes_back(edge) return edge.to.index <= edge.from.index end
 
+---Whether a node is a phi at the top of a loop.
+---@param node cuda.compiler.Node
+---@return boolean
+function Graph.is_carried(node)
+  for _, edge in ipairs(node.op == "phi" and node.block.entries or {}) do
+    if Graph.goes_back(edge) then return true end
+  end
+  return false
+end
+
 ---"file:line" for each call in the script that leads to a place, the innermost first.
 ---@param place? cuda.compiler.Place|false
 ---@return string[]

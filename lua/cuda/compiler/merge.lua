@@ -121,6 +121,14 @@ local function merge_parts(graph, lessons, variable, values, name, compound, lay
   return merged
 end
 
+---@param values cuda.compiler.Value[]
+---@param samples? cuda.compiler.Value[]
+---@return cuda.compiler.Value[]
+local function with_samples(values, samples)
+  if not samples then return values end
+  return table.move(samples, 1, #samples, #values + 1, { table.unpack(values) })
+end
+
 ---The value of a variable at the top of the current block.
 ---@param graph cuda.compiler.Graph
 ---@param lessons cuda.compiler.Lessons
@@ -133,8 +141,7 @@ function merge.values(graph, lessons, variable, values, name)
   local is_fixed = not samples and are_same(values)
   if is_fixed and (next(lessons) == nil or Graph.is_node(values[1])) then return values[1] end
 
-  local all = { table.unpack(values) }
-  if samples then table.move(samples, 1, #samples, #all + 1, all) end
+  local all = with_samples(values, samples)
   local compound, layout = find_compound(all)
   if compound then return merge_parts(graph, lessons, variable, values, name, compound, layout) end
   if is_fixed then return values[1] end
@@ -147,13 +154,12 @@ function merge.values(graph, lessons, variable, values, name)
   return phi
 end
 
----Has the next pass leave room in a variable for a value like `sample`.
+---Has the next pass leave room in a variable for values like these.
 ---@param lessons cuda.compiler.Lessons
 ---@param variable any
----@param sample cuda.compiler.Value
-function merge.learn(lessons, variable, sample)
-  lessons[variable] = lessons[variable] or {}
-  table.insert(lessons[variable], sample)
+---@param samples cuda.compiler.Value[]
+function merge.learn(lessons, variable, samples)
+  lessons[variable] = with_samples(samples, lessons[variable])
 end
 
 ---Adds the value that a late edge brings, from the current block to one that is already compiled.
@@ -167,7 +173,7 @@ end
 function merge.late_value(graph, block, lessons, variable, assumed, value)
   if assumed.kind == "unusable" then return true end
   local pair = { assumed, value }
-  local compound, layout = find_compound(pair)
+  local compound, layout = find_compound(with_samples(pair, lessons[variable]))
   local fits
   if compound then
     fits = assumed.kind == compound.kind and (assumed == value or assumed.layout == layout)
@@ -177,7 +183,7 @@ function merge.late_value(graph, block, lessons, variable, assumed, value)
   else
     fits = are_same(pair)
   end
-  if not fits then merge.learn(lessons, variable, value) end
+  if not fits then merge.learn(lessons, variable, pair) end
   if not compound then return fits end
 
   local parts = compound.split(graph, value, layout)

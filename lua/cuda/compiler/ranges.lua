@@ -173,11 +173,7 @@ end
 ---@param node cuda.compiler.Node
 ---@return boolean
 local function is_counter(node)
-  if node.op == "add" or node.op == "subtract" then node = node[1] end
-  for _, edge in ipairs(node.op == "phi" and node.block.entries or {}) do
-    if Graph.goes_back(edge) then return true end
-  end
-  return false
+  return Graph.is_carried((node.op == "add" or node.op == "subtract") and node[1] or node)
 end
 
 ---@param graph cuda.compiler.Graph

@@ -65,8 +65,8 @@ function totals.widen(graph)
   local found = false
   for node in pairs(sources(wide_ends(graph), is_arithmetic)) do
     if node.type == types.float32 then
-      if node.op == "phi" and is_total(node) then
-        merge.learn(node.lessons, node.variable, FLOAT64_SAMPLE)
+      if Graph.is_carried(node) and is_total(node) then
+        merge.learn(node.lessons, node.variable, { FLOAT64_SAMPLE })
         found = true
       elseif node.update then
         node.update.is_wide, found = true, true
