@@ -9,7 +9,7 @@ local cuda = {}
 ---@return integer z
 function cuda.global_index() end
 
----In a kernel: the number of threads in the whole launch, with every block full.
+---In a kernel: the number of threads that the launch runs.
 ---@return integer x
 ---@return integer y
 ---@return integer z
@@ -66,20 +66,21 @@ function cuda.syncwarp() end
 function cuda.threadfence() end
 
 ---In a kernel: the value that another lane of the warp passes. Every running lane must call it.
+---In any shuffle, using the value of a lane that has ended or never existed raises.
 ---@generic T: number|boolean
 ---@param value T
 ---@param lane integer From 1 to 32.
 ---@return T
 function cuda.shuffle(value, lane) end
 
----In a kernel: the value of the lane `delta` below this one, or its own if there is none.
+---In a kernel: the value of the lane `delta` below this one, or its own below lane 1.
 ---@generic T: number|boolean
 ---@param value T
 ---@param delta integer From 0 to 31.
 ---@return T
 function cuda.shuffle_up(value, delta) end
 
----In a kernel: the value of the lane `delta` above this one, or its own if there is none.
+---In a kernel: the value of the lane `delta` above this one, or its own above lane 32.
 ---@generic T: number|boolean
 ---@param value T
 ---@param delta integer From 0 to 31.
