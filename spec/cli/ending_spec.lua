@@ -87,6 +87,36 @@ describe("Ctrl-C in a script", function()
     end)
   end
 
+  for ending, expected in pairs {
+    ["compile()"] = 1,
+    ["print(pcall(compile))"] = 0,
+    ["print(pcall(compile)) os.exit(3)"] = 3,
+    ["print(pcall(compile)) os.exit(4, true)"] = 4,
+  } do
+    it(("stops a long compile, and leaves no file, in '%s'"):format(ending), function()
+      local folder <close> = support.temporary_folder()
+      local script = [=[
+        cuda.module "__global__ void first() {}"
+        function compile()
+          sender = io.popen "sleep 0.3; kill -INT $PPID"
+          cuda.module [[
+            #include <math.h>
+            #define EIGHT(s) s s s s s s s s
+            __global__ void k(float *x) { EIGHT(EIGHT(EIGHT(EIGHT(*x = sinf(*x); x++;)))) }]]
+        end ]=]
+      local output, status = support.shell(
+        ("TMPDIR=%s timeout -s KILL 60 %s -lcuda -e %s"):format(
+          support.quote(folder.path),
+          support.quote(os.getenv("LUACUDA")),
+          support.quote(script .. ending)
+        )
+      )
+      assert.matches("interrupted!", output)
+      assert.are.equal(expected, status)
+      assert.are.equal("", (support.shell("ls -A " .. support.quote(folder.path))))
+    end)
+  end
+
   it("keeps what was written to files", function()
     local folder <close> = support.temporary_folder()
     local path = folder.path .. "/log"

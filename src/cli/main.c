@@ -177,5 +177,5 @@ int main(int argc, char **argv) {
     options_print_usage(stdout);
     return EXIT_SUCCESS;
   }
-  return execute(&command) ? EXIT_SUCCESS : EXIT_FAILURE;
+  run_exit(execute(&command) ? EXIT_SUCCESS : EXIT_FAILURE);
 }

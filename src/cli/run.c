@@ -2,16 +2,22 @@
 #include "cli/run.h"
 
 #include <lauxlib.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "cli/interrupt.h"
 #include "cli/profile.h"
 #include "luacuda.h"
 
+enum { EXIT_MICROSECONDS = 200000 };
+
 static const char *program = "luacuda";
+static bool was_interrupted;
+static volatile sig_atomic_t exit_status;
 
 static int add_traceback(lua_State *L) {
   if (!lua_isstring(L, 1)) {
@@ -27,6 +33,7 @@ int run_call(lua_State *L, int arguments, int results) {
   lua_pushcfunction(L, add_traceback);
   lua_insert(L, handler);
   int status = interrupt_pcall(L, arguments, results, handler);
+  was_interrupted |= interrupt_arrived();
   lua_remove(L, handler);
   return status;
 }
@@ -62,29 +69,42 @@ bool run_finish(lua_State *L) {
   static bool started; /* a callback or a finalizer may call os.exit */
   if (started) return true;
   started = true;
+  was_interrupted |= interrupt_arrived();
   lua_pushcfunction(L, finish);
   bool succeeded = run_report(L, interrupt_pcall(L, 0, 0, 0));
   return run_report(L, profile_finish(L)) && succeeded;
 }
 
-/* os.exit([code [, close]]), with the stock function as its upvalue. */
+static void leave(int signal_number) {
+  (void)signal_number;
+  _exit(exit_status);
+}
+
+/* An interrupted compile may run on for long, and the library's exit handler waits for it. */
+void run_exit(int status) {
+  if (was_interrupted) {
+    fflush(NULL);
+    exit_status = status;
+    signal(SIGALRM, leave);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = EXIT_MICROSECONDS}, NULL);
+  }
+  exit(status);
+}
+
+/* os.exit([code [, close]]) */
 static int finish_and_exit(lua_State *L) {
   lua_Integer code = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : luaL_optinteger(L, 1, 0);
   bool closes = lua_toboolean(L, 2);
   if (!run_finish(L) && code == EXIT_SUCCESS) code = EXIT_FAILURE;
   profile_close_all(L);
-  lua_pushvalue(L, lua_upvalueindex(1));
-  lua_pushinteger(L, code);
-  lua_pushboolean(L, closes);
-  lua_call(L, 2, 0);
-  return 0;
+  if (closes) lua_close(L);
+  run_exit((int)code);
 }
 
 void run_open(lua_State *L, const char *program_name) {
   program = program_name;
   lua_getglobal(L, "os");
-  lua_getfield(L, -1, "exit");
-  lua_pushcclosure(L, finish_and_exit, 1);
+  lua_pushcfunction(L, finish_and_exit);
   lua_setfield(L, -2, "exit");
   lua_pop(L, 1);
 }

@@ -21,5 +21,8 @@ bool run_report(lua_State *L, int status);
 /* Waits for queued work, the first time only, reports its error, and ends any profile. */
 bool run_finish(lua_State *L);
 
+/* Ends the process. After a Ctrl-C, exit handlers get only a moment. */
+_Noreturn void run_exit(int status);
+
 /* Pushes one of the library's embedded Lua modules. */
 void run_push_module(lua_State *L, const char *name);
