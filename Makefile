@@ -88,6 +88,8 @@ threaded-hosts: $(HOSTS)
 	$(RUN) LUACUDA_DEVICE=cpu $(HOSTS) guest threads
 	$(RUN) LUACUDA_DEVICE=cpu $(HOSTS) exports any_thread
 	$(RUN) LUACUDA_DEVICE=cpu $(HOSTS) machines compilers
+	for name in $$($(HOSTS) workers | cut -d ' ' -f 1); do rm -rf $(BUILD)/empty; \
+	  LUACUDA_DEVICE=cpu LUACUDA_CACHE_DIR=$(BUILD)/empty $(HOSTS) workers $$name || exit; done
 
 FUZZ ?= $(notdir $(FUZZERS)) bytecode npy
 FUZZ_SECONDS ?= 600

@@ -7,13 +7,27 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { MAX_ENTRIES = 4096, BUCKET_COUNT = 4096 };
+enum { MAX_ENTRIES = 4096, BUCKET_COUNT = 4096, GUESS_COUNT = 1024, SAMPLE_BYTES = 120 };
 
 struct KernelCache {
   Link uses; /* the least recent first */
   size_t count;
   CachedKernel *buckets[BUCKET_COUNT];
+  CachedKernel *guesses[GUESS_COUNT];
 };
+
+/* The last entry found among those whose keys have the same size and ends. Comparing a long key is
+ * several times quicker than hashing it. */
+static CachedKernel **guess_for(KernelCache *cache, Bytes key) {
+  size_t size = key.size < SAMPLE_BYTES ? key.size : SAMPLE_BYTES;
+  uint64_t hash = XXH3_64bits(key.data, size) + key.size;
+  if (key.size > size) hash += XXH3_64bits(key.data + key.size - size, size) >> 32;
+  return &cache->guesses[hash % GUESS_COUNT];
+}
+
+static bool has_key(const CachedKernel *entry, Bytes key) {
+  return entry->key_size == key.size && memcmp(entry->key, key.data, key.size) == 0;
+}
 
 static void stop_building(CachedKernel *entry) {
   if (entry->compilation) compilation_free(entry->compilation);
@@ -28,18 +42,14 @@ static void remove_oldest(KernelCache *cache) {
   CachedKernel **place = &cache->buckets[entry->hash % BUCKET_COUNT];
   while (*place != entry) place = &(*place)->next;
   *place = entry->next;
+  *guess_for(cache, (Bytes){entry->key, entry->key_size}) = NULL;
   cache->count--;
   stop_building(entry);
   kernel_free(entry->kernel);
   free(entry);
 }
 
-static Error *add_entry(Runtime *runtime, Bytes key, uint64_t hash, CachedKernel **result) {
-  if (!runtime->kernels) {
-    if (!(runtime->kernels = calloc(1, sizeof *runtime->kernels))) return error_no_memory();
-    list_init(&runtime->kernels->uses);
-  }
-  KernelCache *cache = runtime->kernels;
+static Error *add_entry(KernelCache *cache, Bytes key, uint64_t hash, CachedKernel **result) {
   CachedKernel *entry = malloc(sizeof *entry + key.size);
   if (!entry) return error_no_memory();
   if (cache->count == MAX_ENTRIES) remove_oldest(cache);
@@ -52,16 +62,25 @@ static Error *add_entry(Runtime *runtime, Bytes key, uint64_t hash, CachedKernel
   return NULL;
 }
 
-Error *kernel_cache_find(Runtime *runtime, Bytes key, CachedKernel **result) {
-  KernelCache *cache = runtime->kernels;
+static Error *find_or_add(KernelCache *cache, Bytes key, CachedKernel **result) {
   uint64_t hash = XXH3_64bits(key.data, key.size);
-  CachedKernel *entry = cache ? cache->buckets[hash % BUCKET_COUNT] : NULL;
-  while (entry && (entry->hash != hash || entry->key_size != key.size ||
-                   memcmp(entry->key, key.data, key.size) != 0))
-    entry = entry->next;
-  if (!entry) return add_entry(runtime, key, hash, result);
-  list_move(&cache->uses, &entry->use);
+  CachedKernel *entry = cache->buckets[hash % BUCKET_COUNT];
+  while (entry && (entry->hash != hash || !has_key(entry, key))) entry = entry->next;
+  if (!entry) return add_entry(cache, key, hash, result);
   *result = entry;
+  return NULL;
+}
+
+Error *kernel_cache_find(Runtime *runtime, Bytes key, CachedKernel **entry) {
+  if (!runtime->kernels) {
+    if (!(runtime->kernels = calloc(1, sizeof *runtime->kernels))) return error_no_memory();
+    list_init(&runtime->kernels->uses);
+  }
+  KernelCache *cache = runtime->kernels;
+  CachedKernel **guess = guess_for(cache, key);
+  if (!*guess || !has_key(*guess, key)) TRY(find_or_add(cache, key, guess));
+  *entry = *guess;
+  list_move(&cache->uses, &(*entry)->use);
   return NULL;
 }
 

@@ -210,9 +210,9 @@ static void *work(void *argument) {
   join_retired();
   workers.retired = pthread_self();
   workers.has_retired = true;
-  pthread_cond_broadcast(&workers.ended);
   start_queued();
   pthread_mutex_unlock(&workers.lock);
+  pthread_cond_broadcast(&workers.ended);
   return NULL;
 }
 

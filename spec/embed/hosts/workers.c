@@ -160,6 +160,23 @@ CASE(bounded, "keeps the kernels that are in use, and forgets the least recently
   runtime_close(device->runtime);
 }
 
+CASE(keys, "tells apart keys that differ in any one byte, or only in size") {
+  Runtime *runtime = runtime_create();
+  char key[1000] = {0};
+  CachedKernel *entry;
+  for (unsigned round = 0; round < 2; round++) {
+    for (size_t i = 0; i < sizeof key; i++) {
+      SUCCEED(kernel_cache_find(runtime, (Bytes){key, i}, &entry));
+      EXPECT(entry->requests++ == round);
+      key[i] = 1;
+      SUCCEED(kernel_cache_find(runtime, (Bytes){key, sizeof key}, &entry));
+      EXPECT(entry->requests++ == round);
+      key[i] = 0;
+    }
+  }
+  runtime_close(runtime);
+}
+
 static void store_three(void) {
   pid_t child = fork();
   if (child == 0) {
