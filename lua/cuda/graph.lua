@@ -80,7 +80,7 @@ end
 ---@return boolean
 local function may_read(owner, key)
   if type(owner) == "table" or debug.getinfo(owner, "S").what == "C" then return true end
-  local code = require("cuda.compiler.bytecode").decode(string.dump(owner))
+  local code = require("cuda.compiler.read.bytecode").decode(string.dump(owner))
   for _, instruction in ipairs(code.instructions) do
     local opcode = instruction.opcode
     if opcode == "CLOSURE" or opcode == "GETUPVAL" and instruction.b + 1 == key then return true end

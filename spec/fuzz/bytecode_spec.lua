@@ -4,8 +4,8 @@ local cuda = require "cuda"
 local damage = require "spec.fuzz.damage"
 local programs = require "spec.compiler.programs"
 
-local build_blocks = cuda._require "cuda.compiler.blocks"
-local bytecode = cuda._require "cuda.compiler.bytecode"
+local build_blocks = cuda._require "cuda.compiler.read.blocks"
+local bytecode = cuda._require "cuda.compiler.read.bytecode"
 
 local function decode(text) return build_blocks(bytecode.decode(text)) end
 

@@ -15,16 +15,16 @@
 --   emit       writes the C++, which runtime.cuh supports
 
 local Graph = require "cuda.compiler.graph"
-local effects = require "cuda.compiler.effects"
+local effects = require "cuda.compiler.analyze.effects"
 local emit = require "cuda.compiler.emit"
 local infer = require "cuda.compiler.infer"
-local lanes = require "cuda.compiler.lanes"
-local mixed = require "cuda.compiler.mixed"
-local overflow = require "cuda.compiler.overflow"
-local ranges = require "cuda.compiler.ranges"
+local lanes = require "cuda.compiler.analyze.lanes"
+local mixed = require "cuda.compiler.infer.mixed"
+local overflow = require "cuda.compiler.analyze.overflow"
+local ranges = require "cuda.compiler.analyze.ranges"
 local rules = require "cuda.compiler.rules"
-local simplify = require "cuda.compiler.simplify"
-local threads = require "cuda.compiler.threads"
+local simplify = require "cuda.compiler.analyze.simplify"
+local threads = require "cuda.compiler.infer.threads"
 local types = require "cuda.compiler.types"
 
 local compiler = {}

@@ -2,15 +2,15 @@
 -- arrays, barriers, warp operations, atomics and conversions.
 
 local Graph = require "cuda.compiler.graph"
-local arrays = require "cuda.compiler.arrays"
+local arrays = require "cuda.compiler.infer.arrays"
 local check = require "cuda.check"
 local conversions = require "cuda.compiler.conversions"
-local library = require "cuda.compiler.library"
-local mixed = require "cuda.compiler.mixed"
+local library = require "cuda.compiler.infer.library"
+local mixed = require "cuda.compiler.infer.mixed"
 local native = require "cuda.native"
-local operators = require "cuda.compiler.operators"
+local operators = require "cuda.compiler.infer.operators"
 local rules = require "cuda.compiler.rules"
-local threads = require "cuda.compiler.threads"
+local threads = require "cuda.compiler.infer.threads"
 local types = require "cuda.compiler.types"
 
 ---@type table<string, function>

@@ -3,8 +3,8 @@
 -- the array itself exists only in the compiler, so taking a row costs one multiplication.
 
 local Graph = require "cuda.compiler.graph"
-local mixed = require "cuda.compiler.mixed"
-local operators = require "cuda.compiler.operators"
+local mixed = require "cuda.compiler.infer.mixed"
+local operators = require "cuda.compiler.infer.operators"
 local types = require "cuda.compiler.types"
 
 local arrays = {}

@@ -6,9 +6,9 @@
 -- leaves room for a value like it. Types only ever widen, so the passes end.
 
 local Graph = require "cuda.compiler.graph"
-local arrays = require "cuda.compiler.arrays"
-local mixed = require "cuda.compiler.mixed"
-local optionals = require "cuda.compiler.optionals"
+local arrays = require "cuda.compiler.infer.arrays"
+local mixed = require "cuda.compiler.infer.mixed"
+local optionals = require "cuda.compiler.infer.optionals"
 local types = require "cuda.compiler.types"
 
 local merge = {}

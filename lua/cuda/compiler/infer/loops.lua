@@ -2,8 +2,8 @@
 -- limit, and a float loop adds its step up as it goes.
 
 local Graph = require "cuda.compiler.graph"
-local mixed = require "cuda.compiler.mixed"
-local operators = require "cuda.compiler.operators"
+local mixed = require "cuda.compiler.infer.mixed"
+local operators = require "cuda.compiler.infer.operators"
 local types = require "cuda.compiler.types"
 
 local loops = {}

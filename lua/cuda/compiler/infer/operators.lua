@@ -1,7 +1,7 @@
 -- Lua's operators, as nodes. Operators on constants are worked out by Lua itself.
 
 local Graph = require "cuda.compiler.graph"
-local mixed = require "cuda.compiler.mixed"
+local mixed = require "cuda.compiler.infer.mixed"
 local types = require "cuda.compiler.types"
 
 local operators = {}

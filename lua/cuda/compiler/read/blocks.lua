@@ -1,8 +1,8 @@
 -- Groups a function's statements in blocks: runs that are entered only at the top and left only by
 -- their last statement.
 
-local bytecode = require "cuda.compiler.bytecode"
-local restate = require "cuda.compiler.restate"
+local bytecode = require "cuda.compiler.read.bytecode"
+local restate = require "cuda.compiler.read.restate"
 
 ---@class cuda.compiler.SourceBlock
 ---@field position number that of its first instruction

@@ -2,7 +2,7 @@
 -- CUDA compiler recovers the loops. `#line` ties each line of C++ to its line of Lua.
 
 local cpp = require "cuda.compiler.cpp"
-local expressions = require "cuda.compiler.expressions"
+local expressions = require "cuda.compiler.emit.expressions"
 
 local LINE_WIDTH = 100
 local LONGEST_INLINED = 60 -- characters; a longer expression gets a variable

@@ -1,7 +1,7 @@
 -- What is known about the integers at one point of a function: a range for each, and relations of
 -- the form `a <= b + slack`. Facts are added on the way into a branch and undone on the way out.
 
-local intervals = require "cuda.compiler.intervals"
+local intervals = require "cuda.compiler.analyze.intervals"
 
 ---@class cuda.compiler.Facts
 ---@field ranges table<cuda.compiler.Node, cuda.compiler.Range> tighter than the nodes' own

@@ -2,7 +2,7 @@
 -- them from block to block.
 
 local Graph = require "cuda.compiler.graph"
-local merge = require "cuda.compiler.merge"
+local merge = require "cuda.compiler.infer.merge"
 
 ---One call of a Lua function.
 ---@class cuda.compiler.Frame

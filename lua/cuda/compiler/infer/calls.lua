@@ -2,15 +2,15 @@
 -- typed graph. A test whose result is known takes one branch only, and a call of another Lua
 -- function is compiled in place, so the whole kernel ends up as one graph.
 
-local Frame = require "cuda.compiler.frame"
+local Frame = require "cuda.compiler.infer.frame"
 local Graph = require "cuda.compiler.graph"
-local arrays = require "cuda.compiler.arrays"
-local build_blocks = require "cuda.compiler.blocks"
-local bytecode = require "cuda.compiler.bytecode"
-local library = require "cuda.compiler.library"
-local loops = require "cuda.compiler.loops"
-local operators = require "cuda.compiler.operators"
-local optionals = require "cuda.compiler.optionals"
+local arrays = require "cuda.compiler.infer.arrays"
+local build_blocks = require "cuda.compiler.read.blocks"
+local bytecode = require "cuda.compiler.read.bytecode"
+local library = require "cuda.compiler.infer.library"
+local loops = require "cuda.compiler.infer.loops"
+local operators = require "cuda.compiler.infer.operators"
+local optionals = require "cuda.compiler.infer.optionals"
 local rules = require "cuda.compiler.rules"
 local types = require "cuda.compiler.types"
 

@@ -3,7 +3,7 @@
 -- it, make sure that it is still of the kind compiled for, and pass it to the device.
 
 local Graph = require "cuda.compiler.graph"
-local arrays = require "cuda.compiler.arrays"
+local arrays = require "cuda.compiler.infer.arrays"
 local native = require "cuda.native"
 local rules = require "cuda.compiler.rules"
 local types = require "cuda.compiler.types"

@@ -1,6 +1,6 @@
 -- Restates Lua's 83 opcodes as a dozen kinds of statement.
 
-local bytecode = require "cuda.compiler.bytecode"
+local bytecode = require "cuda.compiler.read.bytecode"
 
 ---A register's number, `{value = constant}` or `{upvalue = index}`.
 ---@alias cuda.compiler.Operand integer|{value: any}|{upvalue: integer}

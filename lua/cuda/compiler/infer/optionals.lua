@@ -2,7 +2,7 @@
 -- `value`. It can be tested, copied, passed to a Lua function and returned, and nothing else.
 
 local Graph = require "cuda.compiler.graph"
-local operators = require "cuda.compiler.operators"
+local operators = require "cuda.compiler.infer.operators"
 local types = require "cuda.compiler.types"
 
 local optionals = {}

@@ -4,9 +4,9 @@
 -- The walk goes down from each block to those it dominates, carrying what the branches taken and
 -- the checks passed have shown. It is repeated until the ranges around loops stop growing.
 
-local Facts = require "cuda.compiler.facts"
+local Facts = require "cuda.compiler.analyze.facts"
 local Graph = require "cuda.compiler.graph"
-local intervals = require "cuda.compiler.intervals"
+local intervals = require "cuda.compiler.analyze.intervals"
 
 local PATIENCE = 2 -- how often a phi's range grows exactly, before it grows in large steps
 local BOUND_DEPTH = 2 -- operations between an input and the loop bound that it gives

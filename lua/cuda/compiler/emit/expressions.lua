@@ -1,8 +1,8 @@
 -- The C++ for one node, in the cheapest form that its ranges allow.
 
-local Facts = require "cuda.compiler.facts"
+local Facts = require "cuda.compiler.analyze.facts"
 local cpp = require "cuda.compiler.cpp"
-local intervals = require "cuda.compiler.intervals"
+local intervals = require "cuda.compiler.analyze.intervals"
 local types = require "cuda.compiler.types"
 
 local expressions = {}

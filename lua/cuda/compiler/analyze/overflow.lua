@@ -2,7 +2,7 @@
 -- Constants and inputs that float32 cannot hold have a type of their own, which meets it in double
 -- precision, so this is for stores and for numbers that are computed on the device.
 
-local Facts = require "cuda.compiler.facts"
+local Facts = require "cuda.compiler.analyze.facts"
 local Graph = require "cuda.compiler.graph"
 local types = require "cuda.compiler.types"
 

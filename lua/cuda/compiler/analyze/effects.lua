@@ -1,9 +1,9 @@
 -- Finds which buffers a function writes, whether it can fail, and which of its loops must watch
 -- for a failure: those that might otherwise wait for ever on a thread that has stopped.
 
-local Facts = require "cuda.compiler.facts"
+local Facts = require "cuda.compiler.analyze.facts"
 local Graph = require "cuda.compiler.graph"
-local intervals = require "cuda.compiler.intervals"
+local intervals = require "cuda.compiler.analyze.intervals"
 
 ---The buffers and arrays that a pointer may point into.
 ---@param pointer cuda.compiler.Node

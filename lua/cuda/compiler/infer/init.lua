@@ -2,13 +2,13 @@
 -- until the guesses about what its loops change all hold, and its totals are wide enough.
 
 local Graph = require "cuda.compiler.graph"
-local Inputs = require "cuda.compiler.inputs"
-local arrays = require "cuda.compiler.arrays"
-local calls = require "cuda.compiler.calls"
-local mixed = require "cuda.compiler.mixed"
+local Inputs = require "cuda.compiler.infer.inputs"
+local arrays = require "cuda.compiler.infer.arrays"
+local calls = require "cuda.compiler.infer.calls"
+local mixed = require "cuda.compiler.infer.mixed"
 local native = require "cuda.native"
 local rules = require "cuda.compiler.rules"
-local totals = require "cuda.compiler.totals"
+local totals = require "cuda.compiler.infer.totals"
 local types = require "cuda.compiler.types"
 
 ---@param graph cuda.compiler.Graph

@@ -2,8 +2,8 @@
 
 local Graph = require "cuda.compiler.graph"
 local cpp = require "cuda.compiler.cpp"
-local mixed = require "cuda.compiler.mixed"
-local operators = require "cuda.compiler.operators"
+local mixed = require "cuda.compiler.infer.mixed"
+local operators = require "cuda.compiler.infer.operators"
 local rules = require "cuda.compiler.rules"
 local types = require "cuda.compiler.types"
 

@@ -3,7 +3,7 @@
 -- the next pass of inference keep them in float64.
 
 local Graph = require "cuda.compiler.graph"
-local merge = require "cuda.compiler.merge"
+local merge = require "cuda.compiler.infer.merge"
 local types = require "cuda.compiler.types"
 
 local totals = {}
