@@ -1,20 +1,22 @@
--- Translates a Lua function into CUDA C++. The stages, in order:
+-- Translates a Lua function into CUDA C++. Each phase has a folder, and uses only earlier ones:
 --
---   bytecode   reads what string.dump wrote
---   restate    turns the instructions into a few kinds of statement
---   blocks     groups those in runs that have one entrance
---   infer      has calls run the statements on types rather than values, which leaves a graph of
---              typed operations; operators, arrays, library and intrinsics give each its meaning,
---              and inputs notes what the function takes from outside
---   threads    ends those that only fill up the last blocks of a launch
---   simplify   removes operations that are repeated or unused
---   ranges     bounds each integer, to drop checks that cannot fail and to use 32 bits
---   overflow   checks the Lua numbers that meet a narrower float
---   lanes      checks the values that come of shuffles
---   effects    finds the buffers that are written, and the loops that wait for other threads
---   emit       writes the C++, which runtime.cuh supports
+--   read/      bytecode   reads what string.dump wrote
+--              restate    turns the instructions into a few kinds of statement
+--              blocks     groups those in runs that have one entrance
+--   infer/     calls      runs the statements on types rather than values, which leaves the typed
+--                         operations of ssa.lua; operators, arrays, library and intrinsics.lua give
+--                         each its meaning, and inputs notes what the function takes from outside
+--              merge      finds what a variable holds where paths meet
+--              totals     widens the sums that end in float64
+--              threads    ends those that only fill up the last blocks of a launch
+--   analyze/   simplify   removes operations that are repeated or unused
+--              ranges     bounds each integer, to drop checks that cannot fail and to use 32 bits
+--              overflow   checks the Lua numbers that meet a narrower float
+--              lanes      checks the values that come of shuffles
+--              effects    finds the buffers that are written, and the loops that wait for others
+--   emit/                 writes the C++, which runtime.cuh supports
 
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local effects = require "cuda.compiler.analyze.effects"
 local emit = require "cuda.compiler.emit"
 local infer = require "cuda.compiler.infer"
@@ -26,6 +28,8 @@ local rules = require "cuda.compiler.rules"
 local simplify = require "cuda.compiler.analyze.simplify"
 local threads = require "cuda.compiler.infer.threads"
 local types = require "cuda.compiler.types"
+
+require "cuda.compiler.intrinsics" -- for its rules
 
 local compiler = {}
 
@@ -60,12 +64,12 @@ local compiler = {}
 ---@field can_fail boolean whether any check is left
 ---@field has_loops boolean
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@return boolean
-local function has_loops(graph)
-  for _, block in ipairs(graph.blocks) do
+local function has_loops(ssa)
+  for _, block in ipairs(ssa.blocks) do
     for _, edge in ipairs(block.exits) do
-      if Graph.goes_back(edge) then return true end
+      if SSA.goes_back(edge) then return true end
     end
   end
   return false
@@ -76,27 +80,27 @@ end
 ---@param request cuda.compiler.Request
 ---@return cuda.compiler.Translation
 function compiler.translate(fn, request)
-  local graph = infer(fn, request)
-  if request.arguments and not graph.works_together then threads.end_spare(graph) end
-  simplify.share_repeated(graph)
-  local assumptions = ranges(graph)
-  simplify.decide_picks(graph)
-  simplify.remove_unused(graph)
+  local ssa = infer(fn, request)
+  if request.arguments and not ssa.works_together then threads.end_spare(ssa) end
+  simplify.share_repeated(ssa)
+  local assumptions = ranges(ssa)
+  simplify.decide_picks(ssa)
+  simplify.remove_unused(ssa)
   if request.checks ~= false then
-    overflow(graph)
-    if graph.works_together then lanes(graph) end
-    simplify.remove_unused(graph)
+    overflow(ssa)
+    if ssa.works_together then lanes(ssa) end
+    simplify.remove_unused(ssa)
   end
-  effects(graph)
+  effects(ssa)
   local results = {}
-  for index, result in ipairs(graph.results) do results[index] = result.name end
+  for index, result in ipairs(ssa.results) do results[index] = result.name end
   return {
-    source = emit(graph),
+    source = emit(ssa),
     results = results,
-    inputs = graph.inputs.list,
+    inputs = ssa.inputs.list,
     assumptions = assumptions,
-    can_fail = graph.can_fail,
-    has_loops = has_loops(graph),
+    can_fail = ssa.can_fail,
+    has_loops = has_loops(ssa),
   }
 end
 
@@ -113,17 +117,17 @@ end
 ---@param rule fun(...: cuda.compiler.TypeName): cuda.compiler.TypeName?, string
 ---@return function
 function compiler.intrinsic(name, rule)
-  return rules.device_only(name, function(graph, ...)
+  return rules.device_only(name, function(ssa, ...)
     local arguments, names = { ... }, {}
     for index, argument in ipairs(arguments) do
-      if not Graph.is_scalar(argument) then
-        graph:bad_argument(index, name, "number or boolean", argument)
+      if not SSA.is_scalar(argument) then
+        ssa:bad_argument(index, name, "number or boolean", argument)
       end
-      arguments[index], names[index] = mixed.settle(graph, argument), argument.type.name
+      arguments[index], names[index] = mixed.settle(ssa, argument), argument.type.name
     end
     local result, code = rule(table.unpack(names))
-    if not result then graph:refuse("%s", code) end
-    return graph:expression(types.named[result], code, table.unpack(arguments))
+    if not result then ssa:refuse("%s", code) end
+    return ssa:expression(types.named[result], code, table.unpack(arguments))
   end)
 end
 

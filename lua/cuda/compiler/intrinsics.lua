@@ -1,7 +1,7 @@
 -- The functions of the `cuda` table that device code calls: thread indices, shared and local
 -- arrays, barriers, warp operations, atomics and conversions.
 
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local arrays = require "cuda.compiler.infer.arrays"
 local check = require "cuda.check"
 local conversions = require "cuda.compiler.conversions"
@@ -26,11 +26,11 @@ local function define(name, rule) intrinsics[name] = rules.device_only("cuda." .
 ---@param name string
 ---@param rule cuda.compiler.Rule
 local function define_for_kernels(name, rule)
-  define(name, function(graph, ...)
-    if not graph.request.arguments then
-      graph:refuse("'cuda.%s' needs a kernel of its own; use cuda.kernel", name)
+  define(name, function(ssa, ...)
+    if not ssa.request.arguments then
+      ssa:refuse("'cuda.%s' needs a kernel of its own; use cuda.kernel", name)
     end
-    return rule(graph, ...)
+    return rule(ssa, ...)
   end)
 end
 
@@ -38,19 +38,19 @@ end
 ---@param name string
 ---@param rule cuda.compiler.Rule
 local function define_for_blocks(name, rule)
-  define_for_kernels(name, function(graph, ...)
-    graph.works_together = true
-    return rule(graph, ...)
+  define_for_kernels(name, function(ssa, ...)
+    ssa.works_together = true
+    return rule(ssa, ...)
   end)
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param value? cuda.compiler.Value
 ---@param position integer
 ---@param name string
 ---@return cuda.compiler.Node
-local function integer(graph, value, position, name)
-  return operators.to_integer(graph, library.number(graph, value, position, name))
+local function integer(ssa, value, position, name)
+  return operators.to_integer(ssa, library.number(ssa, value, position, name))
 end
 
 ---@param node cuda.compiler.Node
@@ -64,50 +64,50 @@ end
 
 for name, position in pairs(threads.POSITIONS) do
   local define_position = position.of_block and define_for_blocks or define_for_kernels
-  define_position(name, function(graph)
+  define_position(name, function(ssa)
     local results = {}
-    for axis = 1, 3 do results[axis] = threads.position(graph, name, axis) end
+    for axis = 1, 3 do results[axis] = threads.position(ssa, name, axis) end
     return table.unpack(results)
   end)
 end
 
-define_for_blocks("lane_index", function(graph)
-  local lane = bounded(graph:expression(INTEGER, "lua::lane()"), 0, 31)
-  return graph:add("add", INTEGER, lane, graph:constant(1))
+define_for_blocks("lane_index", function(ssa)
+  local lane = bounded(ssa:expression(INTEGER, "lua::lane()"), 0, 31)
+  return ssa:add("add", INTEGER, lane, ssa:constant(1))
 end)
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param shape cuda.compiler.Value
 ---@return cuda.compiler.Value[]
-local function shape_items(graph, shape)
+local function shape_items(ssa, shape)
   if shape.kind == "list" then return shape end
   if shape.kind ~= "table" then return { shape } end
   local items = {}
   while true do
-    local item = graph.inputs:field(shape, #items + 1)
+    local item = ssa.inputs:field(shape, #items + 1)
     if item.kind == "nil" then return items end
     table.insert(items, item)
   end
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param shape? cuda.compiler.Value
 ---@param name string
 ---@return integer[]
-local function known_shape(graph, shape, name)
+local function known_shape(ssa, shape, name)
   local sizes = {}
-  for axis, item in ipairs(shape_items(graph, shape or Graph.NIL)) do
-    local size = graph.inputs:known(library.number(graph, item, 1, name))
+  for axis, item in ipairs(shape_items(ssa, shape or SSA.NIL)) do
+    local size = ssa.inputs:known(library.number(ssa, item, 1, name))
     if not size then
-      graph:refuse("the shape of 'cuda.%s' must be known before the launch; make it of "
+      ssa:refuse("the shape of 'cuda.%s' must be known before the launch; make it of "
         .. "constants, upvalues, arguments or the sizes of buffers", name)
     end
     sizes[axis] = math.tointeger(size)
     if not sizes[axis] or size < 0 then
-      graph:refuse("bad argument #1 to '%s' (%s is not a size)", name, size)
+      ssa:refuse("bad argument #1 to '%s' (%s is not a size)", name, size)
     end
   end
-  if #sizes == 0 then graph:refuse("bad argument #1 to '%s' (the shape is empty)", name) end
+  if #sizes == 0 then ssa:refuse("bad argument #1 to '%s' (the shape is empty)", name) end
   return sizes
 end
 
@@ -115,39 +115,39 @@ for name, space in pairs {
   shared = { qualifier = "__shared__ ", limit = 48 << 10, define = define_for_blocks },
   local_array = { qualifier = "", limit = 64 << 10, define = define },
 } do
-  space.define(name, function(graph, shape, dtype)
-    local sizes = known_shape(graph, shape, name)
+  space.define(name, function(ssa, shape, dtype)
+    local sizes = known_shape(ssa, shape, name)
     local element = dtype and types.dtypes[dtype.string]
-      or graph:refuse("bad argument #2 to '%s' (a dtype such as \"float32\" expected, got %s)",
-        name, dtype and dtype.string and ("'%s'"):format(dtype.string) or Graph.describe(dtype))
+      or ssa:refuse("bad argument #2 to '%s' (a dtype such as \"float32\" expected, got %s)",
+        name, dtype and dtype.string and ("'%s'"):format(dtype.string) or SSA.describe(dtype))
 
     local count, extents, strides = 1, {}, {}
     for axis = #sizes, 1, -1 do
-      extents[axis], strides[axis] = graph:constant(sizes[axis]), graph:constant(count)
-      count = math.min(count * math.min(sizes[axis], Graph.SMALL), Graph.SMALL)
+      extents[axis], strides[axis] = ssa:constant(sizes[axis]), ssa:constant(count)
+      count = math.min(count * math.min(sizes[axis], SSA.SMALL), SSA.SMALL)
     end
     local pointer = { kind = "node", op = "allocation", type = arrays.pointer_type(element),
       name = name, qualifier = space.qualifier, count = math.max(count, 1) }
     pointer.size = (pointer.count * element.size + 15) & ~15
-    table.insert(graph.allocations, pointer)
+    table.insert(ssa.allocations, pointer)
 
     local total = 0
-    for _, other in ipairs(graph.allocations) do
+    for _, other in ipairs(ssa.allocations) do
       if other.name == name then total = total + other.size end
     end
     if total > space.limit then
-      graph:refuse("the arrays from 'cuda.%s' take more than the %d KiB that a kernel can have; "
+      ssa:refuse("the arrays from 'cuda.%s' take more than the %d KiB that a kernel can have; "
         .. "make them smaller, or use a buffer", name, space.limit >> 10)
     end
-    return arrays.new(element, pointer, graph:constant(0), extents, strides)
+    return arrays.new(element, pointer, ssa:constant(0), extents, strides)
   end)
 end
 
 for _, name in ipairs { "syncthreads", "syncwarp" } do
-  define_for_blocks(name, function(graph) graph:effect(nil, ("__%s()"):format(name)) end)
+  define_for_blocks(name, function(ssa) ssa:effect(nil, ("__%s()"):format(name)) end)
 end
 
-define_for_kernels("threadfence", function(graph) graph:effect(nil, "__threadfence()") end)
+define_for_kernels("threadfence", function(ssa) ssa:effect(nil, "__threadfence()") end)
 
 for name, shuffle in pairs {
   shuffle = { "__shfl_sync", least = 1, source = "$2" },
@@ -155,15 +155,15 @@ for name, shuffle in pairs {
   shuffle_down = { "__shfl_down_sync", least = 0, source = "lua::lane() + $2" },
   shuffle_xor = { "__shfl_xor_sync", least = 0, source = "lua::lane() ^ $2" },
 } do
-  define_for_blocks(name, function(graph, value, lane)
-    if not Graph.is_scalar(value) then graph:bad_argument(1, name, "number or boolean", value) end
-    lane = integer(graph, lane, 2, name)
-    local least, greatest = graph:constant(shuffle.least), graph:constant(shuffle.least + 31)
-    graph:check(graph:add("within", BOOL, lane, least, greatest),
+  define_for_blocks(name, function(ssa, value, lane)
+    if not SSA.is_scalar(value) then ssa:bad_argument(1, name, "number or boolean", value) end
+    lane = integer(ssa, lane, 2, name)
+    local least, greatest = ssa:constant(shuffle.least), ssa:constant(shuffle.least + 31)
+    ssa:check(ssa:add("within", BOOL, lane, least, greatest),
       ("bad argument #2 to '%s' ("):format(name), lane,
       (" is out of range %d..%d)"):format(least.value, greatest.value))
-    value = graph:read(mixed.settle(graph, value))
-    local node = graph:add("shuffle", value.type, value, operators.of["-"](graph, lane, least))
+    value = ssa:read(mixed.settle(ssa, value))
+    local node = ssa:add("shuffle", value.type, value, operators.of["-"](ssa, lane, least))
     node.code, node.has_effect, node.from_other_threads = shuffle[1], true, true
     node.source_lane = shuffle.source
     return node
@@ -175,11 +175,11 @@ for name, vote in pairs {
   vote_any = { "__any_sync(~0u, $1) != 0", BOOL },
   vote_ballot = { "__ballot_sync(~0u, $1)", types.named.uint32 },
 } do
-  define_for_blocks(name, function(graph, value)
-    if not value then graph:bad_argument(1, name, "boolean", value) end
-    local node = graph:effect(vote[2], vote[1], operators.of.truth(graph, value))
+  define_for_blocks(name, function(ssa, value)
+    if not value then ssa:bad_argument(1, name, "boolean", value) end
+    local node = ssa:effect(vote[2], vote[1], operators.of.truth(ssa, value))
     node.from_other_threads = true
-    return graph:read(node)
+    return ssa:read(node)
   end)
 end
 
@@ -188,24 +188,24 @@ for operation, atomic in pairs {
   ["and"] = { bitwise = true }, ["or"] = { bitwise = true }, xor = { bitwise = true },
 } do
   local name = "atomic_" .. operation
-  define(name, function(graph, array, index, ...)
-    if not array or array.kind ~= "array" then graph:bad_argument(1, name, "buffer", array) end
+  define(name, function(ssa, array, index, ...)
+    if not array or array.kind ~= "array" then ssa:bad_argument(1, name, "buffer", array) end
     local element = array.element
     if #array.shape > 1 then
-      graph:refuse("bad argument #1 to '%s' (it has %d dimensions; pass a row, as m[i])", name,
+      ssa:refuse("bad argument #1 to '%s' (it has %d dimensions; pass a row, as m[i])", name,
         #array.shape)
     elseif element.size < 4 or atomic.bitwise and element.kind == "float" then
-      graph:refuse("'cuda.%s' cannot work on %s; use %s of 32 or 64 bits", name, element.name,
+      ssa:refuse("'cuda.%s' cannot work on %s; use %s of 32 or 64 bits", name, element.name,
         atomic.bitwise and "integers" or "elements")
     end
-    local operands = { array.pointer, arrays.offset(graph, array, index) }
+    local operands = { array.pointer, arrays.offset(ssa, array, index) }
     for position = 1, atomic.operands or 1 do
-      table.insert(operands, arrays.fit(graph, select(position, ...) or Graph.NIL, element))
+      table.insert(operands, arrays.fit(ssa, select(position, ...) or SSA.NIL, element))
     end
     local code = ("lua::%s($1 + $2, %s)"):format(name, atomic.operands and "$3, $4" or "$3")
-    local node = graph:effect(element, code, table.unpack(operands))
+    local node = ssa:effect(element, code, table.unpack(operands))
     node.writes, node.is_atomic, node.from_other_threads = true, true, true
-    return graph:read(node)
+    return ssa:read(node)
   end)
 end
 
@@ -219,20 +219,20 @@ local function define_everywhere(name, fn, rule)
 end
 
 for name, convert in pairs(conversions) do
-  define_everywhere(name, convert, function(graph, value)
-    if not Graph.is_scalar(value) then graph:bad_argument(1, name, "number or boolean", value) end
+  define_everywhere(name, convert, function(ssa, value)
+    if not SSA.is_scalar(value) then ssa:bad_argument(1, name, "number or boolean", value) end
     local type = types.named[name]
-    local folded = type.kind ~= "float" and operators.fold(graph, convert, value)
-    return mixed.convert(graph, folded or value, type, Graph.convert)
+    local folded = type.kind ~= "float" and operators.fold(ssa, convert, value)
+    return mixed.convert(ssa, folded or value, type, SSA.convert)
   end)
 end
 
 define_everywhere("rsqrt", function(x)
   check.argument(type(x) == "number", "rsqrt", 1, "number", x)
   return 1 / math.sqrt(x)
-end, function(graph, x)
-  x = operators.unify(graph, types.number, library.number(graph, x, 1, "rsqrt"))
-  return graph:expression(x.type, "rsqrt($1)", x)
+end, function(ssa, x)
+  x = operators.unify(ssa, types.number, library.number(ssa, x, 1, "rsqrt"))
+  return ssa:expression(x.type, "rsqrt($1)", x)
 end)
 
 define_everywhere("popcount", function(bits)
@@ -240,8 +240,8 @@ define_everywhere("popcount", function(bits)
   local count = 0
   for bit = 0, 63 do count = count + (bits >> bit & 1) end
   return count
-end, function(graph, bits)
-  return bounded(graph:expression(INTEGER, "__popcll($1)", integer(graph, bits, 1, "popcount")),
+end, function(ssa, bits)
+  return bounded(ssa:expression(INTEGER, "__popcll($1)", integer(ssa, bits, 1, "popcount")),
     0, 64)
 end)
 

@@ -4,8 +4,8 @@ local native = require "cuda.native"
 
 local rules = {}
 
----Takes the graph and the call's arguments, adds nodes, and returns the call's results.
----@alias cuda.compiler.Rule fun(graph: cuda.compiler.Graph, ...: cuda.compiler.Value): ...
+---Takes the SSA form and the call's arguments, adds nodes, and returns the call's results.
+---@alias cuda.compiler.Rule fun(ssa: cuda.compiler.SSA, ...: cuda.compiler.Value): ...
 
 ---@type table<function, cuda.compiler.Rule>
 rules.of = setmetatable({}, { __mode = "k" })

@@ -2,7 +2,7 @@
 -- for a failure: those that might otherwise wait for ever on a thread that has stopped.
 
 local Facts = require "cuda.compiler.analyze.facts"
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local intervals = require "cuda.compiler.analyze.intervals"
 
 ---The buffers and arrays that a pointer may point into.
@@ -20,15 +20,15 @@ local function origins(pointer, found, seen)
   return found
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param node cuda.compiler.Node
-local function note_write(graph, node)
+local function note_write(ssa, node)
   for _, origin in ipairs(origins(node[1], {}, {})) do
     origin.is_written = true
     if origin.input then origin.input.written = true end
     if node.is_atomic and origin.qualifier == "" then
-      graph.place = node.place
-      graph:refuse("a local array belongs to one thread and takes no atomics; assign to it")
+      ssa.place = node.place
+      ssa:refuse("a local array belongs to one thread and takes no atomics; assign to it")
     end
   end
 end
@@ -64,27 +64,27 @@ local function ends_by_itself(edge)
     and not depends_on_others(edge.from.condition or limit, {})
 end
 
----Sets `graph.can_fail`, each input's `written`, and `polls` on edges.
----@param graph cuda.compiler.Graph
-return function(graph)
-  graph.can_fail = false
-  for _, block in ipairs(graph.blocks) do
+---Sets `ssa.can_fail`, each input's `written`, and `polls` on edges.
+---@param ssa cuda.compiler.SSA
+return function(ssa)
+  ssa.can_fail = false
+  for _, block in ipairs(ssa.blocks) do
     for _, node in ipairs(block.nodes) do
-      if node.writes then note_write(graph, node) end
-      if node.op == "check" and not node.is_proven then graph.can_fail = true end
+      if node.writes then note_write(ssa, node) end
+      if node.op == "check" and not node.is_proven then ssa.can_fail = true end
     end
   end
-  if not graph.can_fail or not graph.request.arguments then return end
+  if not ssa.can_fail or not ssa.request.arguments then return end
 
   local may_wait, seen = false, {}
-  for _, block in ipairs(graph.blocks) do
+  for _, block in ipairs(ssa.blocks) do
     may_wait = may_wait or block.condition ~= nil and depends_on_others(block.condition, seen)
   end
   if not may_wait then return end
-  for _, block in ipairs(graph.blocks) do
+  for _, block in ipairs(ssa.blocks) do
     for _, edge in ipairs(block.exits) do
-      edge.polls = Graph.goes_back(edge) and not ends_by_itself(edge)
-      graph.polls = graph.polls or edge.polls
+      edge.polls = SSA.goes_back(edge) and not ends_by_itself(edge)
+      ssa.polls = ssa.polls or edge.polls
     end
   end
 end

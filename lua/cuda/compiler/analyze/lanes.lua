@@ -14,9 +14,9 @@ local COMPLAINT = "a value was shuffled from a lane that has ended or never exis
 ---@return boolean
 local function uses_operands(node) return node.op == "load" or node.has_effect == true end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@return table<cuda.compiler.Node, true> doubtful the nodes whose values come of a shuffle
-local function find_doubtful(graph)
+local function find_doubtful(ssa)
   local doubtful, has_grown = {}, true
 
   ---@param node cuda.compiler.Node
@@ -31,7 +31,7 @@ local function find_doubtful(graph)
 
   while has_grown do
     has_grown = false
-    for _, block in ipairs(graph.blocks) do
+    for _, block in ipairs(ssa.blocks) do
       for _, phi in ipairs(block.phis) do visit(phi) end
       for _, node in ipairs(block.nodes) do visit(node) end
     end
@@ -39,11 +39,11 @@ local function find_doubtful(graph)
   return doubtful
 end
 
----@param graph cuda.compiler.Graph with no unused nodes
-return function(graph)
-  local doubtful, always = find_doubtful(graph), graph:constant(true)
+---@param ssa cuda.compiler.SSA with no unused nodes
+return function(ssa)
+  local doubtful, always = find_doubtful(ssa), ssa:constant(true)
   local is_real, phis = {}, {}
-  for _, block in ipairs(graph.blocks) do
+  for _, block in ipairs(ssa.blocks) do
     for index = 1, #block.phis do
       local phi = block.phis[index]
       if doubtful[phi] then
@@ -58,21 +58,21 @@ return function(graph)
   ---@return cuda.compiler.Node
   local function are_real(nodes)
     local all = always
-    for _, node in ipairs(nodes) do all = graph:both(all, is_real[node] or always) end
+    for _, node in ipairs(nodes) do all = ssa:both(all, is_real[node] or always) end
     return all
   end
 
-  graph:revise(function(node)
+  ssa:revise(function(node)
     if node.op == "shuffle" then
       local code = ("lua::holds_in_lane($1, %s)"):format(node.source_lane)
-      local source_is_real = graph:effect(BOOL, code, are_real { node[1] }, node[2])
-      is_real[node] = graph:both(source_is_real, are_real { node[2] })
+      local source_is_real = ssa:effect(BOOL, code, are_real { node[1] }, node[2])
+      is_real[node] = ssa:both(source_is_real, are_real { node[2] })
     elseif uses_operands(node) then
-      graph:check(are_real(node.op == "check" and { node[1] } or node), COMPLAINT)
+      ssa:check(are_real(node.op == "check" and { node[1] } or node), COMPLAINT)
     elseif doubtful[node] then
       is_real[node] = are_real(node)
     end
-  end, function(block) graph:check(are_real { block.condition }, COMPLAINT) end)
+  end, function(block) ssa:check(are_real { block.condition }, COMPLAINT) end)
 
   for _, phi in ipairs(phis) do
     for index, operand in ipairs(phi) do is_real[phi][index] = is_real[operand] or always end

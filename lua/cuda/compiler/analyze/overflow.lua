@@ -3,7 +3,7 @@
 -- precision, so this is for stores and for numbers that are computed on the device.
 
 local Facts = require "cuda.compiler.analyze.facts"
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local types = require "cuda.compiler.types"
 
 ---Whether a node can hold a finite Lua number that is infinite as `target`.
@@ -20,7 +20,7 @@ local function may_overflow(node, target, seen)
   elseif type == types.integer then
     local range = Facts.own_range(node)
     return range[1] <= -limit or limit <= range[2]
-  elseif not Graph.passes_value_on(node) and not (node.op == "convert" and type.is_lua_number) then
+  elseif not SSA.passes_value_on(node) and not (node.op == "convert" and type.is_lua_number) then
     local fits_float32 = node.op == "input" and type == types.number
     return type.is_lua_number and not (fits_float32 and target == types.float32) or false
   end
@@ -30,11 +30,11 @@ local function may_overflow(node, target, seen)
   return false
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param number cuda.compiler.Node
 ---@param target cuda.compiler.Type
 ---@param edge? cuda.compiler.Edge the conversion happens only if this is taken
-local function check_fits(graph, number, target, edge)
+local function check_fits(ssa, number, target, edge)
   local narrows = target.overflows_at and number.type ~= target and target.size <= number.type.size
   if not narrows or not may_overflow(number, target, {}) then return end
   local code = ("!lua::overflows<%s>($1)"):format(target.c_name)
@@ -42,17 +42,17 @@ local function check_fits(graph, number, target, edge)
   if edge and condition then
     code = (edge == edge.from.exits[1] and "!$2 || " or "$2 || ") .. code
   end
-  graph:check(graph:expression(types.bool, code, number, condition), "value ", number,
+  ssa:check(ssa:expression(types.bool, code, number, condition), "value ", number,
     " does not fit in " .. target.name)
 end
 
----@param graph cuda.compiler.Graph with no unused nodes
-return function(graph)
-  graph:revise(function(node)
-    if node.is_implied then check_fits(graph, node[1], node.type) end
+---@param ssa cuda.compiler.SSA with no unused nodes
+return function(ssa)
+  ssa:revise(function(node)
+    if node.is_implied then check_fits(ssa, node[1], node.type) end
   end, function(block)
     for _, edge in ipairs(block.exits) do
-      for _, phi in ipairs(edge.to.phis) do check_fits(graph, phi[edge.index], phi.type, edge) end
+      for _, phi in ipairs(edge.to.phis) do check_fits(ssa, phi[edge.index], phi.type, edge) end
     end
   end)
 end

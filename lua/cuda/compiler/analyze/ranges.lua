@@ -5,7 +5,7 @@
 -- the checks passed have shown. It is repeated until the ranges around loops stop growing.
 
 local Facts = require "cuda.compiler.analyze.facts"
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local intervals = require "cuda.compiler.analyze.intervals"
 
 local PATIENCE = 2 -- how often a phi's range grows exactly, before it grows in large steps
@@ -13,7 +13,7 @@ local BOUND_DEPTH = 2 -- operations between an input and the loop bound that it 
 
 ---One walk over all the blocks.
 ---@class cuda.compiler.Walk
----@field graph cuda.compiler.Graph
+---@field ssa cuda.compiler.SSA
 ---@field facts cuda.compiler.Facts
 ---@field visited table<cuda.compiler.Block, true>
 ---@field assumptions cuda.compiler.Assumption[]
@@ -27,18 +27,18 @@ local function is_integer(node) return node.type ~= nil and node.type.kind == "i
 ---@return cuda.compiler.Range
 local function type_range(node) return { node.type.least, node.type.greatest } end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param node cuda.compiler.Node
 ---@param operands cuda.compiler.Range[]
 ---@return cuda.compiler.Range?
-local function result_range(graph, node, operands)
+local function result_range(ssa, node, operands)
   local op = node.op
   if intervals.of[op] then
     local range = intervals.of[op](table.unpack(operands, 1, #node))
     node.may_wrap = not range
     return range
   elseif op == "offset" then -- of an element that has passed its check
-    return not graph.inputs.has_large_buffer and { -Graph.SMALL, Graph.SMALL } or nil
+    return not ssa.inputs.has_large_buffer and { -SSA.SMALL, SSA.SMALL } or nil
   elseif op == "shuffle" then -- from a lane that has stopped, any bits may come
     return intervals.inside(operands[1], intervals.INT32) and intervals.INT32 or nil
   elseif op == "convert" and operands[1] and intervals.inside(operands[1], type_range(node)) then
@@ -97,7 +97,7 @@ end
 local function visit_check(walk, node)
   local facts, condition = walk.facts, node[1]
   node.is_proven = node.is_promise or facts:truth(condition) == true
-  if not node.is_proven and walk.graph.request.assume_sizes and condition.op == "within" then
+  if not node.is_proven and walk.ssa.request.assume_sizes and condition.op == "within" then
     local index, least, size = table.unpack(condition)
     node.is_proven = facts:at_most(least, index, 0)
       and facts:assume_at_most(index, size, walk.assumptions)
@@ -124,7 +124,7 @@ local function visit_node(walk, node)
   end
   node.operand_ranges, node.base, node.shift = operands, nil, nil
   if is_integer(node) then
-    node.range = result_range(walk.graph, node, operands) or type_range(node)
+    node.range = result_range(walk.ssa, node, operands) or type_range(node)
     local relate = not node.may_wrap and RELATE[node.op]
     if relate then relate(facts, node, table.unpack(node)) end
   elseif node.type and node.type.kind == "boolean" then
@@ -147,7 +147,7 @@ local function feed_phis(walk, edge)
   for _, phi in ipairs(edge.to.phis) do
     local range = is_integer(phi) and walk.facts:range(phi[edge.index])
     if range and not (phi.range and intervals.inside(range, phi.range)) then
-      phi.growths = (phi.growths or 0) + (Graph.goes_back(edge) and 1 or 0)
+      phi.growths = (phi.growths or 0) + (SSA.goes_back(edge) and 1 or 0)
       local grow = phi.growths > PATIENCE and intervals.widen or intervals.union
       phi.range = phi.range and grow(phi.range, range) or range
       walk.is_settled = walk.is_settled and not walk.visited[edge.to]
@@ -173,40 +173,40 @@ end
 ---@param node cuda.compiler.Node
 ---@return boolean
 local function is_counter(node)
-  return Graph.is_carried((node.op == "add" or node.op == "subtract") and node[1] or node)
+  return SSA.is_carried((node.op == "add" or node.op == "subtract") and node[1] or node)
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param node cuda.compiler.Node
 ---@param depth integer
-local function assume_small(graph, node, depth)
-  if node.op == "input" then return graph.inputs:assume_small(node) end
+local function assume_small(ssa, node, depth)
+  if node.op == "input" then return ssa.inputs:assume_small(node) end
   if depth == 0 or not intervals.of[node.op] then return end
-  for _, operand in ipairs(node) do assume_small(graph, operand, depth - 1) end
+  for _, operand in ipairs(node) do assume_small(ssa, operand, depth - 1) end
 end
 
 ---A 64-bit counter slows a tight loop, and a loop is seldom given a bound past 2^30. So the
 ---inputs that bound loops, and no others, are assumed to stay small.
----@param graph cuda.compiler.Graph
-local function assume_small_loops(graph)
-  for _, block in ipairs(graph.blocks) do
+---@param ssa cuda.compiler.SSA
+local function assume_small_loops(ssa)
+  for _, block in ipairs(ssa.blocks) do
     for _, node in ipairs(block.nodes) do
       local compares = node.op == "less" or node.op == "less_equal"
       if node.op == "counter" or compares and (is_counter(node[1]) or is_counter(node[2])) then
-        for _, operand in ipairs(node) do assume_small(graph, operand, BOUND_DEPTH) end
+        for _, operand in ipairs(node) do assume_small(ssa, operand, BOUND_DEPTH) end
       end
     end
   end
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@return cuda.compiler.Assumption[] assumptions what each launch must test
-return function(graph)
-  if graph.request.assume_sizes then assume_small_loops(graph) end
+return function(ssa)
+  if ssa.request.assume_sizes then assume_small_loops(ssa) end
   while true do
-    local walk = { graph = graph, facts = Facts.new(), visited = {}, is_settled = true,
-      assumptions = { table.unpack(graph.inputs.assumptions) } }
-    visit_block(walk, graph.blocks[1])
+    local walk = { ssa = ssa, facts = Facts.new(), visited = {}, is_settled = true,
+      assumptions = { table.unpack(ssa.inputs.assumptions) } }
+    visit_block(walk, ssa.blocks[1])
     if walk.is_settled then return walk.assumptions end
   end
 end

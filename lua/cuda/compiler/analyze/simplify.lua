@@ -43,9 +43,9 @@ local function replace_operands(list)
 end
 
 ---Replaces each node that has a `same_as` where the blocks' own nodes do not refer to it.
----@param graph cuda.compiler.Graph
-local function replace_between_blocks(graph)
-  for _, block in ipairs(graph.blocks) do
+---@param ssa cuda.compiler.SSA
+local function replace_between_blocks(ssa)
+  for _, block in ipairs(ssa.blocks) do
     for _, phi in ipairs(block.phis) do replace_operands(phi) end
     for _, edge in ipairs(block.exits) do
       edge.limit = edge.limit and (edge.limit.same_as or edge.limit)
@@ -57,9 +57,9 @@ end
 
 ---Makes equal computations one node, so that a test of `i + j` says something about `x[i + j]`.
 ---Also sets each block's `dominated`.
----@param graph cuda.compiler.Graph
-function simplify.share_repeated(graph)
-  find_dominators(graph.blocks)
+---@param ssa cuda.compiler.SSA
+function simplify.share_repeated(ssa)
+  find_dominators(ssa.blocks)
   local available = {}
 
   ---@param block cuda.compiler.Block
@@ -84,14 +84,14 @@ function simplify.share_repeated(graph)
     for _, key in ipairs(keys) do available[key] = nil end
   end
 
-  visit(graph.blocks[1])
-  replace_between_blocks(graph)
+  visit(ssa.blocks[1])
+  replace_between_blocks(ssa)
 end
 
 ---Replaces each pick by its plain result where that serves, and otherwise by a select.
----@param graph cuda.compiler.Graph
-function simplify.decide_picks(graph)
-  for _, block in ipairs(graph.blocks) do
+---@param ssa cuda.compiler.SSA
+function simplify.decide_picks(ssa)
+  for _, block in ipairs(ssa.blocks) do
     for _, node in ipairs(block.nodes) do
       replace_operands(node)
       if node.is_plain then
@@ -103,7 +103,7 @@ function simplify.decide_picks(graph)
       end
     end
   end
-  replace_between_blocks(graph)
+  replace_between_blocks(ssa)
 end
 
 ---@param nodes cuda.compiler.Node[]
@@ -119,8 +119,8 @@ local function keep_used(nodes, uses)
 end
 
 ---Drops what no effect, branch or result depends on, and counts the `uses` of the rest.
----@param graph cuda.compiler.Graph
-function simplify.remove_unused(graph)
+---@param ssa cuda.compiler.SSA
+function simplify.remove_unused(ssa)
   local pending, uses = {}, {}
 
   ---@param node cuda.compiler.Node
@@ -129,7 +129,7 @@ function simplify.remove_unused(graph)
     uses[node] = (uses[node] or 0) + 1
   end
 
-  for _, block in ipairs(graph.blocks) do
+  for _, block in ipairs(ssa.blocks) do
     for _, node in ipairs(block.nodes) do
       if node.has_effect and not node.is_proven then use(node) end
     end
@@ -138,7 +138,7 @@ function simplify.remove_unused(graph)
   while #pending > 0 do
     for _, operand in ipairs(table.remove(pending)) do use(operand) end
   end
-  for _, block in ipairs(graph.blocks) do
+  for _, block in ipairs(ssa.blocks) do
     block.phis, block.nodes = keep_used(block.phis, uses), keep_used(block.nodes, uses)
   end
 end

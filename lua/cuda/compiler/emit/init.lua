@@ -1,5 +1,5 @@
--- Writes the graph as a C++ function object. Blocks become labels and edges `goto`s, from which the
--- CUDA compiler recovers the loops. `#line` ties each line of C++ to its line of Lua.
+-- Writes the SSA form as a C++ function object. Blocks become labels and edges `goto`s, from which
+-- the CUDA compiler recovers the loops. `#line` ties each line of C++ to its line of Lua.
 
 local cpp = require "cuda.compiler.cpp"
 local expressions = require "cuda.compiler.emit.expressions"
@@ -197,9 +197,9 @@ local function result_type(results)
   return ("struct { %s }"):format(table.concat(fields, " "))
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@return string
-return function(graph)
+return function(ssa)
   local writer =
     setmetatable({ lines = {}, variables = {}, name_count = 0, value_count = 0 }, Writer)
   local lines, parameters = {}, {}
@@ -208,42 +208,42 @@ return function(graph)
   ---@param ... any
   local function add(format, ...) lines[#lines + 1] = format:format(...) end
 
-  add("struct %s {", graph.request.name)
+  add("struct %s {", ssa.request.name)
   add("  lua::Failures failures;")
-  for _, word in ipairs(graph.inputs.words) do
+  for _, word in ipairs(ssa.inputs.words) do
     local stored = word.type.kind == "boolean" and "long long" or word.type.c_name
     add("  %s%s%s;", stored, word.type.target and "" or " ", writer:name(word))
     if stored ~= c_type(word) then
       word.spelling = ("(%s)%s"):format(c_type(word), word.spelling)
     end
   end
-  add("  typedef %s Result;", result_type(graph.results))
-  for index, node in ipairs(graph.parameters) do
+  add("  typedef %s Result;", result_type(ssa.results))
+  for index, node in ipairs(ssa.parameters) do
     parameters[index] = ("%s %s"):format(node.type.c_name, writer:name(node))
   end
   add("  __device__ __forceinline__ Result operator()(%s) const {", table.concat(parameters, ", "))
-  for _, array in ipairs(graph.allocations) do
+  for _, array in ipairs(ssa.allocations) do
     add("    %s__align__(16) %s %s[%d];", array.qualifier, array.type.target, writer:name(array),
       array.count)
   end
-  if graph.polls then add("    unsigned rounds = 0;") end
+  if ssa.polls then add("    unsigned rounds = 0;") end
 
-  for _, block in ipairs(graph.blocks) do
+  for _, block in ipairs(ssa.blocks) do
     for _, phi in ipairs(block.phis) do writer:declare(phi) end
   end
-  for _, block in ipairs(graph.blocks) do writer:write_block(block) end
+  for _, block in ipairs(ssa.blocks) do writer:write_block(block) end
   for _, type in ipairs(writer.variables) do
     add("    %s %s;", type:gsub(" %*$", ""), table.concat(writer.variables[type], ", "))
   end
   local reported = { "message" }
-  if graph.can_fail then add("    const char *message;") end
+  if ssa.can_fail then add("    const char *message;") end
   for index = 1, writer.value_count do
     reported[index + 1] = "value" .. index
     add("    long long value%d = 0;", index)
   end
   table.move(writer.lines, 1, #writer.lines, #lines + 1, lines)
   add('#line 1 "generated"')
-  if graph.can_fail then
+  if ssa.can_fail then
     add("    failed: failures.report(%s); return Result();", table.concat(reported, ", "))
   end
   add("  }\n};\n")

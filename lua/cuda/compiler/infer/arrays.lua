@@ -2,7 +2,7 @@
 -- from it, and a size and a stride for each dimension, in elements. Each of those is a node, and
 -- the array itself exists only in the compiler, so taking a row costs one multiplication.
 
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local mixed = require "cuda.compiler.infer.mixed"
 local operators = require "cuda.compiler.infer.operators"
 local types = require "cuda.compiler.types"
@@ -77,149 +77,149 @@ arrays.compound = {
   describe = describe,
 }
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param key? cuda.compiler.Value
 ---@param size cuda.compiler.Node
 ---@return cuda.compiler.Node
-local function checked_index(graph, key, size)
-  local index = operators.as_number(graph, key)
-    or graph:refuse("an index must be an integer, not %s", Graph.describe(key))
+local function checked_index(ssa, key, size)
+  local index = operators.as_number(ssa, key)
+    or ssa:refuse("an index must be an integer, not %s", SSA.describe(key))
   if index.type ~= types.integer then
     local name = (index.float or index).name
-    index = operators.fold(graph, math.tointeger, index)
-      or graph:refuse("an index must be an integer, and %s can be a float; use // or math.floor",
+    index = operators.fold(ssa, math.tointeger, index)
+      or ssa:refuse("an index must be an integer, and %s can be a float; use // or math.floor",
         name and ("'%s'"):format(name) or "this one")
   end
-  local inside = graph:add("within", types.bool, index, graph:constant(1), size)
-  graph:require(inside, { "index ", index, " is out of range 1..", size }).is_promise =
-    graph.request.checks == false
+  local inside = ssa:add("within", types.bool, index, ssa:constant(1), size)
+  ssa:require(inside, { "index ", index, " is out of range 1..", size }).is_promise =
+    ssa.request.checks == false
   return index
 end
 
 ---The offset of `array[key]`, after checking the index.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param array cuda.compiler.Array
 ---@param key? cuda.compiler.Value
 ---@return cuda.compiler.Node
-function arrays.offset(graph, array, key)
+function arrays.offset(ssa, array, key)
   if #array.shape == 0 then
-    graph:refuse("a buffer with no dimensions has no index; pass x:reshape(1)")
+    ssa:refuse("a buffer with no dimensions has no index; pass x:reshape(1)")
   end
-  local index = checked_index(graph, key, array.shape[1])
-  return graph:add("offset", types.integer, array.offset, index, array.strides[1])
+  local index = checked_index(ssa, key, array.shape[1])
+  return ssa:add("offset", types.integer, array.offset, index, array.strides[1])
 end
 
 ---A value as an element of the given type, after checking that it fits.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param value cuda.compiler.Value
 ---@param element cuda.compiler.Type
 ---@return cuda.compiler.Node
-function arrays.fit(graph, value, element)
-  if not Graph.is_scalar(value) or (value.type == types.bool) ~= (element == types.bool) then
+function arrays.fit(ssa, value, element)
+  if not SSA.is_scalar(value) or (value.type == types.bool) ~= (element == types.bool) then
     local way_out = element == types.bool and "store a comparison, such as v ~= 0"
-      or Graph.is_scalar(value) and "write 'c and 1 or 0'" or "store a number"
-    graph:refuse("cannot store %s as %s; %s", Graph.describe(value), element.name, way_out)
+      or SSA.is_scalar(value) and "write 'c and 1 or 0'" or "store a number"
+    ssa:refuse("cannot store %s as %s; %s", SSA.describe(value), element.name, way_out)
   end
   if element.kind == "integer" and value.type ~= element then
-    local number = graph:read(value)
+    local number = ssa:read(value)
     local complaint = " does not fit in " .. element.name
-    value = operators.to_integer(graph, number, "value ", number.float or number, complaint)
-    local least, greatest = graph:constant(element.least), graph:constant(element.greatest)
-    graph:check(graph:add("within", types.bool, value, least, greatest), "value ", value, complaint)
+    value = operators.to_integer(ssa, number, "value ", number.float or number, complaint)
+    local least, greatest = ssa:constant(element.least), ssa:constant(element.greatest)
+    ssa:check(ssa:add("within", types.bool, value, least, greatest), "value ", value, complaint)
   end
-  return mixed.convert(graph, value, element, Graph.coerce)
+  return mixed.convert(ssa, value, element, SSA.coerce)
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param array cuda.compiler.Array
 ---@param name string
 ---@return cuda.compiler.Value
-local function array_field(graph, array, name)
+local function array_field(ssa, array, name)
   if name == "shape" then return { kind = "list", table.unpack(array.shape) } end
-  if name == "dtype" then return graph:constant(array.element.name) end
+  if name == "dtype" then return ssa:constant(array.element.name) end
   if name ~= "size" then
-    graph:refuse("in a kernel a buffer has no '%s'; it has elements, shape, size and dtype", name)
+    ssa:refuse("in a kernel a buffer has no '%s'; it has elements, shape, size and dtype", name)
   end
-  local size = graph:constant(1)
-  for _, extent in ipairs(array.shape) do size = operators.of["*"](graph, size, extent) end
+  local size = ssa:constant(1)
+  for _, extent in ipairs(array.shape) do size = operators.of["*"](ssa, size, extent) end
   return size
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param object cuda.compiler.Value
 ---@param key cuda.compiler.Value
 ---@return any
-local function constant_key(graph, object, key)
+local function constant_key(ssa, object, key)
   if key.string then return key.string end
   if key.op == "constant" then return key.value end
-  graph:refuse("a kernel can index %s only with a constant; use a buffer, or cuda.local_array",
-    Graph.describe(object))
+  ssa:refuse("a kernel can index %s only with a constant; use a buffer, or cuda.local_array",
+    SSA.describe(object))
 end
 
 ---A list has no memory, so a key that is not constant picks among its items with comparisons.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param list cuda.compiler.Value
 ---@param key cuda.compiler.Value
 ---@return cuda.compiler.Value
-local function list_item(graph, list, key)
-  local can_pick = Graph.is_node(key) and key.op ~= "constant" and list[1]
+local function list_item(ssa, list, key)
+  local can_pick = SSA.is_node(key) and key.op ~= "constant" and list[1]
   for _, item in ipairs(list) do
-    can_pick = can_pick and Graph.is_scalar(item) and types.join(item.type, list[1].type)
+    can_pick = can_pick and SSA.is_scalar(item) and types.join(item.type, list[1].type)
   end
   if not can_pick then
-    local index = constant_key(graph, list, key)
-    return math.type(index) and list[index] or Graph.NIL
+    local index = constant_key(ssa, list, key)
+    return math.type(index) and list[index] or SSA.NIL
   end
-  local index, item = checked_index(graph, key, graph:constant(#list)), list[1]
+  local index, item = checked_index(ssa, key, ssa:constant(#list)), list[1]
   for position = 2, #list do
-    local matches = operators.of["=="](graph, index, graph:constant(position))
-    item = mixed.select(graph, matches, list[position], item)
+    local matches = operators.of["=="](ssa, index, ssa:constant(position))
+    item = mixed.select(ssa, matches, list[position], item)
   end
   return item
 end
 
 ---`object[key]`
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param object cuda.compiler.Value
 ---@param key cuda.compiler.Value
 ---@return cuda.compiler.Value
-function arrays.get(graph, object, key)
+function arrays.get(ssa, object, key)
   if object.kind == "table" then
-    return graph.inputs:field(object, constant_key(graph, object, key))
+    return ssa.inputs:field(object, constant_key(ssa, object, key))
   elseif object.kind == "list" then
-    return list_item(graph, object, key)
+    return list_item(ssa, object, key)
   elseif object.kind == "text" then
-    graph:refuse("a kernel has no string methods; join a message with ..")
+    ssa:refuse("a kernel has no string methods; join a message with ..")
   elseif object.kind ~= "array" then
-    graph:refuse("attempt to index %s", Graph.describe(object))
+    ssa:refuse("attempt to index %s", SSA.describe(object))
   elseif key.string then
-    return array_field(graph, object, key.string)
+    return array_field(ssa, object, key.string)
   end
 
-  local offset = arrays.offset(graph, object, key)
+  local offset = arrays.offset(ssa, object, key)
   if #object.shape > 1 then
     return arrays.new(object.element, object.pointer, offset, { table.unpack(object.shape, 2) },
       { table.unpack(object.strides, 2) })
   end
-  return graph:read(graph:add("load", object.element, object.pointer, offset))
+  return ssa:read(ssa:add("load", object.element, object.pointer, offset))
 end
 
 ---`object[key] = value`
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param object cuda.compiler.Value
 ---@param key cuda.compiler.Value
 ---@param value cuda.compiler.Value
-function arrays.set(graph, object, key, value)
+function arrays.set(ssa, object, key, value)
   if object.kind == "table" or object.kind == "list" then
-    graph:refuse("a kernel cannot store in a table; use locals, a buffer, or cuda.local_array")
+    ssa:refuse("a kernel cannot store in a table; use locals, a buffer, or cuda.local_array")
   elseif object.kind ~= "array" then
-    graph:refuse("attempt to index %s", Graph.describe(object))
+    ssa:refuse("attempt to index %s", SSA.describe(object))
   elseif #object.shape > 1 then
-    graph:refuse("a kernel cannot assign a whole row; assign its elements, as m[i][j] = v")
+    ssa:refuse("a kernel cannot assign a whole row; assign its elements, as m[i][j] = v")
   end
-  local offset = arrays.offset(graph, object, key)
-  value = arrays.fit(graph, value, object.element)
-  graph:effect(nil, "$1[$2] = $3", object.pointer, offset, value).writes = true
+  local offset = arrays.offset(ssa, object, key)
+  value = arrays.fit(ssa, value, object.element)
+  ssa:effect(nil, "$1[$2] = $3", object.pointer, offset, value).writes = true
 end
 
 return arrays

@@ -1,9 +1,9 @@
--- Runs a function's statements with nodes in its registers in place of numbers, which builds the
--- typed graph. A test whose result is known takes one branch only, and a call of another Lua
--- function is compiled in place, so the whole kernel ends up as one graph.
+-- Runs a function's statements with nodes in its registers in place of numbers, which builds its
+-- typed SSA form. A test whose result is known takes one branch only, and a call of another Lua
+-- function is compiled in place, so the whole kernel ends up as one function.
 
 local Frame = require "cuda.compiler.infer.frame"
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local arrays = require "cuda.compiler.infer.arrays"
 local build_blocks = require "cuda.compiler.read.blocks"
 local bytecode = require "cuda.compiler.read.bytecode"
@@ -13,8 +13,6 @@ local operators = require "cuda.compiler.infer.operators"
 local optionals = require "cuda.compiler.infer.optionals"
 local rules = require "cuda.compiler.rules"
 local types = require "cuda.compiler.types"
-
-require "cuda.compiler.intrinsics" -- for its rules
 
 local calls = {}
 
@@ -27,13 +25,13 @@ local UPDATES = { ["+"] = true, ["-"] = true, ["*"] = true, ["/"] = true }
 ---@type table<string, fun(frame: cuda.compiler.Frame, statement: cuda.compiler.Statement)>
 local RUN = {}
 
-function RUN.refuse(frame, statement) frame.graph:refuse("%s", statement.reason) end
+function RUN.refuse(frame, statement) frame.ssa:refuse("%s", statement.reason) end
 
 function RUN.name(frame, statement)
   local value = frame.registers[statement.target]
   frame.names[statement.target] = statement.name
   value = value and value.float or value
-  if Graph.is_node(value) and value.op ~= "constant" then
+  if SSA.is_node(value) and value.op ~= "constant" then
     value.name = value.name or statement.name
   end
 end
@@ -59,24 +57,24 @@ local function find_update(frame, statement)
 end
 
 function RUN.operate(frame, statement)
-  local graph, registers, target = frame.graph, frame.registers, assert(statement.target)
+  local ssa, registers, target = frame.ssa, frame.registers, assert(statement.target)
   local first = frame:operand(statement[1], statement.operator == "not")
   if first.kind == "optional" then
-    registers[target] = operators.of["not"](graph, (optionals.test(graph, first)))
+    registers[target] = operators.of["not"](ssa, (optionals.test(ssa, first)))
     return
   end
   local update = find_update(frame, statement)
   if update and update.is_wide then
-    registers[target] = operators.unify(graph, types.float64, registers[target])
+    registers[target] = operators.unify(ssa, types.float64, registers[target])
   end
-  local result = operators.of[statement.operator](graph, frame:operands(statement))
+  local result = operators.of[statement.operator](ssa, frame:operands(statement))
   if update and result.type == types.float32 then (result.float or result).update = update end
   registers[target] = result
 end
 
 function RUN.concatenate(frame, statement)
   local values = frame:read(statement.target, statement.count)
-  frame.registers[statement.target] = operators.concatenate(frame.graph, values)
+  frame.registers[statement.target] = operators.concatenate(frame.ssa, values)
 end
 
 function RUN.list(frame, statement)
@@ -87,29 +85,29 @@ function RUN.list(frame, statement)
 end
 
 function RUN.get(frame, statement)
-  frame.registers[statement.target] = arrays.get(frame.graph, frame:operands(statement))
+  frame.registers[statement.target] = arrays.get(frame.ssa, frame:operands(statement))
 end
 
-function RUN.set(frame, statement) arrays.set(frame.graph, frame:operands(statement)) end
+function RUN.set(frame, statement) arrays.set(frame.ssa, frame:operands(statement)) end
 
 function RUN.vararg(frame, statement)
   frame:write(statement.target, statement.wanted, frame.extra)
 end
 
 function RUN.call(frame, statement)
-  local graph, callee = frame.graph, frame:operand(statement.target)
+  local ssa, callee = frame.ssa, frame:operand(statement.target)
   local reporter = library.reporter(callee)
   local has_code = not reporter and callee.code
   local arguments = frame:read(statement.target + 1, statement.count, has_code)
   local results
   if not reporter and callee.kind ~= "function" then
-    graph:refuse("attempt to call %s", Graph.describe(callee))
+    ssa:refuse("attempt to call %s", SSA.describe(callee))
   elseif has_code then
     frame.memory[statement] = frame.memory[statement] or {}
     results = calls.compile(frame.pass, frame.memory[statement], callee, arguments, frame)
   else
-    local rule = reporter or rules.of[callee.value] or library.refuse_call(graph, callee)
-    results = { rule(graph, table.unpack(arguments)) }
+    local rule = reporter or rules.of[callee.value] or library.refuse_call(ssa, callee)
+    results = { rule(ssa, table.unpack(arguments)) }
   end
   frame:write(statement.target, statement.wanted, results)
 end
@@ -124,11 +122,11 @@ function RUN.branch(frame, statement)
   local first = frame:operand(statement[1], true)
   if first.kind == "optional" and (statement.operator == "truth" or statement.operator == "==") then
     local condition, if_true, if_false =
-      optionals.test(frame.graph, first, statement[2] and frame:operand(statement[2]))
+      optionals.test(frame.ssa, first, statement[2] and frame:operand(statement[2]))
     frame:branch(statement, condition, first, if_true, if_false)
     return
   end
-  frame:branch(statement, operators.of[statement.operator](frame.graph, frame:operands(statement)))
+  frame:branch(statement, operators.of[statement.operator](frame.ssa, frame:operands(statement)))
 end
 
 ---A numeric `for` keeps its counter, limit, step and variable in four registers in a row. Its
@@ -143,16 +141,16 @@ end
 function RUN.for_start(frame, statement)
   local registers, base, first_at, count_at = frame.registers, loop_registers(statement)
   local runs, first, limit, step, count =
-    loops.start(frame.graph, table.unpack(frame:read(base, 3)))
+    loops.start(frame.ssa, table.unpack(frame:read(base, 3)))
   frame:write(base, 3, { first, limit, step })
-  registers[first_at], registers[count_at] = first, count or Graph.NIL
+  registers[first_at], registers[count_at] = first, count or SSA.NIL
   frame.lowest = math.min(frame.lowest, count_at)
   frame:branch(statement, runs)
 end
 
 function RUN.for_round(frame, statement)
   local registers, base, first_at = frame.registers, loop_registers(statement)
-  local counter = loops.counter(frame.graph, registers[first_at], table.unpack(frame:read(base, 3)))
+  local counter = loops.counter(frame.ssa, registers[first_at], table.unpack(frame:read(base, 3)))
   registers[base], registers[base + 3] = counter, counter
 end
 
@@ -160,8 +158,8 @@ function RUN.for_next(frame, statement)
   local registers, base, _, count_at = frame.registers, loop_registers(statement)
   local counter, limit, step = table.unpack(frame:read(base, 3))
   local continues, following, count =
-    loops.advance(frame.graph, counter, limit, step, registers[count_at])
-  registers[base], registers[count_at] = following, count or Graph.NIL
+    loops.advance(frame.ssa, counter, limit, step, registers[count_at])
+  registers[base], registers[count_at] = following, count or SSA.NIL
   frame:branch(statement, continues).limit = counter.type == types.integer and limit or nil
 end
 
@@ -169,10 +167,10 @@ end
 ---@param source cuda.compiler.SourceBlock
 ---@param origin table the metatable that completes its places
 local function run_block(frame, source, origin)
-  local graph, pass = frame.graph, frame.pass
+  local ssa, pass = frame.ssa, frame.pass
   pass.statement_count = pass.statement_count + #source
   if pass.statement_count > STATEMENT_LIMIT then
-    graph:refuse("the kernel is too large, with each function compiled in at every call; use "
+    ssa:refuse("the kernel is too large, with each function compiled in at every call; use "
       .. "loops, or split it")
   end
   local place
@@ -180,9 +178,9 @@ local function run_block(frame, source, origin)
     if not place or place.line ~= statement.line then
       place = setmetatable({ line = statement.line }, origin)
     end
-    graph.place = place
+    ssa.place = place
     RUN[statement.kind](frame, statement)
-    if not graph.block then break end
+    if not ssa.block then break end
   end
 end
 
@@ -194,7 +192,7 @@ function calls.code_of(pass, closure)
   return pass.codes[closure.code]
 end
 
----Compiles a call at the end of the current block, and leaves the graph where the call returns.
+---Compiles a call at the end of the current block, and goes on where the call returns.
 ---@param pass cuda.compiler.Pass
 ---@param memory table
 ---@param closure cuda.compiler.Value
@@ -202,22 +200,22 @@ end
 ---@param caller? cuda.compiler.Frame
 ---@return cuda.compiler.Value[] results
 function calls.compile(pass, memory, closure, arguments, caller)
-  local graph, active = pass.graph, caller
+  local ssa, active = pass.ssa, caller
   while active do
     if active.closure.value == closure.value then
-      graph:refuse("a kernel cannot use recursion ('%s'); write it as a loop", closure.name)
+      ssa:refuse("a kernel cannot use recursion ('%s'); write it as a loop", closure.name)
     elseif active.depth > CALL_DEPTH_LIMIT then
-      graph:refuse("a kernel's calls can nest at most %d deep", CALL_DEPTH_LIMIT)
+      ssa:refuse("a kernel's calls can nest at most %d deep", CALL_DEPTH_LIMIT)
     end
     active = active.caller
   end
 
   local frame = Frame.new(pass, closure, calls.code_of(pass, closure), memory, arguments, caller)
-  local call_place = caller and graph.place
-  local origin = { __index = Graph.place_of(closure.value, call_place) }
+  local call_place = caller and ssa.place
+  local origin = { __index = SSA.place_of(closure.value, call_place) }
   frame:go_to(1)
   for source in frame.enter_next, frame do run_block(frame, source, origin) end
-  graph.place = call_place or graph.place
+  ssa.place = call_place or ssa.place
   return frame:join_returns()
 end
 

@@ -1,12 +1,12 @@
 -- The state of one call while it is compiled: the values in its registers, and the edges that carry
 -- them from block to block.
 
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local merge = require "cuda.compiler.infer.merge"
 
 ---One call of a Lua function.
 ---@class cuda.compiler.Frame
----@field graph cuda.compiler.Graph
+---@field ssa cuda.compiler.SSA
 ---@field pass cuda.compiler.Pass
 ---@field closure cuda.compiler.Value
 ---@field code cuda.compiler.Code
@@ -29,7 +29,7 @@ Frame.__index = Frame
 
 ---What the frames of one pass of inference share.
 ---@class cuda.compiler.Pass
----@field graph cuda.compiler.Graph
+---@field ssa cuda.compiler.SSA
 ---@field codes table<string, cuda.compiler.Code> by bytecode; it outlives the pass
 ---@field statement_count integer
 ---@field is_final boolean no loop has shown a guess to be wrong
@@ -43,7 +43,7 @@ Frame.__index = Frame
 ---@return cuda.compiler.Frame
 function Frame.new(pass, closure, code, memory, arguments, caller)
   local frame = setmetatable({
-    graph = pass.graph, pass = pass, closure = closure, code = code, memory = memory,
+    ssa = pass.ssa, pass = pass, closure = closure, code = code, memory = memory,
     caller = caller, depth = caller and caller.depth + 1 or 1, lowest = 0, registers = {},
     waiting = {}, compiled = {}, returns = {},
     extra = { table.unpack(arguments, code.parameter_count + 1) },
@@ -57,16 +57,16 @@ end
 ---@return cuda.compiler.Value
 function Frame:operand(operand, may_be_optional)
   if type(operand) ~= "number" then
-    return operand.upvalue and self.graph.inputs:upvalue(self.closure, operand.upvalue)
-      or self.graph:constant(operand.value)
+    return operand.upvalue and self.ssa.inputs:upvalue(self.closure, operand.upvalue)
+      or self.ssa:constant(operand.value)
   end
   local value, name = self.registers[operand], self.names[operand]
   local is_optional = value.kind == "optional"
   if value.kind == "unusable" or is_optional and not may_be_optional then
     name = name or is_optional and value.value.name
-    self.graph:refuse("%s is %s on one path and %s on another; %sgive it one type on all of them",
+    self.ssa:refuse("%s is %s on one path and %s on another; %sgive it one type on all of them",
       name and ("'%s'"):format(name) or "a value", value.first or "nil",
-      value.second or Graph.describe(value.value), is_optional and "test it first, or " or "")
+      value.second or SSA.describe(value.value), is_optional and "test it first, or " or "")
   end
   return value
 end
@@ -97,7 +97,7 @@ end
 function Frame:write(first, count, values)
   self.top = first + (count or #values)
   for register = first, self.top - 1 do
-    self.registers[register] = values[register - first + 1] or Graph.NIL
+    self.registers[register] = values[register - first + 1] or SSA.NIL
   end
 end
 
@@ -108,12 +108,12 @@ function Frame:lessons(position)
   return self.memory[position]
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@return cuda.compiler.Edge
-local function leave_block(graph)
-  local edge = { from = graph.block }
-  graph.block.place = graph.place
-  table.insert(graph.block.exits, edge)
+local function leave_block(ssa)
+  local edge = { from = ssa.block }
+  ssa.block.place = ssa.place
+  table.insert(ssa.block.exits, edge)
   return edge
 end
 
@@ -131,7 +131,7 @@ end
 ---@param known? cuda.compiler.Value
 ---@return cuda.compiler.Edge
 function Frame:go_to(position, tested, known)
-  local edge, target, registers = leave_block(self.graph), self.compiled[position], {}
+  local edge, target, registers = leave_block(self.ssa), self.compiled[position], {}
   for register, value in pairs(self.registers) do
     registers[register] = value == tested and known or value
   end
@@ -143,9 +143,9 @@ function Frame:go_to(position, tested, known)
   connect(edge, target.block)
   local lessons = self:lessons(position)
   for register = self.lowest, self.code.register_count - 1 do
-    local assumed, value = target.registers[register], registers[register] or Graph.NIL
+    local assumed, value = target.registers[register], registers[register] or SSA.NIL
     if assumed
-      and not merge.late_value(self.graph, target.block, lessons, register, assumed, value) then
+      and not merge.late_value(self.ssa, target.block, lessons, register, assumed, value) then
       self.pass.is_final = false
     end
   end
@@ -163,7 +163,7 @@ function Frame:branch(statement, condition, tested, if_true, if_false)
     if condition.value then return self:go_to(statement.to, tested, if_true) end
     return self:go_to(statement.otherwise, tested, if_false)
   end
-  self.graph.block.condition = condition
+  self.ssa.block.condition = condition
   local taken = self:go_to(statement.to, tested, if_true)
   self:go_to(statement.otherwise, tested, if_false)
   return taken
@@ -171,15 +171,15 @@ end
 
 ---Starts the block where `arrivals` meet, and merges their values from `first` to `last`. A
 ---register that some path has not set is out of scope.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param arrivals cuda.compiler.Arrival[]
 ---@param lessons cuda.compiler.Lessons
 ---@param first integer
 ---@param last integer
 ---@param names table<integer, string>
 ---@return cuda.compiler.Value[]
-local function meet(graph, arrivals, lessons, first, last, names)
-  local block, merged = graph:start_block(), {}
+local function meet(ssa, arrivals, lessons, first, last, names)
+  local block, merged = ssa:start_block(), {}
   for _, arrival in ipairs(arrivals) do connect(arrival.edge, block) end
   if #arrivals == 1 and next(lessons) == nil then return arrivals[1].values end
   for variable = first, last do
@@ -189,7 +189,7 @@ local function meet(graph, arrivals, lessons, first, last, names)
       is_set = is_set and values[index] ~= nil
     end
     if is_set then
-      merged[variable] = merge.values(graph, lessons, variable, values, names[variable])
+      merged[variable] = merge.values(ssa, lessons, variable, values, names[variable])
     end
   end
   return merged
@@ -203,9 +203,9 @@ function Frame:enter_next()
   for other in pairs(self.waiting) do position = math.min(position, other) end
   local source, arrivals = self.code.blocks[position], self.waiting[position]
   self.waiting[position] = nil
-  local entry = meet(self.graph, arrivals, self:lessons(position), self.lowest,
+  local entry = meet(self.ssa, arrivals, self:lessons(position), self.lowest,
     self.code.register_count - 1, source.names)
-  self.compiled[position] = { block = self.graph.block, registers = entry }
+  self.compiled[position] = { block = self.ssa.block, registers = entry }
   self.registers, self.names = {}, setmetatable({}, { __index = source.names })
   for register, value in pairs(entry) do self.registers[register] = value end
   return source
@@ -214,20 +214,20 @@ end
 ---Ends the current block with a `return`.
 ---@param values cuda.compiler.Value[]
 function Frame:leave(values)
-  table.insert(self.returns, { edge = leave_block(self.graph), values = values })
+  table.insert(self.returns, { edge = leave_block(self.ssa), values = values })
 end
 
 ---Starts the block where the returns meet, if there are any.
 ---@return cuda.compiler.Value[] results
 function Frame:join_returns()
-  self.graph.block = nil
+  self.ssa.block = nil
   if #self.returns == 0 then return {} end
   local count = 0
   for _, arrival in ipairs(self.returns) do count = math.max(count, #arrival.values) end
   for _, arrival in ipairs(self.returns) do
-    for index = #arrival.values + 1, count do arrival.values[index] = Graph.NIL end
+    for index = #arrival.values + 1, count do arrival.values[index] = SSA.NIL end
   end
-  return meet(self.graph, self.returns, {}, 1, count, {})
+  return meet(self.ssa, self.returns, {}, 1, count, {})
 end
 
 return Frame

@@ -2,7 +2,7 @@
 -- globals. Each becomes a value for the compiler, and a step that C repeats at every launch: fetch
 -- it, make sure that it is still of the kind compiled for, and pass it to the device.
 
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local arrays = require "cuda.compiler.infer.arrays"
 local native = require "cuda.native"
 local rules = require "cuda.compiler.rules"
@@ -18,7 +18,7 @@ local types = require "cuda.compiler.types"
 ---@field name string
 ---@field dtype? string a buffer's; its words are its address, its shape and then its strides
 ---@field rank? integer
----@field small? boolean every size, stride and offset is below Graph.SMALL
+---@field small? boolean every size, stride and offset is below SSA.SMALL
 ---@field dense? boolean the last stride is 1
 ---@field written? boolean
 
@@ -29,7 +29,7 @@ local types = require "cuda.compiler.types"
 ---@field slack integer
 
 ---@class cuda.compiler.Inputs
----@field graph cuda.compiler.Graph
+---@field ssa cuda.compiler.SSA
 ---@field list cuda.compiler.Input[]
 ---@field words cuda.compiler.Node[] the function object's fields
 ---@field assumptions cuda.compiler.Assumption[]
@@ -41,12 +41,12 @@ Inputs.__index = Inputs
 
 local WORD_LIMIT = 448 -- INPUT_WORD_LIMIT: CUDA gives a kernel 4 KiB of parameters
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param pinned table<string, true> kept from one pass of inference to the next
 ---@return cuda.compiler.Inputs
-function Inputs.new(graph, pinned)
+function Inputs.new(ssa, pinned)
   return setmetatable(
-    { graph = graph, pinned = pinned, list = {}, words = {}, assumptions = {}, found = {} }, Inputs)
+    { ssa = ssa, pinned = pinned, list = {}, words = {}, assumptions = {}, found = {} }, Inputs)
 end
 
 ---@param self cuda.compiler.Inputs
@@ -68,7 +68,7 @@ end
 ---@return cuda.compiler.Node
 local function add_word(self, type, name, path)
   if #self.words == WORD_LIMIT then
-    self.graph:refuse("the kernel takes more than %d words of arguments and upvalues; put some "
+    self.ssa:refuse("the kernel takes more than %d words of arguments and upvalues; put some "
       .. "in a buffer", WORD_LIMIT)
   end
   return append_word(self, type, name, path)
@@ -81,11 +81,11 @@ end
 ---@return cuda.compiler.Node
 local function add_extent(self, input, path, extent)
   local node = add_word(self, types.integer, input.name .. "_size", path)
-  node.bounds, node.present = { 0, input.small and Graph.SMALL - 1 or math.maxinteger }, extent
+  node.bounds, node.present = { 0, input.small and SSA.SMALL - 1 or math.maxinteger }, extent
   if not self.pinned[path] then return node end
   table.insert(self.assumptions, { left = node.word, right = 0, slack = extent })
   table.insert(self.assumptions, { left = 0, right = node.word, slack = -extent })
-  return self.graph:constant(extent)
+  return self.ssa:constant(extent)
 end
 
 ---@param self cuda.compiler.Inputs
@@ -106,10 +106,10 @@ local function add_buffer(self, input, path, layout)
   end
   for axis = 1, input.rank do
     strides[axis] = add_word(self, types.integer, input.name .. "_stride")
-    strides[axis].bounds = input.small and { -Graph.SMALL, Graph.SMALL } or nil
+    strides[axis].bounds = input.small and { -SSA.SMALL, SSA.SMALL } or nil
   end
-  if input.dense and input.rank > 0 then strides[input.rank] = self.graph:constant(1) end
-  return arrays.new(element, pointer, self.graph:constant(0), shape, strides)
+  if input.dense and input.rank > 0 then strides[input.rank] = self.ssa:constant(1) end
+  return arrays.new(element, pointer, self.ssa:constant(0), shape, strides)
 end
 
 ---@param self cuda.compiler.Inputs
@@ -123,7 +123,7 @@ local function classify(self, input, path, value, is_constant)
   if scalar and not is_constant and not self.pinned[path] then
     input.expect = scalar == types.large_number and "large" or scalar.name
     local node = add_word(self, scalar, input.name, path)
-    node.is_small_now = scalar == types.integer and -Graph.SMALL < value and value < Graph.SMALL
+    node.is_small_now = scalar == types.integer and -SSA.SMALL < value and value < SSA.SMALL
     return node
   end
   if kind == "table" or kind == "function" then
@@ -136,11 +136,11 @@ local function classify(self, input, path, value, is_constant)
   end
   if scalar or kind == "string" or kind == "nil" then
     input.expect, input.value = "same", value
-    return value == nil and { kind = "nil", name = input.name } or self.graph:constant(value)
+    return value == nil and { kind = "nil", name = input.name } or self.ssa:constant(value)
   end
   local layout, description = native.buffer_layout(value)
   if not layout then
-    self.graph:refuse("'%s' is %s; a kernel can use numbers, booleans, open buffers and functions",
+    self.ssa:refuse("'%s' is %s; a kernel can use numbers, booleans, open buffers and functions",
       input.name, description)
   end
   return add_buffer(self, input, path, layout)
@@ -192,7 +192,7 @@ end
 ---@return cuda.compiler.Value
 function Inputs:field(parent, key)
   local found, value = pcall(function() return parent.value[key] end)
-  if not found then self.graph:refuse("%s", (tostring(value):gsub("^[^\n]-:%d+: ", ""))) end
+  if not found then self.ssa:refuse("%s", (tostring(value):gsub("^[^\n]-:%d+: ", ""))) end
   local name = type(key) ~= "string" and ("%s[%s]"):format(parent.name, key)
     or parent.name == "_ENV" and key or parent.name .. "." .. key
   return fetch(self, parent, "field", key, name, value, value == math[key])
@@ -212,9 +212,9 @@ end
 ---@param node cuda.compiler.Node
 function Inputs:assume_small(node)
   if not node.is_small_now or node.bounds then return end
-  node.bounds = { 1 - Graph.SMALL, Graph.SMALL - 1 }
-  table.insert(self.assumptions, { left = node.word, right = 0, slack = Graph.SMALL - 1 })
-  table.insert(self.assumptions, { left = 0, right = node.word, slack = Graph.SMALL - 1 })
+  node.bounds = { 1 - SSA.SMALL, SSA.SMALL - 1 }
+  table.insert(self.assumptions, { left = node.word, right = 0, slack = SSA.SMALL - 1 })
+  table.insert(self.assumptions, { left = 0, right = node.word, slack = SSA.SMALL - 1 })
 end
 
 ---Thrown to begin a new pass of inference.

@@ -5,7 +5,7 @@
 -- block's `lessons` record the value that it brought, and inference makes another pass, which
 -- leaves room for a value like it. Types only ever widen, so the passes end.
 
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local arrays = require "cuda.compiler.infer.arrays"
 local mixed = require "cuda.compiler.infer.mixed"
 local optionals = require "cuda.compiler.infer.optionals"
@@ -26,7 +26,7 @@ local merge = {}
 ---@field kind string that of its values
 ---@field layout fun(values: cuda.compiler.Value[]): any the narrowest that holds all the values,
 ---which may be of other kinds; nil if there is none, or if they need none
----@field split fun(graph: cuda.compiler.Graph, value: cuda.compiler.Value, layout: any): table the
+---@field split fun(ssa: cuda.compiler.SSA, value: cuda.compiler.Value, layout: any): table the
 ---list of a value's parts in that layout, which may be compound too; it can add nodes
 ---@field join fun(parts: cuda.compiler.Value[], layout: any): cuda.compiler.Value
 ---@field describe fun(value: cuda.compiler.Value): string enough to tell two layouts apart
@@ -49,7 +49,7 @@ end
 local function find_type(values)
   local type = values[1].type
   for _, value in ipairs(values) do
-    type = type and Graph.is_node(value) and types.join(type, value.type) or nil
+    type = type and SSA.is_node(value) and types.join(type, value.type) or nil
   end
   return type
 end
@@ -69,7 +69,7 @@ local function describe(value)
   for _, compound in ipairs(COMPOUNDS) do
     if compound.kind == value.kind then return compound.describe(value) end
   end
-  return Graph.describe(value)
+  return SSA.describe(value)
 end
 
 ---Stands for values that no one type holds. That is an error only if the variable is read again.
@@ -95,7 +95,7 @@ local function part_of(variable, compound, index)
   return variable .. "/" .. compound.kind .. index
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param lessons cuda.compiler.Lessons
 ---@param variable any
 ---@param values cuda.compiler.Value[]
@@ -103,17 +103,17 @@ end
 ---@param compound cuda.compiler.Compound
 ---@param layout any
 ---@return cuda.compiler.Value
-local function merge_parts(graph, lessons, variable, values, name, compound, layout)
-  local block, incoming, parts = assert(graph.block), {}, {}
+local function merge_parts(ssa, lessons, variable, values, name, compound, layout)
+  local block, incoming, parts = assert(ssa.block), {}, {}
   for entry, value in ipairs(values) do
-    graph.block = block.entries[entry].from
-    incoming[entry] = compound.split(graph, value, layout)
+    ssa.block = block.entries[entry].from
+    incoming[entry] = compound.split(ssa, value, layout)
   end
-  graph.block = block
+  ssa.block = block
   for index in ipairs(incoming[1]) do
     local choices = {}
     for entry, list in ipairs(incoming) do choices[entry] = list[index] end
-    parts[index] = merge.values(graph, lessons, part_of(variable, compound, index), choices, name)
+    parts[index] = merge.values(ssa, lessons, part_of(variable, compound, index), choices, name)
     if parts[index].kind == "unusable" then return parts[index] end
   end
   local merged = compound.join(parts, layout)
@@ -130,27 +130,27 @@ local function with_samples(values, samples)
 end
 
 ---The value of a variable at the top of the current block.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param lessons cuda.compiler.Lessons
 ---@param variable any
 ---@param values cuda.compiler.Value[] one from each of the block's entries so far
 ---@param name? string
 ---@return cuda.compiler.Value
-function merge.values(graph, lessons, variable, values, name)
+function merge.values(ssa, lessons, variable, values, name)
   local samples = lessons[variable]
   local is_fixed = not samples and are_same(values)
-  if is_fixed and (next(lessons) == nil or Graph.is_node(values[1])) then return values[1] end
+  if is_fixed and (next(lessons) == nil or SSA.is_node(values[1])) then return values[1] end
 
   local all = with_samples(values, samples)
   local compound, layout = find_compound(all)
-  if compound then return merge_parts(graph, lessons, variable, values, name, compound, layout) end
+  if compound then return merge_parts(ssa, lessons, variable, values, name, compound, layout) end
   if is_fixed then return values[1] end
 
   local type = find_type(all)
   if not type then return unusable(all) end
-  local phi = { kind = "node", op = "phi", type = type, block = graph.block, lessons = lessons,
+  local phi = { kind = "node", op = "phi", type = type, block = ssa.block, lessons = lessons,
     variable = variable, name = name, table.unpack(values) }
-  table.insert(graph.block.phis, phi)
+  table.insert(ssa.block.phis, phi)
   return phi
 end
 
@@ -163,14 +163,14 @@ function merge.learn(lessons, variable, samples)
 end
 
 ---Adds the value that a late edge brings, from the current block to one that is already compiled.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param block cuda.compiler.Block
 ---@param lessons cuda.compiler.Lessons
 ---@param variable any
 ---@param assumed cuda.compiler.Value what merge.values gave
 ---@param value cuda.compiler.Value
 ---@return boolean fits false if the block must be compiled again
-function merge.late_value(graph, block, lessons, variable, assumed, value)
+function merge.late_value(ssa, block, lessons, variable, assumed, value)
   if assumed.kind == "unusable" then return true end
   local pair = { assumed, value }
   local compound, layout = find_compound(with_samples(pair, lessons[variable]))
@@ -186,10 +186,10 @@ function merge.late_value(graph, block, lessons, variable, assumed, value)
   if not fits then merge.learn(lessons, variable, pair) end
   if not compound then return fits end
 
-  local parts = compound.split(graph, value, layout)
-  for index, part in ipairs(compound.split(graph, assumed, layout)) do
+  local parts = compound.split(ssa, value, layout)
+  for index, part in ipairs(compound.split(ssa, assumed, layout)) do
     local inner = part_of(variable, compound, index)
-    fits = merge.late_value(graph, block, lessons, inner, part, parts[index]) and fits
+    fits = merge.late_value(ssa, block, lessons, inner, part, parts[index]) and fits
   end
   return fits
 end

@@ -5,7 +5,7 @@
 -- its result on floats and its result on integers. Where ranges show the integers to be small, the
 -- two are equal, so the pick becomes the first and nothing uses the integers.
 
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local types = require "cuda.compiler.types"
 
 local mixed = {}
@@ -35,113 +35,113 @@ function mixed.can_be_integer(number)
 end
 
 ---Of any number: whether it is an integer, and which.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param number cuda.compiler.Value
 ---@return cuda.compiler.Node is_integer
 ---@return cuda.compiler.Node integer
-function mixed.integer_of(graph, number)
+function mixed.integer_of(ssa, number)
   if number.kind == "mixed" then return number.is_integer, number.integer end
   local is_integer = number.type.kind == "integer"
-  return graph:constant(is_integer), is_integer and graph:read(number) or graph:constant(0)
+  return ssa:constant(is_integer), is_integer and ssa:read(number) or ssa:constant(0)
 end
 
 ---`exact` if `number` is an integer, and otherwise `plain`. `plain` must serve for both as long as
 ---a float32 holds that integer exactly, and any others that follow.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param number cuda.compiler.Mixed
 ---@param exact cuda.compiler.Node
 ---@param plain cuda.compiler.Node
 ---@param ... cuda.compiler.Node
 ---@return cuda.compiler.Node
-function mixed.pick(graph, number, exact, plain, ...)
-  return graph:add("pick", plain.type, number.is_integer, exact, plain, number.integer, ...)
+function mixed.pick(ssa, number, exact, plain, ...)
+  return ssa:add("pick", plain.type, number.is_integer, exact, plain, number.integer, ...)
 end
 
 ---Any number or boolean as a node of the given type.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param value cuda.compiler.Value
 ---@param type cuda.compiler.Type
----@param convert fun(graph: cuda.compiler.Graph, node: cuda.compiler.Node, type: any): any
----Graph.convert or Graph.coerce
+---@param convert fun(ssa: cuda.compiler.SSA, node: cuda.compiler.Node, type: any): any
+---SSA.convert or SSA.coerce
 ---@return cuda.compiler.Node
-function mixed.convert(graph, value, type, convert)
-  if value.kind ~= "mixed" then return convert(graph, value, type) end
-  local plain = convert(graph, value.float, type)
+function mixed.convert(ssa, value, type, convert)
+  if value.kind ~= "mixed" then return convert(ssa, value, type) end
+  local plain = convert(ssa, value.float, type)
   if type.kind == "float" and type.size <= value.type.size then return plain end
-  return mixed.pick(graph, value, convert(graph, value.integer, type), plain)
+  return mixed.pick(ssa, value, convert(ssa, value.integer, type), plain)
 end
 
 ---Any value but a mixed number is left as it is. That becomes its float, and the thread stops if
 ---this loses digits.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param value cuda.compiler.Value
 ---@return cuda.compiler.Value
-function mixed.settle(graph, value)
+function mixed.settle(ssa, value)
   if value.kind ~= "mixed" then return value end
-  local is_exact = graph:add("equal", BOOL, value.integer, value.float)
-  graph:check(mixed.pick(graph, value, is_exact, graph:constant(true)), "integer ", value.integer,
+  local is_exact = ssa:add("equal", BOOL, value.integer, value.float)
+  ssa:check(mixed.pick(ssa, value, is_exact, ssa:constant(true)), "integer ", value.integer,
     " would lose digits, as it is a float on another path; make it one kind of number on all")
   return value.float
 end
 
 ---A float or a mixed number as an integer.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param number cuda.compiler.Value
 ---@param round fun(float: cuda.compiler.Node): cuda.compiler.Node may check the float
 ---@return cuda.compiler.Node
-function mixed.round(graph, number, round)
+function mixed.round(ssa, number, round)
   if number.kind ~= "mixed" then return round(number) end
   -- The greatest integer rounds to a float that no integer equals.
-  local float = mixed.pick(graph, number, graph:constant(0.0, number.type), number.float)
-  return mixed.pick(graph, number, number.integer, round(float))
+  local float = mixed.pick(ssa, number, ssa:constant(0.0, number.type), number.float)
+  return mixed.pick(ssa, number, number.integer, round(float))
 end
 
 ---The result of arithmetic on numbers that can all be integers, and of which one is mixed.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param plain cuda.compiler.Node its result on their floats
 ---@param operate fun(all_are: cuda.compiler.Node, ...: cuda.compiler.Node): cuda.compiler.Node
 ---gives that on their integers
 ---@param ... cuda.compiler.Value
 ---@return cuda.compiler.Mixed
-function mixed.result(graph, plain, operate, ...)
-  local all_are, integers = graph:constant(true), {}
+function mixed.result(ssa, plain, operate, ...)
+  local all_are, integers = ssa:constant(true), {}
   for index, number in ipairs { ... } do
-    local is_integer, integer = mixed.integer_of(graph, number)
-    all_are, integers[index] = graph:both(all_are, is_integer), integer
+    local is_integer, integer = mixed.integer_of(ssa, number)
+    all_are, integers[index] = ssa:both(all_are, is_integer), integer
   end
   local result = mixed.new(plain, all_are, operate(all_are, table.unpack(integers)))
-  local rounded = graph:convert(result.integer, plain.type)
-  result.float = mixed.pick(graph, result, rounded, plain, table.unpack(integers))
+  local rounded = ssa:convert(result.integer, plain.type)
+  result.float = mixed.pick(ssa, result, rounded, plain, table.unpack(integers))
   return result
 end
 
 ---Completes `chosen`, which is `a` or `b` as their common type, with the integer that it may be.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param chosen cuda.compiler.Node
 ---@param is_a cuda.compiler.Node
 ---@param a cuda.compiler.Value
 ---@param b cuda.compiler.Value
 ---@return cuda.compiler.Value
-function mixed.keep_kind(graph, chosen, is_a, a, b)
+function mixed.keep_kind(ssa, chosen, is_a, a, b)
   local can_be_integer = mixed.can_be_integer(a) or mixed.can_be_integer(b)
   if chosen.type.kind ~= "float" or not can_be_integer then return chosen end
-  local a_is_integer, a_integer = mixed.integer_of(graph, a)
-  local b_is_integer, b_integer = mixed.integer_of(graph, b)
-  return mixed.new(chosen, graph:select(is_a, a_is_integer, b_is_integer),
-    graph:select(is_a, a_integer, b_integer))
+  local a_is_integer, a_integer = mixed.integer_of(ssa, a)
+  local b_is_integer, b_integer = mixed.integer_of(ssa, b)
+  return mixed.new(chosen, ssa:select(is_a, a_is_integer, b_is_integer),
+    ssa:select(is_a, a_integer, b_integer))
 end
 
 ---One of two numbers, or of two booleans. A number keeps its kind.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param condition cuda.compiler.Node
 ---@param a cuda.compiler.Value if it holds
 ---@param b cuda.compiler.Value
 ---@return cuda.compiler.Value
-function mixed.select(graph, condition, a, b)
+function mixed.select(ssa, condition, a, b)
   local type = assert(types.join(a.type, b.type))
-  local chosen = graph:select(condition, mixed.convert(graph, a, type, Graph.coerce),
-    mixed.convert(graph, b, type, Graph.coerce))
-  return mixed.keep_kind(graph, chosen, condition, a, b)
+  local chosen = ssa:select(condition, mixed.convert(ssa, a, type, SSA.coerce),
+    mixed.convert(ssa, b, type, SSA.coerce))
+  return mixed.keep_kind(ssa, chosen, condition, a, b)
 end
 
 ---The layout is the type of the float.
@@ -152,7 +152,7 @@ mixed.compound = {
   layout = function(values)
     local type, has_integer = INTEGER, false
     for _, value in ipairs(values) do
-      if not Graph.is_scalar(value) or not value.type.read_as.rank then return nil end
+      if not SSA.is_scalar(value) or not value.type.read_as.rank then return nil end
       type, has_integer = assert(types.join(type, value.type)),
         has_integer or mixed.can_be_integer(value)
     end
@@ -160,19 +160,19 @@ mixed.compound = {
   end,
 
   -- A phi converts a float by itself, on the edge that brings it.
-  split = function(graph, number, layout)
+  split = function(ssa, number, layout)
     local float = number.float or number
     if number.type.kind == "integer" then
-      float = graph:coerce(graph:read(number), number.op == "constant" and types.number or layout)
+      float = ssa:coerce(ssa:read(number), number.op == "constant" and types.number or layout)
     elseif number.kind == "mixed" and number.type.size < layout.size then
-      float = mixed.convert(graph, number, layout, Graph.coerce)
+      float = mixed.convert(ssa, number, layout, SSA.coerce)
     end
-    return { float, mixed.integer_of(graph, number) }
+    return { float, mixed.integer_of(ssa, number) }
   end,
 
   join = function(parts) return mixed.new(table.unpack(parts)) end,
 
-  describe = Graph.describe,
+  describe = SSA.describe,
 }
 
 return mixed

@@ -1,89 +1,89 @@
 -- Lua's operators, as nodes. Operators on constants are worked out by Lua itself.
 
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local mixed = require "cuda.compiler.infer.mixed"
 local types = require "cuda.compiler.types"
 
 local operators = {}
 
----By symbol. Each takes the graph and its operands, and returns its result.
+---By symbol. Each takes the SSA form and its operands, and returns its result.
 ---@type table<string, cuda.compiler.Rule>
 operators.of = {}
 
 local BOOL, INTEGER, NUMBER = types.bool, types.integer, types.number
 
 ---A value as one of the types of number that operators work on, if it is a number. It may be mixed.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param value? cuda.compiler.Value
 ---@return cuda.compiler.Value?
-function operators.as_number(graph, value)
-  if value and Graph.is_scalar(value) and value.type ~= BOOL then
-    return graph:read(value)
+function operators.as_number(ssa, value)
+  if value and SSA.is_scalar(value) and value.type ~= BOOL then
+    return ssa:read(value)
   end
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param value cuda.compiler.Value
 ---@param action? string
 ---@return cuda.compiler.Value
-local function number(graph, value, action)
-  return operators.as_number(graph, value) or graph:refuse("attempt to %s %s%s", action,
-    Graph.describe(value), value.kind == "array" and "; a kernel works on elements, as x[i]" or "")
+local function number(ssa, value, action)
+  return operators.as_number(ssa, value) or ssa:refuse("attempt to %s %s%s", action,
+    SSA.describe(value), value.kind == "array" and "; a kernel works on elements, as x[i]" or "")
 end
 
 ---Numbers converted to the type that holds them all, which is at least `least`.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param least cuda.compiler.Type
 ---@param ... cuda.compiler.Value
 ---@return cuda.compiler.Node ...
-function operators.unify(graph, least, ...)
+function operators.unify(ssa, least, ...)
   local nodes, type = { ... }, least
   for _, node in ipairs(nodes) do type = assert(types.join(type, node.type)) end
   for index, node in ipairs(nodes) do
-    nodes[index] = mixed.convert(graph, node, type, Graph.coerce)
+    nodes[index] = mixed.convert(ssa, node, type, SSA.coerce)
   end
   return table.unpack(nodes)
 end
 
 ---Calls `fn` now if its arguments are all plain Lua constants. An error is left for run time.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param fn function
 ---@param ... cuda.compiler.Value
 ---@return cuda.compiler.Node?
-function operators.fold(graph, fn, ...)
+function operators.fold(ssa, fn, ...)
   local values = {}
   for index, node in ipairs { ... } do
     if node.op ~= "constant" or node.type ~= types.of(node.value) then return nil end
     values[index] = node.value
   end
   local worked, result = pcall(fn, table.unpack(values))
-  return worked and types.of(result) and graph:constant(result) or nil
+  return worked and types.of(result) and ssa:constant(result) or nil
 end
 
 ---A number as an integer; the thread stops if a float has none.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param node cuda.compiler.Value
 ---@param ... string|cuda.compiler.Node the message, if not Lua's
 ---@return cuda.compiler.Node
-function operators.to_integer(graph, node, ...)
+function operators.to_integer(ssa, node, ...)
   if node.type == INTEGER then return node end
-  local folded = operators.fold(graph, math.tointeger, node)
+  local folded = operators.fold(ssa, math.tointeger, node)
   if folded then return folded end
   local message = ... and { ... }
-  return mixed.round(graph, node, function(float)
-    graph:check(graph:expression(BOOL, "lua::is_integer($1)", float),
+  return mixed.round(ssa, node, function(float)
+    ssa:check(ssa:expression(BOOL, "lua::is_integer($1)", float),
       table.unpack(message or { "number ", float, " has no integer representation" }))
-    return graph:expression(INTEGER, "lua::to_integer($1)", float)
+    return ssa:expression(INTEGER, "lua::to_integer($1)", float)
   end)
 end
 
 ---Stops the thread if an integer is zero.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param node cuda.compiler.Node
 ---@param message string
-function operators.check_not_zero(graph, node, message)
-  local is_zero = operators.of["=="](graph, node, graph:constant(0))
-  graph:check(operators.of["not"](graph, is_zero), message)
+function operators.check_not_zero(ssa, node, message)
+  local is_zero = operators.of["=="](ssa, node, ssa:constant(0))
+  ssa:check(operators.of["not"](ssa, is_zero), message)
 end
 
 local ARITHMETIC = {
@@ -98,37 +98,37 @@ local ARITHMETIC = {
 }
 
 ---Arithmetic that gives an integer if its operands are all integers, and otherwise a float.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param rule { integer: string?, float: string, zero_complaint: string? } the op, and the C++
 ---@param a cuda.compiler.Value
 ---@param b? cuda.compiler.Value
 ---@return cuda.compiler.Value
-function operators.arithmetic(graph, rule, a, b)
+function operators.arithmetic(ssa, rule, a, b)
   ---@param applies cuda.compiler.Node
   ---@param x cuda.compiler.Node
   ---@param y? cuda.compiler.Node
   ---@return cuda.compiler.Node
   local function on_integers(applies, x, y)
     if y and rule.zero_complaint then
-      if not y.value or y.value == 0 then y = graph:select(applies, y, graph:constant(1)) end
-      operators.check_not_zero(graph, y, rule.zero_complaint)
+      if not y.value or y.value == 0 then y = ssa:select(applies, y, ssa:constant(1)) end
+      operators.check_not_zero(ssa, y, rule.zero_complaint)
     end
-    return graph:add(rule.integer, INTEGER, x, y)
+    return ssa:add(rule.integer, INTEGER, x, y)
   end
 
-  local x, y = operators.unify(graph, rule.integer and INTEGER or NUMBER, a, b)
-  if x.type == INTEGER then return on_integers(graph:constant(true), x, y) end
-  local float = graph:expression(x.type, rule.float, x, y)
+  local x, y = operators.unify(ssa, rule.integer and INTEGER or NUMBER, a, b)
+  if x.type == INTEGER then return on_integers(ssa:constant(true), x, y) end
+  local float = ssa:expression(x.type, rule.float, x, y)
   local can_be_integer = rule.integer and mixed.can_be_integer(a) and mixed.can_be_integer(b or a)
-  return can_be_integer and mixed.result(graph, float, on_integers, a, b) or float
+  return can_be_integer and mixed.result(ssa, float, on_integers, a, b) or float
 end
 
 for symbol, rule in pairs(ARITHMETIC) do
   local takes_zero, complaint = pcall(rule[1], 1, 0)
   rule.zero_complaint = not takes_zero and complaint:match("attempt.*") or nil
-  operators.of[symbol] = function(graph, a, b)
-    a, b = number(graph, a, "perform arithmetic on"), number(graph, b, "perform arithmetic on")
-    return operators.fold(graph, rule[1], a, b) or operators.arithmetic(graph, rule, a, b)
+  operators.of[symbol] = function(ssa, a, b)
+    a, b = number(ssa, a, "perform arithmetic on"), number(ssa, b, "perform arithmetic on")
+    return operators.fold(ssa, rule[1], a, b) or operators.arithmetic(ssa, rule, a, b)
   end
 end
 
@@ -141,29 +141,29 @@ local BITWISE = {
 }
 
 for symbol, rule in pairs(BITWISE) do
-  operators.of[symbol] = function(graph, a, b)
-    a = operators.to_integer(graph, number(graph, a, "perform bitwise operation on"))
-    b = operators.to_integer(graph, number(graph, b, "perform bitwise operation on"))
-    local folded = operators.fold(graph, rule[1], a, b)
+  operators.of[symbol] = function(ssa, a, b)
+    a = operators.to_integer(ssa, number(ssa, a, "perform bitwise operation on"))
+    b = operators.to_integer(ssa, number(ssa, b, "perform bitwise operation on"))
+    local folded = operators.fold(ssa, rule[1], a, b)
     if folded then return folded end
     if rule.reverse and b.value and b.value < 0 then -- Lua writes `a << 3` as `a >> -3`
-      return graph:add(rule.reverse, INTEGER, a, graph:constant(-b.value))
+      return ssa:add(rule.reverse, INTEGER, a, ssa:constant(-b.value))
     end
-    return graph:add(rule.op, INTEGER, a, b)
+    return ssa:add(rule.op, INTEGER, a, b)
   end
 end
 
-function operators.of.negate(graph, a)
-  a = number(graph, a, "perform arithmetic on")
-  if a.type == INTEGER then return operators.of["-"](graph, graph:constant(0), a) end
-  local folded = operators.fold(graph, function(x) return -x end, a)
+function operators.of.negate(ssa, a)
+  a = number(ssa, a, "perform arithmetic on")
+  if a.type == INTEGER then return operators.of["-"](ssa, ssa:constant(0), a) end
+  local folded = operators.fold(ssa, function(x) return -x end, a)
   if folded then return folded end
-  local float = graph:expression(a.type, "-$1", a.float or a)
+  local float = ssa:expression(a.type, "-$1", a.float or a)
   if a.kind ~= "mixed" then return float end
-  return mixed.result(graph, float, function(_, x) return operators.of.negate(graph, x) end, a)
+  return mixed.result(ssa, float, function(_, x) return operators.of.negate(ssa, x) end, a)
 end
 
-function operators.of.invert(graph, a) return operators.of["~"](graph, a, graph:constant(-1)) end
+function operators.of.invert(ssa, a) return operators.of["~"](ssa, a, ssa:constant(-1)) end
 
 local COMPARISONS = {
   ["<"] = { function(a, b) return a < b end, op = "less" },
@@ -172,49 +172,49 @@ local COMPARISONS = {
 }
 
 ---A float32 and a Lua float as two float32s that compare as they do, even if the second overflows.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param single cuda.compiler.Node
 ---@param double cuda.compiler.Node
 ---@return cuda.compiler.Node single
 ---@return cuda.compiler.Node double
-local function comparable(graph, single, double)
+local function comparable(ssa, single, double)
   local type = single.type
   if double.op == "constant" or double.op == "input" then
-    return single, graph:convert(double, type)
+    return single, ssa:convert(double, type)
   end
-  return graph:expression(type, "lua::below_saturation($1, $2)", single, double),
-    graph:expression(type, "lua::saturate($1)", double)
+  return ssa:expression(type, "lua::below_saturation($1, $2)", single, double),
+    ssa:expression(type, "lua::saturate($1)", double)
 end
 
 ---An integer and a float are left as they are, since converting either could round it.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param rule { [1]: function, op: string }
 ---@param a cuda.compiler.Value
 ---@param b cuda.compiler.Value
 ---@return cuda.compiler.Node
-local function compare(graph, rule, a, b)
-  local folded = operators.fold(graph, rule[1], a, b)
+local function compare(ssa, rule, a, b)
+  local folded = operators.fold(ssa, rule[1], a, b)
   if folded then return folded end
   if a.kind == "mixed" then
-    local exact = compare(graph, rule, a.integer, b)
-    return mixed.pick(graph, a, exact, compare(graph, rule, a.float, b))
+    local exact = compare(ssa, rule, a.integer, b)
+    return mixed.pick(ssa, a, exact, compare(ssa, rule, a.float, b))
   elseif b.kind == "mixed" then
-    local exact = compare(graph, rule, a, b.integer)
-    return mixed.pick(graph, b, exact, compare(graph, rule, a, b.float))
+    local exact = compare(ssa, rule, a, b.integer)
+    return mixed.pick(ssa, b, exact, compare(ssa, rule, a, b.float))
   elseif a.type == types.float32 and b.type == NUMBER then
-    a, b = comparable(graph, a, b)
+    a, b = comparable(ssa, a, b)
   elseif b.type == types.float32 and a.type == NUMBER then
-    b, a = comparable(graph, b, a)
+    b, a = comparable(ssa, b, a)
   elseif a.type.kind == "float" and b.type.kind == "float" then
-    a, b = operators.unify(graph, NUMBER, a, b)
+    a, b = operators.unify(ssa, NUMBER, a, b)
   end
-  return graph:add(rule.op, BOOL, a, b)
+  return ssa:add(rule.op, BOOL, a, b)
 end
 
 for _, symbol in ipairs { "<", "<=" } do
-  operators.of[symbol] = function(graph, a, b)
-    a, b = number(graph, a, "compare"), number(graph, b, "compare")
-    return compare(graph, COMPARISONS[symbol], a, b)
+  operators.of[symbol] = function(ssa, a, b)
+    a, b = number(ssa, a, "compare"), number(ssa, b, "compare")
+    return compare(ssa, COMPARISONS[symbol], a, b)
   end
 end
 
@@ -222,50 +222,50 @@ end
 ---@param value cuda.compiler.Value
 ---@return string
 function operators.lua_type(value)
-  if Graph.is_scalar(value) then return value.type == BOOL and "boolean" or "number" end
+  if SSA.is_scalar(value) then return value.type == BOOL and "boolean" or "number" end
   return ({ text = "string", list = "table", array = "userdata" })[value.kind] or value.kind
 end
 
-operators.of["=="] = function(graph, a, b)
+operators.of["=="] = function(ssa, a, b)
   local kind = operators.lua_type(a)
-  if kind ~= operators.lua_type(b) then return graph:constant(false) end
-  if kind == "nil" then return graph:constant(true) end
-  if a.string and b.string then return graph:constant(a.string == b.string) end
-  if not Graph.is_scalar(a) then
-    graph:refuse("a kernel cannot compare %s with another; compare numbers", Graph.describe(a))
+  if kind ~= operators.lua_type(b) then return ssa:constant(false) end
+  if kind == "nil" then return ssa:constant(true) end
+  if a.string and b.string then return ssa:constant(a.string == b.string) end
+  if not SSA.is_scalar(a) then
+    ssa:refuse("a kernel cannot compare %s with another; compare numbers", SSA.describe(a))
   end
-  if kind == "number" then a, b = number(graph, a), number(graph, b) end
-  return compare(graph, COMPARISONS["=="], a, b)
+  if kind == "number" then a, b = number(ssa, a), number(ssa, b) end
+  return compare(ssa, COMPARISONS["=="], a, b)
 end
 
 ---Whether a value counts as true. Only for a boolean is that left to run time.
-function operators.of.truth(graph, value)
-  if Graph.is_node(value) and value.type == BOOL then return value end
-  return graph:constant(value.kind ~= "nil")
+function operators.of.truth(ssa, value)
+  if SSA.is_node(value) and value.type == BOOL then return value end
+  return ssa:constant(value.kind ~= "nil")
 end
 
-operators.of["not"] = function(graph, value)
-  local truth = operators.of.truth(graph, value)
-  if truth.op == "constant" then return graph:constant(not truth.value) end
-  return graph:add("not", BOOL, truth)
+operators.of["not"] = function(ssa, value)
+  local truth = operators.of.truth(ssa, value)
+  if truth.op == "constant" then return ssa:constant(not truth.value) end
+  return ssa:add("not", BOOL, truth)
 end
 
-operators.of["#"] = function(graph, value)
+operators.of["#"] = function(ssa, value)
   if value.kind == "array" and value.shape[1] then return value.shape[1] end
-  if value.kind == "list" then return graph:constant(#value) end
-  graph:refuse("attempt to get the length of %s; only a buffer with a dimension has one here",
-    Graph.describe(value))
+  if value.kind == "list" then return ssa:constant(#value) end
+  ssa:refuse("attempt to get the length of %s; only a buffer with a dimension has one here",
+    SSA.describe(value))
 end
 
 ---Joins strings and numbers into text: a list of strings and nodes, fit only for a message.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param values cuda.compiler.Value[]
 ---@return cuda.compiler.Value
-function operators.concatenate(graph, values)
+function operators.concatenate(ssa, values)
   local text = { kind = "text" }
   for _, value in ipairs(values) do
     local parts = value.kind == "text" and value
-      or { mixed.settle(graph, number(graph, value, "concatenate")) }
+      or { mixed.settle(ssa, number(ssa, value, "concatenate")) }
     table.move(parts, 1, #parts, #text + 1, text)
   end
   return text

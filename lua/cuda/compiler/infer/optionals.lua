@@ -1,7 +1,7 @@
 -- A number or boolean that is nil on some paths is an "optional": whether it is `present`, and its
 -- `value`. It can be tested, copied, passed to a Lua function and returned, and nothing else.
 
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local operators = require "cuda.compiler.infer.operators"
 local types = require "cuda.compiler.types"
 
@@ -12,7 +12,7 @@ local FILLERS = { boolean = false, integer = 0, float = 0.0 }
 ---@param value cuda.compiler.Value
 ---@return cuda.compiler.Value?
 local function payload(value)
-  return value.kind == "optional" and value.value or Graph.is_scalar(value) and value or nil
+  return value.kind == "optional" and value.value or SSA.is_scalar(value) and value or nil
 end
 
 ---The layout is the kind of type that stands in for nil.
@@ -31,34 +31,34 @@ optionals.compound = {
     return may_be_nil and sample and sample.type.kind or nil
   end,
 
-  split = function(graph, value, layout)
+  split = function(ssa, value, layout)
     if value.kind == "optional" then return { value.value, value.present } end
     local held = payload(value)
-    return { held or graph:constant(FILLERS[layout]), graph:constant(held ~= nil) }
+    return { held or ssa:constant(FILLERS[layout]), ssa:constant(held ~= nil) }
   end,
 
   join = function(parts) return { kind = "optional", value = parts[1], present = parts[2] } end,
 
-  describe = function(optional) return Graph.describe(optional.value) end,
+  describe = function(optional) return SSA.describe(optional.value) end,
 }
 
 ---Gives the condition for an optional's being true, or equal to `other`, and what the optional is
 ---known to be when that holds and when it does not.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param optional cuda.compiler.Value
 ---@param other? cuda.compiler.Value
 ---@return cuda.compiler.Value condition
 ---@return cuda.compiler.Value if_true
 ---@return cuda.compiler.Value? if_false
-function optionals.test(graph, optional, other)
+function optionals.test(ssa, optional, other)
   local present, value = optional.present, optional.value
   if other and other.kind == "nil" then
-    return operators.of["not"](graph, present), Graph.NIL, value
+    return operators.of["not"](ssa, present), SSA.NIL, value
   elseif not other and value.type ~= types.bool then
-    return present, value, Graph.NIL
+    return present, value, SSA.NIL
   end
-  local holds = other and operators.of["=="](graph, value, other) or value
-  return graph:both(present, holds), value
+  local holds = other and operators.of["=="](ssa, value, other) or value
+  return ssa:both(present, holds), value
 end
 
 return optionals

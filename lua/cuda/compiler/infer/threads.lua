@@ -1,7 +1,7 @@
 -- Where a thread is in its launch. A launch is rounded up to whole blocks, and the threads that
 -- this adds end at once, unless the kernel's threads work together and so may need them.
 
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local types = require "cuda.compiler.types"
 
 local threads = {}
@@ -25,51 +25,51 @@ threads.POSITIONS = {
   global_size = { "gridDim.@ * blockDim.@", greatest = LAUNCH_LIMITS },
 }
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param name string a key of POSITIONS
 ---@param axis integer
 ---@return integer
-local function greatest_of(graph, name, axis)
+local function greatest_of(ssa, name, axis)
   local greatest = threads.POSITIONS[name].greatest[axis]
-  return graph.request.small_grid and math.min(greatest, Graph.SMALL - 1) or greatest
+  return ssa.request.small_grid and math.min(greatest, SSA.SMALL - 1) or greatest
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@param name string a key of POSITIONS
 ---@param axis integer
 ---@return cuda.compiler.Node
-function threads.position(graph, name, axis)
-  local position, greatest = threads.POSITIONS[name], greatest_of(graph, name, axis)
+function threads.position(ssa, name, axis)
+  local position, greatest = threads.POSITIONS[name], greatest_of(ssa, name, axis)
   local code = position[1]:gsub("@", AXES[axis])
-  local node = graph:expression(INTEGER, greatest > Graph.SMALL and "(long long)" .. code or code)
+  local node = ssa:expression(INTEGER, greatest > SSA.SMALL and "(long long)" .. code or code)
   node.size_along = name == "global_size" and axis or nil
   node.bounds = position.from_zero and { 0, greatest - 1 } or { 1, greatest }
-  return position.from_zero and graph:add("add", INTEGER, node, graph:constant(1)) or node
+  return position.from_zero and ssa:add("add", INTEGER, node, ssa:constant(1)) or node
 end
 
 ---Begins the kernel with a guard that ends the threads which were not asked for, and has
 ---`global_size` leave them out.
----@param graph cuda.compiler.Graph
-function threads.end_spare(graph)
+---@param ssa cuda.compiler.SSA
+function threads.end_spare(ssa)
   local sizes, conditions = {}, {}
   for axis, name in ipairs(AXES) do
-    sizes[axis] = graph.inputs:thread_count("threads_" .. name, graph.request.threads[axis])
-    sizes[axis].bounds = { 1, greatest_of(graph, "global_size", axis) }
+    sizes[axis] = ssa.inputs:thread_count("threads_" .. name, ssa.request.threads[axis])
+    sizes[axis].bounds = { 1, greatest_of(ssa, "global_size", axis) }
   end
-  for _, block in ipairs(graph.blocks) do
+  for _, block in ipairs(ssa.blocks) do
     for _, node in ipairs(block.nodes) do
       local size = sizes[node.size_along]
       if size then node.op, node.code, node[1] = "convert", nil, size end
     end
   end
 
-  local first = graph.blocks[1]
-  graph.block, graph.place = first, first.place -- all it does is go to the function's first block
+  local first = ssa.blocks[1]
+  ssa.block, ssa.place = first, first.place -- all it does is go to the function's first block
   for axis, size in ipairs(sizes) do
-    local index = threads.position(graph, "global_index", axis)
-    conditions[axis] = graph:add("less_equal", types.bool, index, size)
+    local index = threads.position(ssa, "global_index", axis)
+    conditions[axis] = ssa:add("less_equal", types.bool, index, size)
   end
-  graph:add("guard", nil, table.unpack(conditions)).has_effect = true
+  ssa:add("guard", nil, table.unpack(conditions)).has_effect = true
 end
 
 return threads

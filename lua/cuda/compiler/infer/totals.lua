@@ -2,7 +2,7 @@
 -- long sum. This finds the running totals that start as a Lua number and end in a float64, and has
 -- the next pass of inference keep them in float64.
 
-local Graph = require "cuda.compiler.graph"
+local SSA = require "cuda.compiler.ssa"
 local merge = require "cuda.compiler.infer.merge"
 local types = require "cuda.compiler.types"
 
@@ -35,11 +35,11 @@ end
 local function is_double(node) return node.type.c_name == "double" end
 
 ---What is stored or returned as a float64.
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@return cuda.compiler.Node[]
-local function wide_ends(graph)
+local function wide_ends(ssa)
   local ends = {}
-  for _, block in ipairs(graph.blocks) do
+  for _, block in ipairs(ssa.blocks) do
     for _, node in ipairs(block.nodes) do
       if node.writes and is_double(node[#node]) then table.insert(ends, node[#node]) end
     end
@@ -53,19 +53,19 @@ end
 ---@param phi cuda.compiler.Node
 ---@return boolean
 local function is_total(phi)
-  for start in pairs(sources({ phi }, Graph.passes_value_on)) do
+  for start in pairs(sources({ phi }, SSA.passes_value_on)) do
     if start.type.is_lua_number then return sources(phi, is_arithmetic)[phi] == true end
   end
   return false
 end
 
----@param graph cuda.compiler.Graph
+---@param ssa cuda.compiler.SSA
 ---@return boolean found whether inference must make another pass
-function totals.widen(graph)
+function totals.widen(ssa)
   local found = false
-  for node in pairs(sources(wide_ends(graph), is_arithmetic)) do
+  for node in pairs(sources(wide_ends(ssa), is_arithmetic)) do
     if node.type == types.float32 then
-      if Graph.is_carried(node) and is_total(node) then
+      if SSA.is_carried(node) and is_total(node) then
         merge.learn(node.lessons, node.variable, { FLOAT64_SAMPLE })
         found = true
       elseif node.update then

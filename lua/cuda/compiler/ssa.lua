@@ -1,8 +1,9 @@
--- The form in which the stages pass a function on: blocks of nodes, joined by edges.
+-- Static single assignment, the form in which the phases pass a function on: blocks of nodes,
+-- joined by edges.
 --
 -- A node is one typed operation, and stands for its result. It is never assigned again, so what is
 -- known about it holds wherever it is used. Where paths meet with different nodes in a variable, a
--- "phi" node stands for whichever arrived. (Textbooks call this static single assignment.)
+-- "phi" node stands for whichever arrived.
 
 local native = require "cuda.native"
 local types = require "cuda.compiler.types"
@@ -52,7 +53,7 @@ local types = require "cuda.compiler.types"
 ---@field count? integer
 ---@field size? integer in bytes
 ---
----Set by later stages:
+---Set by later phases:
 ---@field same_as? cuda.compiler.Node an earlier node that replaces it
 ---@field range? cuda.compiler.Range where an integer lies
 ---@field operand_ranges? cuda.compiler.Range[] where its integer operands lie at this point
@@ -69,7 +70,7 @@ local types = require "cuda.compiler.types"
 
 ---What a Lua variable holds during compilation. Only a "node" exists on the device; the other kinds
 ---are "list" (a shape), "text", "function", "table", "nil", "unusable", and the compound ones of
----merge.lua: "array", "optional" and "mixed".
+---infer/merge.lua: "array", "optional" and "mixed".
 ---@alias cuda.compiler.Value table
 
 ---@class cuda.compiler.Edge
@@ -91,7 +92,7 @@ local types = require "cuda.compiler.types"
 ---@field dominator? cuda.compiler.Block the nearest that every path to it runs through
 ---@field dominated? cuda.compiler.Block[] those whose `dominator` it is
 
----@class cuda.compiler.Graph
+---@class cuda.compiler.SSA
 ---@field request cuda.compiler.Request
 ---@field inputs cuda.compiler.Inputs
 ---@field blocks cuda.compiler.Block[]
@@ -104,37 +105,37 @@ local types = require "cuda.compiler.types"
 ---@field works_together? boolean its threads meet, share memory or ask about their block
 ---@field can_fail boolean
 ---@field polls? boolean some edge does
-local Graph = {}
-Graph.__index = Graph
+local SSA = {}
+SSA.__index = SSA
 
 ---Sizes below this are "small": the sum of two of them still fits in 32 bits.
-Graph.SMALL = 1 << 30
+SSA.SMALL = 1 << 30
 
-Graph.NIL = { kind = "nil" }
+SSA.NIL = { kind = "nil" }
 
 local MESSAGE_VALUE_LIMIT = 8 -- lua::Report has room for as many
 
 ---@param request cuda.compiler.Request
----@return cuda.compiler.Graph
-function Graph.new(request)
+---@return cuda.compiler.SSA
+function SSA.new(request)
   return setmetatable({
     request = request, blocks = {}, parameters = {}, allocations = {}, results = {}, literals = {},
-  }, Graph)
+  }, SSA)
 end
 
 ---@param value? cuda.compiler.Value
 ---@return boolean
-function Graph.is_node(value) return value ~= nil and value.kind == "node" end
+function SSA.is_node(value) return value ~= nil and value.kind == "node" end
 
 ---Whether a value is a number or a boolean, and so has a `type`.
 ---@param value? cuda.compiler.Value
 ---@return boolean
-function Graph.is_scalar(value) return value ~= nil and value.type ~= nil end
+function SSA.is_scalar(value) return value ~= nil and value.type ~= nil end
 
 ---Whether a node's value is that of one of its operands, but for rounding.
 ---@param node cuda.compiler.Node
 ---@return boolean
-function Graph.passes_value_on(node)
+function SSA.passes_value_on(node)
   return node.op == "phi" or node.op == "select" or node.is_implied == true
 end
 
@@ -143,9 +144,9 @@ local NOUNS = { array = "a buffer", list = "a table", text = "a string", ["nil"]
 ---A value's kind, in the words of an error message.
 ---@param value? cuda.compiler.Value
 ---@return string
-function Graph.describe(value)
+function SSA.describe(value)
   if not value then return "no value" end
-  if Graph.is_scalar(value) then return value.type == types.bool and "a boolean" or "a number" end
+  if SSA.is_scalar(value) then return value.type == types.bool and "a boolean" or "a number" end
   local noun = NOUNS[value.kind] or ("a " .. value.kind)
   return value.name and ("%s ('%s')"):format(noun, value.name) or noun
 end
@@ -154,7 +155,7 @@ end
 ---@param fn function
 ---@param caller? cuda.compiler.Place
 ---@return cuda.compiler.Place
-function Graph.place_of(fn, caller)
+function SSA.place_of(fn, caller)
   local info = debug.getinfo(fn, "S")
   local file = info.source:match("^@(.*)") or info.short_src
   return { file = file, label = info.short_src, line = info.linedefined, caller = caller,
@@ -164,14 +165,14 @@ end
 ---Whether taking an edge repeats a loop.
 ---@param edge cuda.compiler.Edge
 ---@return boolean
-function Graph.goes_back(edge) return edge.to.index <= edge.from.index end
+function SSA.goes_back(edge) return edge.to.index <= edge.from.index end
 
 ---Whether a node is a phi at the top of a loop.
 ---@param node cuda.compiler.Node
 ---@return boolean
-function Graph.is_carried(node)
+function SSA.is_carried(node)
   for _, edge in ipairs(node.op == "phi" and node.block.entries or {}) do
-    if Graph.goes_back(edge) then return true end
+    if SSA.goes_back(edge) then return true end
   end
   return false
 end
@@ -193,7 +194,7 @@ end
 ---@param format string
 ---@param ... any
 ---@return any never
-function Graph:refuse(format, ...)
+function SSA:refuse(format, ...)
   local message, lines = format:format(...), trace(self.place)
   if #lines == 0 then native.raise(message) end
   if #lines > 1 then message = ("%s (reached from %s)"):format(message, lines[#lines]) end
@@ -205,24 +206,24 @@ end
 ---@param expected string
 ---@param value? cuda.compiler.Value
 ---@return any never
-function Graph:bad_argument(position, name, expected, value)
+function SSA:bad_argument(position, name, expected, value)
   self:refuse("bad argument #%d to '%s' (%s expected, got %s)", position, name, expected,
-    Graph.describe(value))
+    SSA.describe(value))
 end
 
 ---Starts a block, and makes it the current one.
 ---@return cuda.compiler.Block
-function Graph:start_block()
+function SSA:start_block()
   self.block = { index = #self.blocks + 1, phis = {}, nodes = {}, entries = {}, exits = {} }
   self.blocks[self.block.index] = self.block
   return self.block
 end
 
----Goes through a finished graph, so that nodes can be added before each node, and at the end of
+---Goes through a finished function, so that nodes can be added before each node, and at the end of
 ---each block.
 ---@param before_node fun(node: cuda.compiler.Node)
 ---@param at_end fun(block: cuda.compiler.Block)
-function Graph:revise(before_node, at_end)
+function SSA:revise(before_node, at_end)
   for _, block in ipairs(self.blocks) do
     local nodes = block.nodes
     self.block, block.nodes = block, {}
@@ -241,18 +242,18 @@ end
 ---@param type? cuda.compiler.Type
 ---@param ... cuda.compiler.Node
 ---@return cuda.compiler.Node
-function Graph:add(op, type, ...)
+function SSA:add(op, type, ...)
   local node = { kind = "node", op = op, type = type, place = self.place, ... }
   table.insert(self.block.nodes, node)
   return node
 end
 
----Adds an operation that no stage needs to understand: C++ with $1, $2... for its operands.
+---Adds an operation that no phase needs to understand: C++ with $1, $2... for its operands.
 ---@param type? cuda.compiler.Type
 ---@param code string
 ---@param ... cuda.compiler.Node
 ---@return cuda.compiler.Node
-function Graph:expression(type, code, ...)
+function SSA:expression(type, code, ...)
   local node = self:add("expression", type, ...)
   node.code = code
   return node
@@ -263,7 +264,7 @@ end
 ---@param code string
 ---@param ... cuda.compiler.Node
 ---@return cuda.compiler.Node
-function Graph:effect(type, code, ...)
+function SSA:effect(type, code, ...)
   local node = self:expression(type, code, ...)
   node.has_effect = true
   return node
@@ -273,7 +274,7 @@ end
 ---@param a cuda.compiler.Node
 ---@param b cuda.compiler.Node
 ---@return cuda.compiler.Node
-function Graph:both(a, b)
+function SSA:both(a, b)
   if a == b or b.value == true then return a end
   return a.value == true and b or self:expression(types.bool, "$1 && $2", a, b)
 end
@@ -283,7 +284,7 @@ end
 ---@param if_true cuda.compiler.Node
 ---@param if_false cuda.compiler.Node
 ---@return cuda.compiler.Node
-function Graph:select(condition, if_true, if_false)
+function SSA:select(condition, if_true, if_false)
   if condition.op == "constant" then return condition.value and if_true or if_false end
   if if_true == if_false then return if_true end
   return self:add("select", if_true.type, condition, if_true, if_false)
@@ -293,8 +294,8 @@ end
 ---@param value number|boolean|string|nil
 ---@param type? cuda.compiler.Type by default Lua's own
 ---@return cuda.compiler.Value
-function Graph:constant(value, type)
-  if value == nil then return Graph.NIL end
+function SSA:constant(value, type)
+  if value == nil then return SSA.NIL end
   type = type or types.of(value)
   local key = ("%s %q"):format(type and type.name, value)
   self.literals[key] = self.literals[key]
@@ -308,7 +309,7 @@ end
 ---@param node cuda.compiler.Node
 ---@param type cuda.compiler.Type
 ---@return cuda.compiler.Node
-function Graph:convert(node, type)
+function SSA:convert(node, type)
   if node.type == type then return node end
   local value = node.op == "constant" and node.type ~= types.float32 and node.value
   if math.type(value) == "integer" and type.kind == "integer" then
@@ -323,7 +324,7 @@ end
 ---@param node cuda.compiler.Node
 ---@param type cuda.compiler.Type
 ---@return cuda.compiler.Node
-function Graph:coerce(node, type)
+function SSA:coerce(node, type)
   local overflows = node.type == types.large_number and type.overflows_at
   local converted = overflows and self:add("convert", type, node) or self:convert(node, type)
   if converted ~= node and converted.op == "convert" then converted.is_implied = true end
@@ -333,14 +334,14 @@ end
 ---A value as Lua's operators see it: a uint8 as an integer, a float16 as a float32.
 ---@param node cuda.compiler.Node
 ---@return cuda.compiler.Node
-function Graph:read(node) return self:convert(node, node.type.read_as) end
+function SSA:read(node) return self:convert(node, node.type.read_as) end
 
 ---Stops the thread with an error unless `condition` holds.
 ---@param condition cuda.compiler.Node
 ---@param message (string|cuda.compiler.Node)[] text and the numbers in it
 ---@param place? cuda.compiler.Place|false where it points: by default the current line
 ---@return cuda.compiler.Node
-function Graph:require(condition, message, place)
+function SSA:require(condition, message, place)
   local node = self:add("check", nil, condition)
   local line = trace(place == nil and self.place or place)[1]
   node.has_effect, node.message = true, { line and line .. ": " }
@@ -357,10 +358,10 @@ end
 ---One of the checks that `{checks = false}` removes.
 ---@param condition cuda.compiler.Node
 ---@param ... string|cuda.compiler.Node the message
-function Graph:check(condition, ...)
+function SSA:check(condition, ...)
   if self.request.checks ~= false and condition.value ~= true then
     self:require(condition, { ... })
   end
 end
 
-return Graph
+return SSA
