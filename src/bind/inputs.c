@@ -1,4 +1,4 @@
-/* Fetches and checks the inputs that lua/cuda/compiler/inputs.lua has listed. */
+/* Fetches and checks the inputs that lua/cuda/compiler/infer/inputs.lua has listed. */
 #include "bind/inputs.h"
 
 #include "bind/open.h"

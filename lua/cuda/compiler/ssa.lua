@@ -332,8 +332,8 @@ function SSA:coerce(node, type)
 end
 
 ---A value as Lua's operators see it: a uint8 as an integer, a float16 as a float32.
----@param node cuda.compiler.Node
----@return cuda.compiler.Node
+---@param node cuda.compiler.Value
+---@return cuda.compiler.Value
 function SSA:read(node) return self:convert(node, node.type.read_as) end
 
 ---Stops the thread with an error unless `condition` holds.

@@ -48,10 +48,8 @@ define("bfloat16", "float", "lua::bfloat16", 2,
   { read_as = types.float32, overflows_at = 0x1.ffp127 })
 
 ---A Lua float that is finite but too large for a float32, over which it therefore wins.
----@type cuda.compiler.Type
-types.large_number =
-  { name = "number", kind = "float", c_name = "double", size = 8, rank = 4, is_lua_number = true }
-types.large_number.read_as = types.large_number
+types.large_number = define("large", "float", "double", 8, { rank = 4, is_lua_number = true })
+types.large_number.name, types.named.large = "number", nil -- to other modules it is no new type
 
 for size, c_name in pairs { [1] = "char", [2] = "short", [4] = "int", [8] = "long long" } do
   local bits = 8 * size

@@ -12,7 +12,7 @@ local types = require "cuda.compiler.types"
 ---@param seen table<cuda.compiler.Node, true>
 ---@return boolean
 local function may_overflow(node, target, seen)
-  local type, limit = node.type, target.overflows_at
+  local type, limit = assert(node.type), target.overflows_at
   if seen[node] or type == types.bool then return false end
   seen[node] = true
   if node.op == "constant" then

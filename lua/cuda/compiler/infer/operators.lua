@@ -178,7 +178,7 @@ local COMPARISONS = {
 ---@return cuda.compiler.Node single
 ---@return cuda.compiler.Node double
 local function comparable(ssa, single, double)
-  local type = single.type
+  local type = types.float32
   if double.op == "constant" or double.op == "input" then
     return single, ssa:convert(double, type)
   end
