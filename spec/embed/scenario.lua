@@ -103,6 +103,13 @@ return {
     return { number }
   end },
 
+  { "a swap of rows", function()
+    local m = cuda.array({ { 1 }, { 2 } }, "int32")
+    m[1], m[2] = m[2], m[1]
+    expect("2 1", m:reshape(2))
+    return { m }
+  end },
+
   { "graphs", function()
     local x, stream = cuda.zeros(2, "int32"), cuda.stream()
     local graph, y = cuda.graph(function()
