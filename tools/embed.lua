@@ -1,6 +1,6 @@
 -- Writes the C table of the files that the library carries: embed.lua OUTPUT FILE...
--- A file's name in the table is its path without a leading "lua/". Lua modules go in as bytecode,
--- which every Lua 5.4 reads, and several times sooner than source. It keeps its names and lines,
+-- A file's name in the table is its path without a leading "lua/" or "src/". Lua modules go in as
+-- bytecode, which every Lua 5.4 reads, and several times sooner than source. It keeps its names and lines,
 -- except in the kernel compiler, whose loading they would slow.
 
 local string_calls = dofile "tools/string_calls.lua"
@@ -8,10 +8,10 @@ local string_calls = dofile "tools/string_calls.lua"
 local CHUNK_PREFIX = "=[luacuda] " -- EMBEDDED_CHUNK_PREFIX
 
 local output = assert(io.open(arg[1], "w"))
-output:write('#include "core/embedded.h"\n\nconst EmbeddedFile EMBEDDED_FILES[] = {\n')
+output:write('#include "core/base/embedded.h"\n\nconst EmbeddedFile EMBEDDED_FILES[] = {\n')
 for _, path in ipairs(table.move(arg, 2, #arg, 1, {})) do
   local file <close> = assert(io.open(path, "rb"))
-  local text, name = file:read("a"), path:gsub("^lua/", "")
+  local text, name = file:read("a"), path:gsub("^lua/", ""):gsub("^src/", "")
   if path:find("^lua/.*%.lua$") then
     assert(load(text, "@" .. path))
     local chunk = assert(load(string_calls(text), CHUNK_PREFIX .. name))

@@ -1,6 +1,6 @@
 /* A libFuzzer entry for the cache: its entries, and the scan of a source that makes their keys. */
-#include "core/cache.h"
-#include "core/includes.h"
+#include "core/compile/cache.h"
+#include "core/compile/includes.h"
 
 #include <stdlib.h>
 #include <string.h>

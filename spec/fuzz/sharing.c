@@ -1,6 +1,6 @@
 /* A libFuzzer entry for sharing handles: any text, and any layout under a right checksum. */
-#include "core/pointer.h"
-#include "core/share_handle.h"
+#include "core/interop/pointer.h"
+#include "core/interop/share_handle.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A libFuzzer entry for what reads signatures and images: symbols, declared types, PTX outlines and
  * the bounds of binaries. */
-#include "core/demangle.h"
-#include "core/image.h"
+#include "core/compile/demangle.h"
+#include "core/compile/image.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bind/handle.h"
-#include "core/buffer.h"
+#include "core/runtime/buffer.h"
 
 lua_Integer check_integer(lua_State *L, int index, lua_Integer least, lua_Integer greatest);
 void check_function(lua_State *L, int index);

@@ -5,7 +5,7 @@
 
 #include "bind/check.h"
 #include "bind/open.h"
-#include "core/embedded.h"
+#include "core/base/embedded.h"
 
 #include <lualib.h>
 #include <string.h>

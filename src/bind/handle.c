@@ -1,7 +1,7 @@
 /* The metatables of handles, and their one way of closing. */
 #include "bind/handle.h"
 
-#include "core/device.h"
+#include "core/runtime/device.h"
 
 #include <string.h>
 

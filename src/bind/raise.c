@@ -1,9 +1,9 @@
 /* The wording of errors, and finding the line to blame. */
 #include "bind/raise.h"
 
-#include "bind/buffer.h"
+#include "bind/buffer/buffer.h"
 #include "bind/embedded.h"
-#include "core/failures.h"
+#include "core/runtime/failures.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
 
 #include "bind/handle.h"
 #include "bind/table.h"
-#include "core/callback.h"
-#include "core/failures.h"
+#include "core/runtime/callback.h"
+#include "core/runtime/failures.h"
 
 static const char STATE_KEY = 0;
 

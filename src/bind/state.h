@@ -1,8 +1,8 @@
 /* What the library keeps for each Lua state. */
 #pragma once
 
-#include "core/lineage.h"
-#include "core/runtime.h"
+#include "core/runtime/lineage.h"
+#include "core/runtime/runtime.h"
 
 #include <lauxlib.h>
 #include <lua.h>

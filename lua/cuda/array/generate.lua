@@ -91,7 +91,7 @@ local function reduce_source(routine, operands, arguments)
 end
 
 ---@param routine cuda.array.Routine
----@param form string the bytes of a Form; see src/core/loop.h
+---@param form string the bytes of a Form; see src/core/array/loop.h
 ---@return string
 return function(routine, form)
   local rank, kept_rank, packed_axis, width, depth, packed, is_wide, is_tiled =

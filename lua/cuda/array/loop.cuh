@@ -1,4 +1,4 @@
-// How the kernels of array math reach their operands; src/core/loop.h plans it, and has the same
+// How the kernels of array math reach their operands; src/core/array/loop.h plans it, and has the same
 // layouts. Index and the constants of the Form are defined before this text.
 
 namespace array {

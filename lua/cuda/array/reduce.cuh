@@ -1,4 +1,4 @@
-// The reduction kernel, which runs each pass that src/core/reduction.h plans. A total always starts
+// The reduction kernel, which runs each pass that src/core/array/reduction.h plans. A total always starts
 // from an element, so an operation needs no identity. Function maps the arguments, Combine joins
 // two of type Value, and with SEARCHES it tells instead whether the first beats the second.
 

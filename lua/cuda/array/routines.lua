@@ -1,4 +1,4 @@
--- Translates the functions of array math for their arguments' types. src/bind/routine.c keeps the
+-- Translates the functions of array math for their arguments' types. src/bind/array/routine.c keeps the
 -- routines, and calls this module only when none suits.
 
 local compiler = require "cuda.compiler"
@@ -16,7 +16,7 @@ local routines = {}
 ---function that it was made for and the closure that was translated in its place.
 ---@alias cuda.array.Part [userdata, any, function?]
 
----src/bind/routine.c reads the first four fields, and the parts. The kernels are under their
+---src/bind/array/routine.c reads the first four fields, and the parts. The kernels are under their
 ---forms' bytes.
 ---@class cuda.array.Routine
 ---@field name string
@@ -30,7 +30,7 @@ local routines = {}
 ---@field results string[]
 ---@field fold? cuda.array.Fold
 
--- By their codes in src/bind/routine.c, from 0: the dtypes, and then the types of Lua's values.
+-- By their codes in src/bind/array/routine.c, from 0: the dtypes, and then the types of Lua's values.
 local TYPES = {
   "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
   "float16", "bfloat16", "float32", "float64", "integer", "number", "bool",

@@ -55,7 +55,7 @@ local compiler = {}
 ---      __device__ Result operator()(parameters...) const;
 ---    };
 ---
----When a check fails, the call reports it and returns zeros. src/bind/inputs.h fills the object in.
+---When a check fails, the call reports it and returns zeros. src/bind/kernel/inputs.h fills the object in.
 ---@class cuda.compiler.Translation
 ---@field source string needs the text of "cuda/compiler/runtime.cuh" before it
 ---@field results cuda.compiler.TypeName[]

@@ -8,7 +8,7 @@ namespace lua {
 typedef long long integer;
 typedef unsigned long long bits64;
 
-// Errors. src/core/mailbox.c has the host's side, and the same layouts.
+// Errors. src/core/runtime/mailbox.c has the host's side, and the same layouts.
 
 // In pinned host memory, where the host sees it with no call to the driver.
 struct Report {

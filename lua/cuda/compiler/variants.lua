@@ -1,5 +1,5 @@
 -- The compiled forms of a Lua kernel, one for each set of types that it has been launched with.
--- src/bind/lua_kernel.c chooses among them, and calls this module when it needs another.
+-- src/bind/kernel/lua_kernel.c chooses among them, and calls this module when it needs another.
 
 local compiler = require "cuda.compiler"
 local cpp = require "cuda.compiler.cpp"

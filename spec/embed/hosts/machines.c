@@ -1,7 +1,7 @@
 /* Stand-ins for what other machines do otherwise: older cards, schedulers and file systems. */
 #include "host.h"
 
-#include "core/compile.h"
+#include "core/compile/compile.h"
 #include "driver/nvrtc.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
  * set. A case takes the number of one step as an optional argument. */
 #include "host.h"
 
-#include "core/staging.h"
+#include "core/transfer/staging.h"
 #include "cpu/cpu.h"
 
 #include <lualib.h>

@@ -2,8 +2,8 @@
  */
 #include "host.h"
 
-#include "core/cache.h"
-#include "core/kernel_cache.h"
+#include "core/compile/cache.h"
+#include "core/kernel/kernel_cache.h"
 #include "driver/nvrtc.h"
 
 #include <pthread.h>

@@ -1,0 +1,116 @@
+/* The methods that work along one axis: cumsum, sort, argsort, take and take_along. */
+#include "bind/array/routine.h"
+#include "bind/open.h"
+#include "bind/runtime/current.h"
+#include "core/array/gather.h"
+#include "core/array/scan.h"
+#include "core/array/sort.h"
+
+enum { NO_AXIS = -1 };
+
+/* The `axis` option of a method of the buffer at 1, counted from 0. */
+static int option_axis(lua_State *L, int options) {
+  check_buffer(L, 1);
+  if (lua_type(L, options) == LUA_TNUMBER)
+    raise_argument(L, options, "table of options expected, got a number; write {axis = n}");
+  lua_settop(L, options);
+  check_options(L, options, (const char *const[]){"axis", NULL});
+  if (!push_option(L, options, "axis")) return NO_AXIS;
+  lua_Integer axis = 0;
+  if (!to_integer(L, -1, &axis)) raise_option(L, "axis", "integer");
+  return resolve_axis(L, axis, &check_buffer(L, 1)->shape);
+}
+
+static int axis_or_last(lua_State *L, int options) {
+  int axis = option_axis(L, options), rank = check_buffer(L, 1)->shape.rank;
+  if (!rank) raise_error(L, "a buffer of shape {} has no axis to work along");
+  return axis == NO_AXIS ? rank - 1 : axis;
+}
+
+typedef Error *AxisWork(Stream *stream, const Buffer *target, const Buffer *source, int axis);
+
+static int push_worked(lua_State *L, AxisWork *work, Dtype dtype) {
+  int axis = axis_or_last(L, 2);
+  const Buffer *source = check_buffer(L, 1);
+  Device *device = buffer_device(source);
+  push_new_buffer(L, dtype, &source->shape, (BufferOptions){.device = device});
+  RETRYING(L, device,
+           work(stream_for_device(L, device), check_buffer(L, -1), check_buffer(L, 1), axis));
+  return 1;
+}
+
+/* NumPy's cumsum and argsort, but not its sort, take a single value for a line of one. */
+static void ensure_axis(lua_State *L) {
+  if (check_buffer(L, 1)->shape.rank) return;
+  buffer_reshape(push_view(L, 1), &(Shape){.rank = 1, .lengths = {1}});
+  lua_replace(L, 1);
+}
+
+/* x:cumsum([options]) */
+static int cumsum_method(lua_State *L) {
+  check_no_more(L, 2);
+  ensure_axis(L);
+  return push_worked(L, scan, scan_dtype(check_buffer(L, 1)->dtype));
+}
+
+/* x:sort([options]) */
+static int sort_method(lua_State *L) {
+  check_no_more(L, 2);
+  return push_worked(L, sort, check_buffer(L, 1)->dtype);
+}
+
+/* x:argsort([options]) */
+static int argsort_method(lua_State *L) {
+  check_no_more(L, 2);
+  ensure_axis(L);
+  return push_worked(L, argsort, DTYPE_INT64);
+}
+
+/* Replaces a table of indices with a buffer, which is closed when the call ends. */
+static void upload_indices(lua_State *L) {
+  BufferOptions options = {.device = buffer_device(check_buffer(L, 1))};
+  push_nested_buffer(L, 2, DTYPE_INT64, options);
+  lua_copy(L, -1, 2);
+  lua_toclose(L, -1);
+}
+
+static int push_gathered(lua_State *L, GatherKind kind, int axis) {
+  if (lua_istable(L, 2)) upload_indices(L);
+  if (!to_handle(L, 2, &BUFFER_TYPE)) raise_expected(L, 2, "buffer or list of indices");
+  const Buffer *views[] = {check_buffer(L, 1), check_buffer(L, 2)};
+  const DtypeInfo *info = &DTYPES[views[1]->dtype];
+  if (info->kind != KIND_SIGNED && info->kind != KIND_UNSIGNED)
+    raise_argument(L, 2, "integer indices expected, got a %s buffer", info->name);
+  Device *device = home_device(L, views, 2);
+
+  lua_Debug frame;
+  bool found = find_script_frame(L, &frame);
+  Gather request = {kind, axis, found ? frame.short_src : NULL, found ? frame.currentline : 0};
+  Shape shape;
+  check_status(L, gather_shape(&request, views[0], views[1], &shape));
+  push_new_buffer(L, views[0]->dtype, &shape, (BufferOptions){.device = device});
+  RETRYING(L, device,
+           gather(stream_for_device(L, device), &request, check_buffer(L, -1),
+                  check_operand(L, 1, device), check_operand(L, 2, device)));
+  return 1;
+}
+
+/* x:take(indices [, options]) */
+static int take(lua_State *L) {
+  check_no_more(L, 3);
+  int axis = option_axis(L, 3);
+  return push_gathered(L, axis == NO_AXIS ? GATHER_FLAT : GATHER_SLICES, axis);
+}
+
+/* x:take_along(indices [, options]) */
+static int take_along(lua_State *L) {
+  check_no_more(L, 3);
+  return push_gathered(L, GATHER_ALONG, axis_or_last(L, 3));
+}
+
+void open_along(lua_State *L) {
+  static const luaL_Reg METHODS[] = {{"cumsum", cumsum_method},   {"sort", sort_method},
+                                     {"argsort", argsort_method}, {"take", take},
+                                     {"take_along", take_along},  {NULL, NULL}};
+  add_methods(L, &BUFFER_TYPE, METHODS);
+}

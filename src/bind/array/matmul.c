@@ -1,0 +1,77 @@
+/* a:matmul(b). */
+#include "core/array/matmul.h"
+#include "bind/embedded.h"
+
+#include "bind/array/routine.h"
+#include "bind/buffer/element.h"
+#include "bind/open.h"
+#include "bind/runtime/current.h"
+#include "core/transfer/transfer.h"
+
+enum { LEFT = 1, RIGHT, OPTIONS, OUT };
+
+static Dtype common_dtype(lua_State *L, Dtype a, Dtype b) {
+  if (a == b) return a;
+  push_embedded_function(L, "cuda.array.promotion", "common");
+  lua_createtable(L, 2, 0);
+  lua_pushstring(L, DTYPES[a].name);
+  lua_rawseti(L, -2, 1);
+  lua_pushstring(L, DTYPES[b].name);
+  lua_rawseti(L, -2, 2);
+  lua_call(L, 1, 1);
+  return check_dtype(L, -1);
+}
+
+/* Where the operand stands in that dtype. A copy is closed when the call ends. */
+static int converted(lua_State *L, int index, Dtype dtype) {
+  if (check_buffer(L, index)->dtype == dtype) return index;
+  lua_getfield(L, index, "astype");
+  lua_pushvalue(L, index);
+  lua_pushstring(L, DTYPES[dtype].name);
+  lua_call(L, 2, 1);
+  lua_toclose(L, -1);
+  return lua_gettop(L);
+}
+
+/* a:matmul(b [, options]) */
+static int matmul_method(lua_State *L) {
+  check_no_more(L, 3);
+  lua_settop(L, OPTIONS);
+  check_options(L, OPTIONS, (const char *const[]){"out", NULL});
+  bool has_out = push_option(L, OPTIONS, "out");
+  if (has_out && !to_buffer(L, OUT)) raise_option(L, "out", "buffer");
+  const Buffer *views[] = {check_buffer(L, LEFT), check_buffer(L, RIGHT),
+                           has_out ? check_buffer(L, OUT) : NULL};
+  Device *device = home_device(L, views, 3);
+  check_operand(L, RIGHT, device);
+  Shape shape;
+  check_status(L, matmul_shape(views[0], views[1], &shape));
+  Dtype dtype = common_dtype(L, views[0]->dtype, views[1]->dtype);
+  bool gives_value = !has_out && shape.rank == 0;
+  if (has_out) check_out(L, OUT, device, dtype, &shape);
+  if (gives_value)
+    check_status(L, runtime_refuse_in_recording(device->runtime,
+                                                "give the product of two vectors without 'out'"));
+
+  int left = converted(L, LEFT, dtype), right = converted(L, RIGHT, dtype);
+  if (has_out)
+    lua_pushvalue(L, OUT);
+  else
+    push_new_buffer(L, dtype, &shape, (BufferOptions){.device = device});
+  int result = lua_gettop(L);
+  RETRYING(L, device,
+           matmul(stream_for_device(L, device), check_buffer(L, result),
+                  check_operand(L, left, device), check_operand(L, right, device)));
+  if (!gives_value) return 1;
+
+  Element element = 0;
+  lua_toclose(L, result);
+  check_status(L, transfer_read(check_buffer(L, result), &element));
+  check_deferred(L);
+  push_element(L, dtype, &element);
+  return 1;
+}
+
+void open_matmul(lua_State *L) {
+  add_methods(L, &BUFFER_TYPE, (const luaL_Reg[]){{"matmul", matmul_method}, {NULL, NULL}});
+}

@@ -1,0 +1,113 @@
+/* cuda.Buffer: its handles, and its fields. */
+#include "bind/buffer/buffer.h"
+
+#include "bind/open.h"
+#include "bind/runtime/device.h"
+#include "bind/table.h"
+
+static void release_buffer(void *object) {
+  BufferHandle *self = LIST_MEMBER(object, BufferHandle, buffer);
+  if (self->is_view) {
+    list_remove(&self->views);
+    row_release(&self->row);
+    self->buffer.allocation = NULL;
+    return;
+  }
+  while (!list_is_empty(&self->views))
+    close_handle(&LIST_MEMBER(self->views.next, BufferHandle, views)->handle);
+  buffer_release(&self->buffer);
+}
+
+Buffer *new_buffer_handle(lua_State *L, Device *device) {
+  BufferHandle *self =
+      LIST_MEMBER(new_handle(L, &BUFFER_TYPE, device), BufferHandle, handle.object);
+  self->buffer.allocation = NULL;
+  self->is_view = false;
+  list_init(&self->views);
+  self->row = (RowState){0};
+  list_init(&self->row.link);
+  return &self->buffer;
+}
+
+void open_buffer_handle(lua_State *L, int index) {
+  BufferHandle *self = lua_touserdata(L, index);
+  self->handle.object = &self->buffer;
+}
+
+Buffer *push_view(lua_State *L, int index) {
+  index = lua_absindex(L, index);
+  Buffer *view = new_buffer_handle(L, buffer_device(check_buffer(L, index)));
+  *view = *check_buffer(L, index);
+  if (((BufferHandle *)lua_touserdata(L, index))->is_view)
+    lua_getiuservalue(L, index, 1);
+  else
+    lua_pushvalue(L, index);
+  BufferHandle *self = lua_touserdata(L, -2), *owner = lua_touserdata(L, -1);
+  lua_setiuservalue(L, -2, 1);
+  self->is_view = true;
+  list_append(&owner->views, &self->views);
+  open_buffer_handle(L, -1);
+  return view;
+}
+
+/* The fields fetch the buffer again, so that a reclaimed one is refused. */
+#define BUFFER_FIELD(name, push)                                                                   \
+  static void push_##name(lua_State *L, void *object) {                                            \
+    (void)object;                                                                                  \
+    const Buffer *buffer = check_buffer(L, 1);                                                     \
+    push;                                                                                          \
+  }
+
+BUFFER_FIELD(shape, push_integer_list(L, buffer->shape.lengths, buffer->shape.rank))
+BUFFER_FIELD(strides, push_integer_list(L, buffer->strides, buffer->shape.rank))
+BUFFER_FIELD(dtype, lua_pushstring(L, DTYPES[buffer->dtype].name))
+BUFFER_FIELD(size, lua_pushinteger(L, buffer->size))
+BUFFER_FIELD(nbytes, lua_pushinteger(L, (lua_Integer)buffer_bytes(buffer)))
+BUFFER_FIELD(home, push_device(L, buffer_device(buffer)))
+BUFFER_FIELD(memory, lua_pushstring(L, MEMORY_NAMES[buffer->allocation->placement.memory]))
+BUFFER_FIELD(ptr, lua_pushinteger(L, (lua_Integer)buffer->address))
+BUFFER_FIELD(contiguous, lua_pushboolean(L, buffer->contiguous))
+BUFFER_FIELD(read_only, lua_pushboolean(L, buffer->allocation->resource.read_only))
+
+static const Field FIELDS[] = {
+    {"shape", push_shape},
+    {"strides", push_strides},
+    {"dtype", push_dtype},
+    {"size", push_size},
+    {"nbytes", push_nbytes},
+    {"device", push_home},
+    {"memory", push_memory},
+    {"ptr", push_ptr},
+    {"contiguous", push_contiguous},
+    {"read_only", push_read_only},
+    {NULL, NULL},
+};
+
+/* #x */
+static int length(lua_State *L) {
+  const Buffer *buffer = check_buffer(L, 1);
+  if (buffer->shape.rank == 0)
+    raise_error(L, "a buffer with no dimensions has no length; :totable() gives its value");
+  lua_pushinteger(L, buffer->shape.lengths[0]);
+  return 1;
+}
+
+/* native.is_buffer(value): whether it is an open buffer. */
+static int is_buffer(lua_State *L) {
+  lua_pushboolean(L, to_buffer(L, 1) != NULL);
+  return 1;
+}
+
+const HandleType BUFFER_TYPE = {.name = "buffer",
+                                .class_name = "cuda.Buffer",
+                                .size = sizeof(BufferHandle),
+                                .user_values = 1,
+                                .release = release_buffer,
+                                .methods = (const luaL_Reg[]){{"__len", length}, {NULL, NULL}},
+                                .fields = FIELDS,
+                                .index = index_buffer};
+
+void open_buffer(lua_State *L) {
+  register_type(L, &BUFFER_TYPE);
+  add_functions(L, NATIVE_INDEX, (const luaL_Reg[]){{"is_buffer", is_buffer}, {NULL, NULL}});
+}

@@ -1,0 +1,126 @@
+/* The functions that make buffers. */
+#include "bind/buffer/buffer.h"
+
+#include "bind/buffer/element.h"
+#include "bind/buffer/nested.h"
+#include "bind/open.h"
+#include "bind/runtime/current.h"
+#include "bind/runtime/device.h"
+#include "core/transfer/copy.h"
+#include "core/transfer/transfer.h"
+
+BufferOptions check_buffer_options(lua_State *L, int index, Device *device, Memory memory) {
+  static const char *const NAMES[] = {"device",    "memory",         "pitched",
+                                      "shareable", "write_combined", NULL};
+  check_options(L, index, NAMES);
+  BufferOptions options = {
+      .placement = {(Memory)option_choice(L, index, "memory", MEMORY_NAMES, (int)memory),
+                    option_boolean(L, index, "shareable", false),
+                    option_boolean(L, index, "write_combined", false)},
+      .pitched = option_boolean(L, index, "pitched", false)};
+  if (options.placement.shareable && options.placement.memory != MEMORY_DEVICE)
+    raise_error(L, "bad option 'shareable' (only device memory can be shareable)");
+  if (options.placement.write_combined && options.placement.memory != MEMORY_PINNED)
+    raise_error(L, "bad option 'write_combined' (only pinned memory can be write-combined)");
+  options.device = option_device(L, index, device) ?: current_device(L);
+  return options;
+}
+
+static int push_packed(lua_State *L, const Packed *packed, BufferOptions options) {
+  Buffer *buffer = push_new_buffer(L, packed->dtype, &packed->shape, options);
+  RETRYING(L, options.device,
+           transfer_write(stream_for_device(L, options.device), buffer, packed->bytes));
+  return 1;
+}
+
+void push_nested_buffer(lua_State *L, int index, Dtype dtype, BufferOptions options) {
+  luaL_Buffer storage;
+  Packed packed;
+  pack_nested(L, index, dtype, &storage, &packed);
+  push_packed(L, &packed, options);
+}
+
+/* cuda.array(nested_table [, dtype [, options]]) */
+static int array(lua_State *L) {
+  check_no_more(L, 3);
+  lua_settop(L, 3);
+  if (to_buffer(L, 1)) raise_argument(L, 1, "table expected, got a buffer; copy it with :clone()");
+  if (!lua_istable(L, 1) && natural_dtype(L, 1) == DTYPE_COUNT) raise_expected(L, 1, "table");
+  Dtype dtype = optional_dtype(L, 2, DTYPE_COUNT);
+  push_nested_buffer(L, 1, dtype, check_buffer_options(L, 3, NULL, MEMORY_DEVICE));
+  return 1;
+}
+
+/* cuda.from_bytes(string, dtype [, options]) */
+static int from_bytes(lua_State *L) {
+  check_no_more(L, 3);
+  size_t size = 0;
+  Packed packed = {.bytes = check_bytes(L, 1, &size)};
+  packed.dtype = check_dtype(L, 2);
+  const DtypeInfo *info = &DTYPES[packed.dtype];
+  if (size % info->size)
+    raise_argument(L, 1, "%zu bytes are no whole number of %s, which takes %zu", size, info->name,
+                   info->size);
+  packed.shape = (Shape){1, {(int64_t)(size / info->size)}};
+  return push_packed(L, &packed, check_buffer_options(L, 3, NULL, MEMORY_DEVICE));
+}
+
+/* The shape is the first argument. With no `element` the contents stay undefined. */
+static int push_filled(lua_State *L, Dtype dtype, const Element *element, int options_index) {
+  Shape shape;
+  check_shape(L, 1, 0, &shape);
+  BufferOptions options = check_buffer_options(L, options_index, NULL, MEMORY_DEVICE);
+  Buffer *buffer = push_new_buffer(L, dtype, &shape, options);
+  if (element) check_status(L, buffer_fill(stream_for_device(L, options.device), buffer, element));
+  return 1;
+}
+
+/* cuda.empty(shape [, dtype [, options]]) */
+static int empty(lua_State *L) {
+  check_no_more(L, 3);
+  return push_filled(L, optional_dtype(L, 2, DTYPE_FLOAT64), NULL, 3);
+}
+
+/* cuda.zeros(shape [, dtype [, options]]) */
+static int zeros(lua_State *L) {
+  check_no_more(L, 3);
+  return push_filled(L, optional_dtype(L, 2, DTYPE_FLOAT64), &(Element){0}, 3);
+}
+
+/* cuda.ones(shape [, dtype [, options]]) */
+static int ones(lua_State *L) {
+  check_no_more(L, 3);
+  Dtype dtype = optional_dtype(L, 2, DTYPE_FLOAT64);
+  Element one = element_of(dtype, 1);
+  return push_filled(L, dtype, &one, 3);
+}
+
+/* cuda.full(shape, value [, dtype [, options]]) */
+static int full(lua_State *L) {
+  check_no_more(L, 4);
+  if (natural_dtype(L, 2) == DTYPE_COUNT) raise_expected(L, 2, "number or boolean");
+  Dtype dtype = optional_dtype(L, 3, natural_dtype(L, 2));
+  Element element = check_element(L, 2, dtype);
+  return push_filled(L, dtype, &element, 4);
+}
+
+/* x:clone([options]) */
+static int clone(lua_State *L) {
+  check_no_more(L, 2);
+  const Buffer *source = check_buffer(L, 1);
+  BufferOptions options =
+      check_buffer_options(L, 2, buffer_device(source), source->allocation->placement.memory);
+  Buffer *copy = push_new_buffer(L, source->dtype, &source->shape, options);
+  RETRYING(L, options.device,
+           buffer_copy(stream_for_copy(L, copy, check_buffer(L, 1)), copy, source));
+  return 1;
+}
+
+void open_buffer_make(lua_State *L) {
+  static const luaL_Reg FUNCTIONS[] = {{"array", array}, {"from_bytes", from_bytes},
+                                       {"empty", empty}, {"zeros", zeros},
+                                       {"ones", ones},   {"full", full},
+                                       {NULL, NULL}};
+  add_functions(L, MODULE_INDEX, FUNCTIONS);
+  add_methods(L, &BUFFER_TYPE, (const luaL_Reg[]){{"clone", clone}, {NULL, NULL}});
+}

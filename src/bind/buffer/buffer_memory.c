@@ -1,0 +1,80 @@
+/* New memory for buffers: pacing the collector, and what to do when memory runs out. */
+#include "bind/buffer/buffer_memory.h"
+
+#include "bind/buffer/buffer.h"
+#include "bind/runtime/current.h"
+
+/* What cuMemAllocPitch pads rows to, and enough for any texture. */
+enum { PITCH_ALIGNMENT = 512 };
+
+static void collect(void *L) { lua_gc(L, LUA_GCCOLLECT); }
+static bool step(void *L) { return lua_gc(L, LUA_GCSTEP, 0); }
+static size_t heap_bytes(void *L) { return (size_t)lua_gc(L, LUA_GCCOUNT) * 1024; }
+static Collector collector_of(lua_State *L) { return (Collector){collect, step, heap_bytes, L}; }
+
+/* Inside a finalizer the collector answers -1. */
+static bool collector_runs(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) == 1; }
+
+void pace_collector(lua_State *L, Pacer *pacer, Device *device, Memory memory, size_t coming) {
+  if (!coming || !pacer_is_due(pacer, coming) || !collector_runs(L)) return;
+  if (!pacer_collect(pacer, coming, collector_of(L))) return;
+  if (memory == MEMORY_PINNED) {
+    pacer->is_outrun = false; /* a host that runs out of memory ends the process */
+    pacer_begin_round(pacer, coming, available_host_memory(), total_host_memory());
+    return;
+  }
+  MemoryInfo info;
+  check_status(L, device_memory_info(device, &info));
+  pacer_begin_round(pacer, coming, info.free + (info.reserved - info.used), info.total);
+}
+
+void collect_leftovers(lua_State *L) {
+  Runtime *runtime = get_state(L)->runtime;
+  for (int i = 0; i < runtime->device_count; i++) {
+    Device *device = &runtime->devices[i];
+    if (!device->pacer.held || !demand_is_quiet(device) || !collector_runs(L)) continue;
+    pacer_collect_leftovers(&device->pacer, collector_of(L));
+    demand_discount_frees(device);
+  }
+}
+
+static _Noreturn void raise_out_of_memory(lua_State *L, Device *device, Error *error) {
+  push_error(L, error);
+  MemoryInfo info;
+  check_status(L, device_memory_info(device, &info));
+  lua_pushfstring(L,
+                  "; this Lua state holds %I bytes on device %d, where %I of %I are free, and %I "
+                  "pinned",
+                  (lua_Integer)info.used, device->ordinal, (lua_Integer)info.free,
+                  (lua_Integer)info.total, (lua_Integer)device->runtime->pinned.held);
+  lua_concat(L, 2);
+  lua_error(L);
+  __builtin_unreachable();
+}
+
+bool should_retry(lua_State *L, Device *device, int attempt, Error *error) {
+  if (!error) return false;
+  if (error->code != CUDA_ERROR_OUT_OF_MEMORY) raise_status(L, error);
+  if (attempt > 0) raise_out_of_memory(L, device, error);
+  error_free(error);
+  lua_gc(L, LUA_GCCOLLECT);
+  if (!device->runtime->recording) check_status(L, device_trim(device));
+  return true;
+}
+
+Buffer *push_new_buffer(lua_State *L, Dtype dtype, const Shape *shape, BufferOptions options) {
+  Device *device = options.device;
+  size_t bytes = 0;
+  Buffer *buffer = new_buffer_handle(L, device);
+  check_status(L,
+               buffer_lay_out(buffer, dtype, shape, options.pitched ? PITCH_ALIGNMENT : 0, &bytes));
+  Memory memory = options.placement.memory;
+  pace_collector(L, memory_pacer(device, memory), device, memory, bytes);
+  Allocation *allocation = NULL;
+  RETRYING(L, device,
+           allocation_create(stream_for_device(L, device), bytes, options.placement, &allocation));
+  allocation->is_pitched = options.pitched;
+  buffer_attach(buffer, allocation);
+  open_buffer_handle(L, -1);
+  return buffer;
+}

@@ -1,0 +1,89 @@
+/* Converting between Lua values and elements. */
+#include "bind/buffer/element.h"
+
+#include "bind/check.h"
+
+#include <math.h>
+
+static bool to_element_bits(lua_State *L, int index, Dtype dtype, lua_Integer *value) {
+  if (dtype == DTYPE_BOOL && lua_isboolean(L, index)) {
+    *value = lua_toboolean(L, index);
+    return true;
+  }
+  /* An integer is a bit pattern to uint64, but a float is a quantity. */
+  if (dtype == DTYPE_UINT64 && lua_type(L, index) == LUA_TNUMBER && !lua_isinteger(L, index)) {
+    lua_Number number = lua_tonumber(L, index);
+    if (!(number >= 0 && number < 0x1p64 && number == floor(number))) return false;
+    *value = (lua_Integer)(uint64_t)number;
+    return true;
+  }
+  return to_integer(L, index, value) && *value >= DTYPES[dtype].least &&
+         *value <= DTYPES[dtype].greatest;
+}
+
+/* Whether a finite number would become infinite. None below the greatest float16 does. */
+static bool overflows(Dtype dtype, double value) {
+  if (!(fabs(value) > 65504) || isinf(value)) return false;
+  Element element = element_of(dtype, value);
+  return isinf(dtype_load_float(dtype, &element));
+}
+
+bool to_element(lua_State *L, int index, Dtype dtype, void *element) {
+  lua_Integer value = 0;
+  if (DTYPES[dtype].kind == KIND_FLOAT) {
+    if (lua_type(L, index) != LUA_TNUMBER) return false;
+    if (overflows(dtype, lua_tonumber(L, index))) return false;
+    dtype_store_float(dtype, element, lua_tonumber(L, index));
+  } else {
+    if (!to_element_bits(L, index, dtype, &value)) return false;
+    dtype_store_integer(dtype, element, value);
+  }
+  return true;
+}
+
+const char *describe_misfit(lua_State *L, int index, Dtype dtype) {
+  const DtypeInfo *info = &DTYPES[dtype];
+  bool is_number = lua_type(L, index) == LUA_TNUMBER;
+  bool is_whole = is_number && lua_tonumber(L, index) == floor(lua_tonumber(L, index));
+  const char *value = describe_value(L, index);
+  if (dtype == DTYPE_BOOL) return lua_pushfstring(L, "boolean expected for bool, got %s", value);
+  if (!is_number) return lua_pushfstring(L, "number expected for %s, got %s", info->name, value);
+  if (!is_whole && info->kind != KIND_FLOAT)
+    return lua_pushfstring(L, "%s does not fit %s: it is no integer", value, info->name);
+  if (info->kind == KIND_FLOAT)
+    return lua_pushfstring(L, "%s does not fit %s: it would be infinite", value, info->name);
+  if (dtype == DTYPE_UINT64) return lua_pushfstring(L, "%s does not fit %s", value, info->name);
+  return lua_pushfstring(L, "%s does not fit %s (%I to %I)", value, info->name,
+                         (lua_Integer)info->least, (lua_Integer)info->greatest);
+}
+
+Element check_element(lua_State *L, int index, Dtype dtype) {
+  Element element = 0;
+  if (!to_element(L, index, dtype, &element))
+    raise_argument(L, index, "%s", describe_misfit(L, index, dtype));
+  return element;
+}
+
+void push_element(lua_State *L, Dtype dtype, const void *element) {
+  if (DTYPES[dtype].kind == KIND_FLOAT)
+    lua_pushnumber(L, dtype_load_float(dtype, element));
+  else if (dtype == DTYPE_BOOL)
+    lua_pushboolean(L, (int)dtype_load_integer(dtype, element));
+  else
+    lua_pushinteger(L, dtype_load_integer(dtype, element));
+}
+
+Dtype natural_dtype(lua_State *L, int index) {
+  if (lua_type(L, index) == LUA_TNUMBER)
+    return lua_isinteger(L, index) ? DTYPE_INT64 : DTYPE_FLOAT64;
+  return lua_isboolean(L, index) ? DTYPE_BOOL : DTYPE_COUNT;
+}
+
+Element element_of(Dtype dtype, double value) {
+  Element element = 0;
+  if (DTYPES[dtype].kind == KIND_FLOAT)
+    dtype_store_float(dtype, &element, value);
+  else
+    dtype_store_integer(dtype, &element, (int64_t)value);
+  return element;
+}

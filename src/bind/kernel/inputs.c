@@ -1,0 +1,346 @@
+/* Fetches and checks the inputs that lua/cuda/compiler/infer/inputs.lua has listed. */
+#include "bind/kernel/inputs.h"
+
+#include "bind/open.h"
+#include "bind/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum From { FROM_ARGUMENT, FROM_UPVALUE, FROM_FIELD } From;
+static const char *const FROM_NAMES[] = {"argument", "upvalue", "field", NULL};
+
+typedef enum Expect {
+  EXPECT_INTEGER,
+  EXPECT_NUMBER,
+  EXPECT_LARGE,
+  EXPECT_BOOL,
+  EXPECT_BUFFER,
+  EXPECT_TABLE,
+  EXPECT_CODE,
+  EXPECT_SAME
+} Expect;
+static const char *const EXPECT_NAMES[] = {"integer", "number", "large", "bool", "buffer",
+                                           "table",   "code",   "same",  NULL};
+
+typedef struct Step {
+  From from;
+  Expect expect;
+  int parent;           /* a step, from 1, or 0 for the function */
+  int position;         /* of an upvalue */
+  const void *identity; /* of the function that is expected to be the same, or NULL */
+  Dtype dtype;
+  int rank;
+  int layout;
+  Access access;
+} Step;
+
+typedef struct Assumption {
+  int left, right; /* words, from 1; 0 stands for zero */
+  int64_t slack;
+} Assumption;
+
+/* Its user value is a table of the steps' Lua values; see `slot`. */
+struct Inputs {
+  int step_count, assumption_count;
+  int argument_count; /* the first steps are the arguments, in order */
+  bool can_fail;
+  Step *steps;
+  Assumption assumptions[]; /* and then the steps */
+};
+
+enum { SLOT_KEY, SLOT_VALUE, SLOT_NAME, SLOT_COUNT };
+static const char *const SLOT_FIELDS[] = {"key", "value", "name"};
+
+static lua_Integer slot(int step, int which) { return (lua_Integer)step * SLOT_COUNT + which + 1; }
+
+static const char CODES = 0; /* its address is the key of a weak table, from closures to code */
+
+/* The buffer opens at the first piece, since lua_dump wants the function on top until then. */
+static int add_piece(lua_State *L, const void *piece, size_t size, void *data) {
+  luaL_Buffer *code = data;
+  if (!code->L) luaL_buffinit(L, code);
+  luaL_addlstring(code, piece, size);
+  return 0;
+}
+
+void push_function_code(lua_State *L, int index) {
+  index = lua_absindex(L, index);
+  if (lua_iscfunction(L, index)) {
+    lua_pushvalue(L, index);
+    return;
+  }
+  push_registry_table(L, &CODES, "k");
+  lua_pushvalue(L, index);
+  if (lua_rawget(L, -2) == LUA_TNIL) {
+    luaL_Buffer code;
+    code.L = NULL;
+    lua_copy(L, index, -1);
+    lua_dump(L, add_piece, &code, false);
+    luaL_pushresult(&code);
+    lua_rawset(L, -3);
+    lua_pushvalue(L, index);
+    lua_rawget(L, -2);
+  }
+  lua_remove(L, -2);
+}
+
+/* What a translation takes for granted of a buffer, beyond its dtype and rank. */
+enum { LAYOUT_SMALL = 1, LAYOUT_DENSE = 2 };
+
+/* Writes the buffer's words, and returns its layout. SMALL_SIZE_LIMIT is a power of two, so numbers
+ * are all below it when their bits together are. */
+static inline int write_buffer(const Buffer *restrict buffer, int64_t *restrict words) {
+  int rank = buffer->shape.rank;
+  int64_t length = 0, stride = 0;
+  uint64_t bits = 0;
+  words[0] = (int64_t)buffer->address;
+  for (int axis = 0; axis < rank; axis++) {
+    words[1 + axis] = length = buffer->shape.lengths[axis];
+    words[1 + rank + axis] = stride = buffer->strides[axis];
+    uint64_t distance = (uint64_t)llabs(stride);
+    bits |= (uint64_t)length | distance | (uint64_t)(length - (length > 0)) * distance;
+  }
+  bool is_small =
+      bits < SMALL_SIZE_LIMIT && buffer->range.end - buffer->range.begin <
+                                     (uint64_t)SMALL_SIZE_LIMIT * DTYPES[buffer->dtype].size;
+  return (is_small ? LAYOUT_SMALL : 0) | (stride == 1 || length <= 1 ? LAYOUT_DENSE : 0);
+}
+
+/* Pushes an upvalue or a field of the value at `parent`. */
+static void fetch(lua_State *L, const Step *step, int number, int table, int parent) {
+  if (step->from == FROM_FIELD) {
+    lua_rawgeti(L, table, slot(number, SLOT_KEY));
+    lua_gettable(L, parent);
+  } else if (!lua_getupvalue(L, parent, step->position)) {
+    lua_pushnil(L);
+  }
+}
+
+static int64_t float_bits(lua_State *L, int index) {
+  lua_Number number = lua_tonumber(L, index);
+  int64_t bits;
+  memcpy(&bits, &number, sizeof bits);
+  return bits;
+}
+
+static bool is_float(lua_State *L, int index) {
+  return lua_type(L, index) == LUA_TNUMBER && !lua_isinteger(L, index);
+}
+
+/* Whether a float with these bits is finite, but infinite as a float32. */
+static bool is_large(int64_t bits) {
+  const int64_t least = 0x47effffff0000000, infinity = 0x7ff0000000000000;
+  return (bits & INT64_MAX) >= least && (bits & INT64_MAX) < infinity;
+}
+
+/* Pops two values. Unlike ==, this tells 1 from 1.0, and takes a NaN for itself. */
+static bool pop_same(lua_State *L) {
+  bool same = is_float(L, -1) || is_float(L, -2)
+                  ? is_float(L, -1) && is_float(L, -2) && float_bits(L, -1) == float_bits(L, -2)
+                  : lua_rawequal(L, -1, -2);
+  lua_pop(L, 2);
+  return same;
+}
+
+/* Checks the value at `index`, and writes its words. */
+__attribute__((always_inline)) static inline bool read_value(lua_State *L, int index,
+                                                             const Step *step, int number,
+                                                             InputValues *values, int64_t **word) {
+  switch (step->expect) {
+  case EXPECT_INTEGER: *(*word)++ = lua_tointeger(L, index); return lua_isinteger(L, index);
+  case EXPECT_NUMBER:
+  case EXPECT_LARGE: {
+    int64_t bits = *(*word)++ = float_bits(L, index);
+    return is_float(L, index) && is_large(bits) == (step->expect == EXPECT_LARGE);
+  }
+  case EXPECT_BOOL: *(*word)++ = lua_toboolean(L, index); return lua_isboolean(L, index);
+  case EXPECT_TABLE: return lua_istable(L, index);
+  case EXPECT_BUFFER: {
+    const Handle *handle = to_handle(L, index, &BUFFER_TYPE);
+    const Buffer *buffer = handle_buffer(handle);
+    if (!buffer || buffer->dtype != step->dtype || buffer->shape.rank != step->rank ||
+        write_buffer(buffer, *word) != step->layout)
+      return false;
+    *word += 1 + 2 * step->rank;
+    values->buffers[values->buffer_count++] = (InputBuffer){handle, number};
+    return true;
+  }
+  case EXPECT_CODE:
+    if (!lua_isfunction(L, index)) return false;
+    push_function_code(L, index);
+    break;
+  case EXPECT_SAME:
+    if (step->identity) return lua_topointer(L, index) == step->identity;
+    lua_pushvalue(L, index);
+    break;
+  }
+  lua_rawgeti(L, values->table, slot(number, SLOT_VALUE));
+  return pop_same(L);
+}
+
+bool inputs_have_assumed_sizes(const InputValues *values) {
+  const Inputs *inputs = values->inputs;
+  const int64_t *words = values->object.words;
+  for (int i = 0; i < inputs->assumption_count; i++) {
+    Assumption assumed = inputs->assumptions[i];
+    int64_t left = assumed.left ? words[assumed.left - 1] : 0;
+    int64_t right = assumed.right ? words[assumed.right - 1] : 0, excess;
+    if (__builtin_sub_overflow(left, right, &excess) || excess > assumed.slack) return false;
+  }
+  return true;
+}
+
+bool inputs_fetch(lua_State *L, int index, int function, int first_argument, InputValues *values) {
+  const Inputs *inputs = values->inputs = lua_touserdata(L, index);
+  if (!lua_checkstack(L, inputs->step_count + LUA_MINSTACK)) raise_status(L, error_no_memory());
+  lua_getiuservalue(L, index, 1);
+  int table = values->table = lua_gettop(L);
+  int64_t *word = values->object.words;
+  values->buffer_count = 0;
+
+  /* Step n, from 1, has its value among the arguments, or else pushes it. */
+  int arguments = inputs->argument_count, passed = first_argument - 1, pushed = table - arguments;
+  const Step *step = inputs->steps;
+  int number = 0, count = inputs->step_count;
+  while (number < arguments && read_value(L, passed + number + 1, step, number, values, &word))
+    number++, step++;
+  for (; number >= arguments && number < count; number++, step++) {
+    int parent = (step->parent <= arguments ? passed : pushed) + step->parent;
+    fetch(L, step, number, table, step->parent ? parent : function);
+    if (!read_value(L, pushed + number + 1, step, number, values, &word)) break;
+  }
+  values->size = (size_t)((char *)word - (char *)&values->object);
+  return number == count;
+}
+
+InputsFit inputs_read(lua_State *L, int index, int function, int first_argument,
+                      InputValues *values) {
+  bool kinds_fit = inputs_fetch(L, index, function, first_argument, values);
+  if (kinds_fit && inputs_have_assumed_sizes(values)) return INPUTS_FIT;
+  lua_settop(L, values->table - 1);
+  return kinds_fit ? INPUTS_SIZES_DIFFER : INPUTS_DIFFER;
+}
+
+static _Noreturn void refuse_buffer(lua_State *L, const InputValues *values, int number,
+                                    const Buffer *buffer, const Device *device) {
+  const char *what = buffer ? describe_unusable(L, buffer, device) : "no longer open";
+  lua_rawgeti(L, values->table, slot(number, SLOT_NAME));
+  raise_error(L, "the kernel cannot %s '%s', which is %s",
+              values->inputs->steps[number].access == ACCESS_WRITE ? "write" : "read",
+              lua_tostring(L, -1), what);
+}
+
+void inputs_bind(lua_State *L, InputValues *values, Launch *launch) {
+  const Inputs *inputs = values->inputs;
+  Device *device = launch->stream->device;
+  for (size_t i = 0; i < values->buffer_count; i++) {
+    int number = values->buffers[i].step;
+    Access access = inputs->steps[number].access;
+    const Buffer *buffer = handle_buffer(values->buffers[i].handle);
+    if (!buffer || !kernel_can_use(buffer, device, access))
+      refuse_buffer(L, values, number, buffer, device);
+    launch_add_use(launch, buffer_use(buffer, access));
+  }
+
+  values->object.failures = (Failures){0};
+  if (!inputs->can_fail) return;
+  lua_Debug frame;
+  bool found = find_calling_frame(L, &frame);
+  check_status(L, launch_may_fail(launch, found ? frame.short_src : NULL,
+                                  found ? frame.currentline : 0, &values->object.failures));
+  int rank = launch->size.rank > launch->block.rank ? launch->size.rank : launch->block.rank;
+  values->object.failures.origin.rank = (uint8_t)rank;
+}
+
+/* These read a field of the table on top of the stack. */
+
+static lua_Integer integer_field(lua_State *L, const char *name) {
+  lua_getfield(L, -1, name);
+  lua_Integer value = lua_isboolean(L, -1) ? lua_toboolean(L, -1) : lua_tointeger(L, -1);
+  lua_pop(L, 1);
+  return value;
+}
+
+static int choice_field(lua_State *L, const char *name, const char *const names[]) {
+  lua_getfield(L, -1, name);
+  int choice = check_choice(L, lua_gettop(L), name, names);
+  lua_pop(L, 1);
+  return choice;
+}
+
+static Step read_step(lua_State *L) {
+  Step step = {.from = (From)choice_field(L, "from", FROM_NAMES),
+               .expect = (Expect)choice_field(L, "expect", EXPECT_NAMES),
+               .parent = (int)integer_field(L, "parent"),
+               .position = (int)integer_field(L, "key"),
+               .rank = (int)integer_field(L, "rank"),
+               .layout = (integer_field(L, "small") ? LAYOUT_SMALL : 0) |
+                         (integer_field(L, "dense") ? LAYOUT_DENSE : 0),
+               .access = integer_field(L, "written") ? ACCESS_WRITE : ACCESS_READ};
+  if (lua_getfield(L, -1, "value") == LUA_TFUNCTION) step.identity = lua_topointer(L, -1);
+  lua_getfield(L, -2, "dtype");
+  step.dtype = optional_dtype(L, lua_gettop(L), DTYPE_BOOL);
+  lua_pop(L, 2);
+  return step;
+}
+
+/* native.inputs(translation) */
+static int inputs_new(lua_State *L) {
+  enum { STEPS = 2, ASSUMPTIONS, RESULT, TABLE };
+  lua_settop(L, 1);
+  bool can_fail = integer_field(L, "can_fail");
+  lua_getfield(L, 1, "inputs");
+  lua_getfield(L, 1, "assumptions");
+  size_t steps = lua_rawlen(L, STEPS), assumptions = lua_rawlen(L, ASSUMPTIONS);
+  Inputs *inputs = lua_newuserdatauv(
+      L, sizeof *inputs + assumptions * sizeof(Assumption) + steps * sizeof(Step), 1);
+  *inputs = (Inputs){(int)steps, (int)assumptions, 0, can_fail,
+                     (Step *)(void *)(inputs->assumptions + assumptions)};
+  lua_createtable(L, inputs->step_count * SLOT_COUNT, 0);
+
+  for (int number = 0; number < inputs->step_count; number++) {
+    lua_rawgeti(L, STEPS, number + 1);
+    inputs->steps[number] = read_step(L);
+    inputs->argument_count += inputs->steps[number].from == FROM_ARGUMENT;
+    for (int which = 0; which < SLOT_COUNT; which++) {
+      lua_getfield(L, -1, SLOT_FIELDS[which]);
+      lua_rawseti(L, TABLE, slot(number, which));
+    }
+    lua_pop(L, 1);
+  }
+  for (int i = 0; i < inputs->assumption_count; i++) {
+    lua_rawgeti(L, ASSUMPTIONS, i + 1);
+    inputs->assumptions[i] = (Assumption){
+        (int)integer_field(L, "left"), (int)integer_field(L, "right"), integer_field(L, "slack")};
+    lua_pop(L, 1);
+  }
+  lua_setiuservalue(L, RESULT, 1);
+  return 1;
+}
+
+/* native.buffer_layout(value) gives what a translation depends on, or nil and what the value is. */
+static int buffer_layout(lua_State *L) {
+  const Buffer *found = to_buffer(L, 1);
+  if (!found) {
+    describe_value(L, 1);
+    lua_pushnil(L);
+    lua_insert(L, -2);
+    return 2;
+  }
+  Buffer buffer = *found;
+  int layout = write_buffer(&buffer, (int64_t[1 + 2 * MAX_DIMENSIONS]){0});
+  lua_createtable(L, 0, 4);
+  set_string_field(L, "dtype", DTYPES[buffer.dtype].name);
+  push_integer_list(L, buffer.shape.lengths, buffer.shape.rank);
+  lua_setfield(L, -2, "shape");
+  set_boolean_field(L, "small", layout & LAYOUT_SMALL);
+  set_boolean_field(L, "dense", layout & LAYOUT_DENSE);
+  return 1;
+}
+
+void open_inputs(lua_State *L) {
+  static const luaL_Reg FUNCTIONS[] = {
+      {"inputs", inputs_new}, {"buffer_layout", buffer_layout}, {NULL, NULL}};
+  add_functions(L, NATIVE_INDEX, FUNCTIONS);
+}

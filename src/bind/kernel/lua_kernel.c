@@ -1,0 +1,241 @@
+/* Launching a Lua kernel: finds the variant that suits the arguments and upvalues, and has
+ * lua/cuda/compiler/variants.lua make one when none does. */
+#include "bind/kernel/lua_kernel.h"
+
+#include "bind/embedded.h"
+#include "bind/kernel/inputs.h"
+#include "bind/kernel/module.h"
+#include "bind/open.h"
+#include "bind/runtime/current.h"
+#include "bind/table.h"
+
+#include <string.h>
+
+static const char VARIANTS_MODULE[] = "cuda.compiler.variants";
+static const HandleType LUA_KERNEL_TYPE;
+
+/* The handle's user values. A family lists the variants that all closures of a function share. */
+enum { CLOSURE = 1, FAMILY };
+
+/* An item of a family. Its user values hold its inputs, and keep its pointers alive. */
+typedef struct Variant {
+  const Handle *kernel;
+  const char *name;
+  int argument_count;
+  bool small_grid;
+} Variant;
+
+enum { VARIANT_INPUTS = 1, VARIANT_KERNEL, VARIANT_NAME };
+
+/* How often a variant is made for one launch, before its inputs are taken never to settle. */
+enum { MAX_ATTEMPTS = 3 };
+
+/* Where the arguments of a launch, and then the kernel's closure and family, are on the stack. */
+typedef struct Call {
+  const State *state;
+  int first_argument, argument_count;
+  int closure, family;
+  int64_t threads[3];
+  bool small_grid;
+  int sizes_missed; /* variants that would have suited but for the sizes */
+} Call;
+
+/* Until a launch is read, it is taken to be of one thread, which has an element in any buffer. */
+static inline Call begin_call(lua_State *L, int first_argument) {
+  const State *state = check_handle(L, 1, &LUA_KERNEL_TYPE);
+  int top = lua_gettop(L);
+  if (top < first_argument - 1) lua_settop(L, top = first_argument - 1);
+  lua_getiuservalue(L, 1, CLOSURE);
+  lua_getiuservalue(L, 1, FAMILY);
+  return (Call){state,   first_argument, top - first_argument + 1, top + 1,
+                top + 2, {1, 1, 1},      .small_grid = true};
+}
+
+/* Calls variants[name](family, closure, launch, arguments...) for one result. */
+static void call_compiler(lua_State *L, const char *name, const Call *call) {
+  if (!lua_checkstack(L, call->argument_count + LUA_MINSTACK)) raise_status(L, error_no_memory());
+  push_embedded_function(L, VARIANTS_MODULE, name);
+  lua_pushvalue(L, call->family);
+  lua_pushvalue(L, call->closure);
+  lua_createtable(L, 0, 3);
+  push_integer_list(L, call->threads, 3);
+  lua_setfield(L, -2, "threads");
+  set_boolean_field(L, "small_grid", call->small_grid);
+  set_integer_field(L, "sizes_missed", call->sizes_missed);
+  for (int i = 0; i < call->argument_count; i++) lua_pushvalue(L, call->first_argument + i);
+  lua_call(L, 3 + call->argument_count, 1);
+}
+
+/* Reads the configuration of `launch`, with room for so many buffers. No block has more than 1024
+ * threads, and no cluster more than 16 blocks. */
+static inline void measure_launch(lua_State *L, Call *call, size_t room, Launch *launch) {
+  enum { MAX_ROUNDING = 16 * 1024 };
+  check_launch(L, call->state, 2, room, launch);
+  call->small_grid = true;
+  for (int axis = 0; axis < 3; axis++) {
+    int64_t threads = launch->size.sizes[axis];
+    if (launch->counts_blocks &&
+        __builtin_mul_overflow(threads, launch->block.sizes[axis], &threads))
+      threads = INT64_MAX;
+    call->threads[axis] = threads;
+    call->small_grid &= threads < SMALL_SIZE_LIMIT - MAX_ROUNDING;
+  }
+}
+
+/* The family must be on top. Leaves the variant that suits, if any, and its inputs' values. The
+ * launch, if there is one, is read after them, since fetching them can close its stream. */
+static inline const Variant *find_variant(lua_State *L, Call *call, InputValues *values,
+                                          Launch *launch) {
+  call->sizes_missed = 0;
+  for (lua_Integer i = 1; lua_rawgeti(L, call->family, i) != LUA_TNIL; i++) {
+    const Variant *variant = lua_touserdata(L, -1);
+    lua_getiuservalue(L, -1, VARIANT_INPUTS);
+    if (variant->argument_count == call->argument_count &&
+        inputs_fetch(L, call->family + 2, call->closure, call->first_argument, values)) {
+      if (launch) measure_launch(L, call, values->buffer_count, launch);
+      memcpy((char *)&values->object + values->size, call->threads, sizeof call->threads);
+      if (variant->small_grid == call->small_grid) {
+        if (inputs_have_assumed_sizes(values)) return variant;
+        call->sizes_missed++;
+      }
+    }
+    lua_settop(L, call->family);
+  }
+  return NULL;
+}
+
+static void add_variant(lua_State *L, const Call *call, int attempt) {
+  if (attempt >= MAX_ATTEMPTS)
+    raise_error(L, "a global or a field that the kernel reads is different each time it is read; "
+                   "copy it to a local first");
+  call_compiler(L, "add", call);
+}
+
+static const Kernel *variant_kernel(lua_State *L, const Variant *variant) {
+  if (!variant->kernel->object) raise_error(L, "attempt to use a closed kernel");
+  return variant->kernel->object;
+}
+
+/* kernel:launch(configuration, ...) */
+static int kernel_launch_method(lua_State *L) {
+  Call call = begin_call(L, 3);
+  InputValues values;
+  Launch launch;
+  const Variant *variant;
+  for (int attempt = 0; !(variant = find_variant(L, &call, &values, &launch)); attempt++) {
+    measure_launch(L, &call, 0, &launch);
+    add_variant(L, &call, attempt);
+    lua_settop(L, call.family);
+  }
+  inputs_bind(L, &values, &launch);
+  launch.name = variant->name;
+  run_launch(L, &launch, variant_kernel(L, variant), (void *[]){&values.object});
+  return 0;
+}
+
+/* kernel:compile(...) */
+static int kernel_compile_method(lua_State *L) {
+  Call call = begin_call(L, 2);
+  InputValues values;
+  const Variant *variant;
+  for (int attempt = 0; !(variant = find_variant(L, &call, &values, NULL)); attempt++) {
+    add_variant(L, &call, attempt);
+    lua_settop(L, call.family);
+  }
+  Kernel **copy = new_handle(L, &KERNEL_TYPE, NULL);
+  check_status(L, kernel_create(variant_kernel(L, variant)->module, NULL, copy));
+  return 1;
+}
+
+/* kernel:source(...) */
+static int kernel_source_method(lua_State *L) {
+  Call call = begin_call(L, 2);
+  call_compiler(L, "source", &call);
+  return 1;
+}
+
+int new_lua_kernel(lua_State *L) {
+  static const char *const OPTIONS[] = {"checks", "fma", "name", NULL};
+  lua_settop(L, 2);
+  if (lua_iscfunction(L, 1)) raise_argument(L, 1, "Lua function expected, got a C function");
+  check_options(L, 2, OPTIONS);
+  push_embedded_function(L, VARIANTS_MODULE, "family");
+  lua_pushvalue(L, 1);
+  push_function_code(L, 1);
+  lua_pushboolean(L, option_boolean(L, 2, "checks", true));
+  lua_pushboolean(L, option_boolean(L, 2, "fma", true));
+  lua_pushstring(L, option_text(L, 2, "name", NULL));
+  lua_call(L, 5, 1);
+
+  State **object = new_handle(L, &LUA_KERNEL_TYPE, NULL);
+  *object = get_state(L); /* the rest is in its user values */
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, -2, CLOSURE);
+  lua_pushvalue(L, -2);
+  lua_setiuservalue(L, -2, FAMILY);
+  return 1;
+}
+
+/* native.compile_kernel(source, fma) compiles generated code, which has lines of its own. */
+static int compile_kernel(lua_State *L) {
+  char *options[] = {"-minimal", "-lineinfo", "-w",
+                     lua_toboolean(L, 2) ? "-fmad=true" : "-fmad=false"};
+  Source source = {.name = "generated", .line = 1, .needs_no_prelude = true};
+  source.options = (Strings){.items = options, .count = sizeof options / sizeof *options};
+  source.text.data = check_bytes(L, 1, &source.text.size);
+  push_module(L, &(Program){.inputs = &source, .count = 1});
+  lua_toclose(L, -1);
+  int module = lua_gettop(L);
+  Kernel **kernel = new_handle(L, &KERNEL_TYPE, NULL);
+  check_status(L, kernel_create(check_handle(L, module, &MODULE_TYPE), NULL, kernel));
+  return 1;
+}
+
+/* native.variant(inputs, kernel, name, argument_count, small_grid) */
+static int variant_new(lua_State *L) {
+  Variant *variant = lua_newuserdatauv(L, sizeof *variant, VARIANT_NAME);
+  *variant = (Variant){to_handle(L, VARIANT_KERNEL, &KERNEL_TYPE), lua_tostring(L, VARIANT_NAME),
+                       (int)lua_tointeger(L, 4), lua_toboolean(L, 5)};
+  for (int value = VARIANT_INPUTS; value <= VARIANT_NAME; value++) {
+    lua_pushvalue(L, value);
+    lua_setiuservalue(L, -2, value);
+  }
+  return 1;
+}
+
+static void push_name(lua_State *L, void *object) {
+  (void)object;
+  lua_getiuservalue(L, 1, FAMILY);
+  lua_getfield(L, -1, "name");
+}
+
+static int kernel_tostring_method(lua_State *L) {
+  const Handle *handle = to_handle(L, 1, &LUA_KERNEL_TYPE);
+  if (!handle) raise_bad_handle(L, 1, &LUA_KERNEL_TYPE);
+  lua_getiuservalue(L, 1, FAMILY);
+  lua_getfield(L, -1, "signature");
+  lua_pushfstring(L, "cuda.LuaKernel: %s", handle->object ? lua_tostring(L, -1) : "closed");
+  return 1;
+}
+
+static const luaL_Reg METHODS[] = {{"launch", kernel_launch_method},
+                                   {"compile", kernel_compile_method},
+                                   {"source", kernel_source_method},
+                                   {"__tostring", kernel_tostring_method},
+                                   {NULL, NULL}};
+
+static const Field FIELDS[] = {{"name", push_name}, {NULL, NULL}};
+
+static const HandleType LUA_KERNEL_TYPE = {.name = "kernel",
+                                           .class_name = "cuda.LuaKernel",
+                                           .user_values = FAMILY,
+                                           .methods = METHODS,
+                                           .fields = FIELDS,
+                                           .has_quick_methods = true};
+
+void open_lua_kernel(lua_State *L) {
+  static const luaL_Reg FUNCTIONS[] = {
+      {"compile_kernel", compile_kernel}, {"variant", variant_new}, {NULL, NULL}};
+  register_type(L, &LUA_KERNEL_TYPE);
+  add_functions(L, NATIVE_INDEX, FUNCTIONS);
+}

@@ -1,0 +1,32 @@
+/* Launches the kernel of src/core/array/random.cuh. */
+#include "core/array/random.h"
+
+#include "core/base/integers.h"
+#include "core/kernel/builtin.h"
+
+enum { THREADS = 256, DRAWS_PER_BLOCK = THREADS * 8 };
+
+static const char *const NAMES[] = {"uniform", "normal", "integers"};
+
+typedef struct Request {
+  uint64_t seed;
+  int64_t count;
+  uint64_t low, span;
+} Request;
+
+Error *random_fill(Stream *stream, const Buffer *target, const Buffer *state, const Draw *draw) {
+  if (!target->size) return NULL;
+  const char *name = NAMES[draw->distribution];
+  bool takes_64_bits =
+      draw->distribution == DISTRIBUTION_INTEGERS || target->dtype == DTYPE_FLOAT64;
+  int64_t draws = ceiling_divide(target->size, takes_64_bits ? 2 : 4);
+  Request request = {draw->seed, target->size, draw->low, draw->high - draw->low + 1};
+  CUdeviceptr counter = state->address, to = target->address;
+
+  Launch launch;
+  builtin_init(&launch, stream, name, ceiling_divide(draws, DRAWS_PER_BLOCK), THREADS);
+  launch_add_use(&launch, buffer_update(state));
+  launch_add_use(&launch, buffer_use(target, ACCESS_WRITE));
+  return builtin_launch(&launch, (void *[]){&request, &counter, &to}, "core/array/random.cuh",
+                        "generate<%s, %s>", name, DTYPES[target->dtype].name);
+}

@@ -1,0 +1,141 @@
+// Random numbers from Philox4x32-10 (Salmon, Moraes, Dror and Shaw, "Parallel Random Numbers: As
+// Easy as 1, 2, 3"). Each value of the counter gives 128 bits, which make two or four elements.
+
+#include "core/kernel/elements.cuh"
+#include "core/transfer/walk.cuh"
+
+// As in src/core/array/random.c.
+constexpr int THREADS = 256, DRAWS_PER_THREAD = 8;
+
+struct State {
+  uint64 counter;
+  unsigned blocks_started; // 0 between launches
+};
+
+struct Request {
+  uint64 seed;
+  int64 count;
+  uint64 low, span; // of integers; a span of 0 is 2^64
+};
+
+struct Bits {
+  unsigned words[4];
+
+  LUA_INLINE uint64 half(int which) const {
+    return (uint64)words[2 * which + 1] << 32 | words[2 * which];
+  }
+};
+
+LUA_INLINE Bits philox(uint64 key, uint64 counter, unsigned attempt = 0) {
+  unsigned a = counter, b = counter >> 32, c = attempt, d = 0, key_a = key, key_b = key >> 32;
+#pragma unroll
+  for (int round = 0; round < 10; round++, key_a += 0x9e3779b9, key_b += 0xbb67ae85) {
+    const uint64 first = (uint64)a * 0xd2511f53, second = (uint64)c * 0xcd9e8d57;
+    a = second >> 32 ^ b ^ key_a;
+    b = second;
+    c = first >> 32 ^ d ^ key_b;
+    d = first;
+  }
+  return {a, b, c, d};
+}
+
+template <class T> constexpr int FLOATS_PER_DRAW = sizeof(T) == 8 ? 2 : 4;
+
+template <class T> constexpr int PRECISION = 24;
+template <> constexpr int PRECISION<float16> = 11;
+template <> constexpr int PRECISION<bfloat16> = 8;
+
+// It takes no more bits than the dtype holds, so nothing is rounded up to 1.
+template <class T> struct uniform {
+  static constexpr int COUNT = FLOATS_PER_DRAW<T>;
+
+  static LUA_INLINE void draw(const Request &request, uint64 counter, T *values) {
+    const Bits bits = philox(request.seed, counter);
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+      if constexpr (COUNT == 2)
+        values[i] = (bits.half(i) >> 11) * 0x1p-53;
+      else
+        values[i] =
+            Element<T>::from((bits.words[i] >> (32 - PRECISION<T>)) * (1.0f / (1 << PRECISION<T>)));
+  }
+};
+
+// The method of Box and Muller.
+template <class T> struct normal {
+  static constexpr int COUNT = FLOATS_PER_DRAW<T>;
+
+  static LUA_INLINE void draw(const Request &request, uint64 counter, T *values) {
+    const Bits bits = philox(request.seed, counter);
+#pragma unroll
+    for (int i = 0; i < COUNT; i += 2) {
+      Sum<T> radius, sine, cosine;
+      if constexpr (COUNT == 2) {
+        radius = sqrt(-2 * log(fma((double)bits.half(0), 0x1p-64, 0x1p-65)));
+        sincospi((bits.half(1) >> 11) * 0x1p-52, &sine, &cosine);
+      } else {
+        radius = sqrtf(-2 * logf(fmaf(bits.words[i], 0x1p-32f, 0x1p-33f)));
+        sincospif((bits.words[i + 1] >> 8) * 0x1p-23f, &sine, &cosine);
+      }
+      values[i] = Element<T>::from(radius * cosine);
+      values[i + 1] = Element<T>::from(radius * sine);
+    }
+  }
+};
+
+// Lemire's method, which has no bias. Bits that it rejects are drawn again with a third word in the
+// counter, so they move no other element.
+template <class T> struct integers {
+  static constexpr int COUNT = 2;
+
+  static LUA_INLINE void draw(const Request &request, uint64 counter, T *values) {
+    const Bits bits = philox(request.seed, counter);
+    const uint64 span = request.span;
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) {
+      uint64 word = bits.half(i);
+      for (unsigned attempt = 1; word * span < span && word * span < -span % span; attempt++)
+        word = philox(request.seed, counter, attempt).half(i);
+      values[i] = request.low + (span ? __umul64hi(word, span) : word);
+    }
+  }
+};
+
+// Every block reads the counter, and the last one to have done so moves it on.
+LUA_INLINE uint64 take_counter(State *state, uint64 draws) {
+  __shared__ uint64 counter;
+  if (threadIdx.x == 0) {
+    counter = *(volatile uint64 *)&state->counter;
+    __threadfence();
+    if (atomicInc(&state->blocks_started, gridDim.x - 1) == gridDim.x - 1)
+      state->counter = counter + draws;
+  }
+  __syncthreads();
+  return counter;
+}
+
+// The target is aligned for a whole draw.
+template <template <class> class Distribution, class T>
+__global__ __launch_bounds__(THREADS) void generate(const Request request, State *state,
+                                                    T *target) {
+  constexpr int COUNT = Distribution<T>::COUNT;
+  const int64 draws = (request.count + COUNT - 1) / COUNT;
+  const uint64 counter = take_counter(state, draws);
+  const int64 first = (int64)blockIdx.x * THREADS * DRAWS_PER_THREAD;
+  const int64 end = min(first + THREADS * DRAWS_PER_THREAD, draws);
+#pragma unroll 1
+  for (int64 draw = first + threadIdx.x; draw < end; draw += THREADS) {
+    union {
+      Unit<sizeof(T) * COUNT> whole;
+      T values[COUNT];
+    } pack;
+    Distribution<T>::draw(request, counter + draw, pack.values);
+    if ((draw + 1) * COUNT <= request.count) {
+      ((decltype(pack.whole) *)target)[draw] = pack.whole;
+    } else {
+#pragma unroll
+      for (int i = 0; i < COUNT; i++)
+        if (draw * COUNT + i < request.count) target[draw * COUNT + i] = pack.values[i];
+    }
+  }
+}

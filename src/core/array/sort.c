@@ -1,0 +1,181 @@
+/* Launches the kernels of src/core/array/sort_short.cuh and sort_radix.cuh. They sort unsigned
+ * keys, and a Code tells them how a dtype's bits become those. */
+#include "core/array/sort.h"
+
+#include "core/base/integers.h"
+#include "core/kernel/builtin.h"
+#include "core/transfer/scratch.h"
+
+#include <math.h>
+
+enum { WARP = 32, SHORT_THREADS = 512, SHORT_ITEMS = 8, SHORT_ROW = SHORT_THREADS * SHORT_ITEMS };
+enum { DIGITS = 256, RADIX_THREADS = 256, BYTES_PER_THREAD = 128 };
+enum { COUNTED_PER_BLOCK = 1 << 15 };
+
+/* A count shares its word with two flags. */
+enum { NARROW_LIMIT = 1 << 30 };
+
+typedef struct Code {
+  uint64_t infinity; /* a float's bits */
+  uint32_t kind;
+} Code;
+
+typedef struct Rows {
+  Code code;
+  int64_t count, length;
+} Rows;
+
+static Rows rows_of(const Buffer *source) {
+  Rows rows = {.code.kind = DTYPES[source->dtype].kind,
+               .length = source->shape.lengths[source->shape.rank - 1]};
+  rows.count = source->size / rows.length;
+  if (rows.code.kind == KIND_FLOAT) dtype_store_float(source->dtype, &rows.code.infinity, INFINITY);
+  return rows;
+}
+
+static const char *name_of(bool gives_places) { return gives_places ? "argsort" : "sort"; }
+
+static Error *sort_short(Stream *stream, const Buffer *target, const Buffer *source,
+                         bool gives_places) {
+  Rows rows = rows_of(source);
+  int bits = 0;
+  while (1 << bits < rows.length) bits++;
+  int64_t slots = rows.count << bits, threads = WARP;
+  while (threads < SHORT_THREADS && threads * SHORT_ITEMS < slots) threads *= 2;
+
+  Launch launch;
+  builtin_init(&launch, stream, name_of(gives_places), ceiling_divide(slots, threads * SHORT_ITEMS),
+               threads);
+  launch_add_use(&launch, buffer_use(target, ACCESS_WRITE));
+  launch_add_use(&launch, buffer_use(source, ACCESS_READ));
+  CUdeviceptr to = target->address, from = source->address;
+  return builtin_launch(&launch, (void *[]){&rows, &bits, &to, &from}, "core/array/sort_short.cuh",
+                        "sort_short<uint%zu, %d>", 8 * DTYPES[source->dtype].size, gives_places);
+}
+
+typedef struct Radix {
+  Stream *stream;
+  Rows rows;
+  bool gives_places;
+  int passes; /* one for each byte of a key */
+  Dtype count_dtype;
+  int64_t items, tiles; /* of a thread, and of a row */
+  Buffer counts;        /* each row's histograms, each pass's posts, and each pass's tickets */
+} Radix;
+
+typedef struct Pass {
+  int32_t number;
+  uint32_t tiles;
+  CUdeviceptr histograms, posts, tickets;
+  CUdeviceptr keys_from, keys_to, places_from, places_to;
+} Pass;
+
+static const char RADIX_FILE[] = "core/array/sort_radix.cuh";
+
+static Error *count_digits(Radix *radix, const Buffer *source) {
+  uint32_t blocks = (uint32_t)ceiling_divide(radix->rows.length, COUNTED_PER_BLOCK);
+  Launch launch;
+  builtin_init(&launch, radix->stream, name_of(radix->gives_places), radix->rows.count * blocks,
+               DIGITS);
+  launch_add_use(&launch, buffer_use(&radix->counts, ACCESS_WRITE));
+  launch_add_use(&launch, buffer_use(source, ACCESS_READ));
+  CUdeviceptr from = source->address;
+  return builtin_launch(&launch, (void *[]){&radix->rows, &blocks, &radix->counts.address, &from},
+                        RADIX_FILE, "count_digits<uint%d, %s, %d>", 8 * radix->passes,
+                        DTYPES[radix->count_dtype].name, radix->gives_places);
+}
+
+static CUdeviceptr add_use(Launch *launch, const Buffer *buffer, Access access) {
+  if (!buffer) return 0;
+  launch_add_use(launch, buffer_use(buffer, access));
+  return buffer->address;
+}
+
+/* `keys` and `places` are where the pass reads and where it writes; NULL for what it does not. */
+static Error *run_pass(Radix *radix, int number, const Buffer *keys[2], const Buffer *places[2]) {
+  int64_t blocks = radix->rows.count * radix->tiles;
+  int64_t before_posts = (radix->rows.count * radix->passes + number * blocks) * DIGITS;
+  size_t count_size = DTYPES[radix->count_dtype].size;
+  Launch launch;
+  builtin_init(&launch, radix->stream, name_of(radix->gives_places), blocks, RADIX_THREADS);
+  Pass pass = {.number = number, .tiles = (uint32_t)radix->tiles};
+  pass.histograms = add_use(&launch, &radix->counts, ACCESS_WRITE);
+  pass.posts = pass.histograms + (uint64_t)before_posts * count_size;
+  pass.tickets = pass.histograms + (uint64_t)(radix->counts.size - 1 - number) * count_size;
+  pass.keys_from = add_use(&launch, keys[0], ACCESS_READ);
+  pass.keys_to = add_use(&launch, keys[1], ACCESS_WRITE);
+  pass.places_from = add_use(&launch, places[0], ACCESS_READ);
+  pass.places_to = add_use(&launch, places[1], ACCESS_WRITE);
+  return builtin_launch(&launch, (void *[]){&radix->rows, &pass}, RADIX_FILE,
+                        "move_by_digit<uint%d, %s, %d, %d>", 8 * radix->passes,
+                        DTYPES[radix->count_dtype].name, radix->gives_places, (int)radix->items);
+}
+
+static Radix plan_radix(Stream *stream, const Buffer *source, bool gives_places) {
+  Radix radix = {.stream = stream,
+                 .rows = rows_of(source),
+                 .gives_places = gives_places,
+                 .passes = (int)DTYPES[source->dtype].size};
+  radix.count_dtype = radix.rows.length < NARROW_LIMIT ? DTYPE_UINT32 : DTYPE_UINT64;
+  size_t item_size = (size_t)radix.passes + (gives_places ? DTYPES[radix.count_dtype].size : 0);
+  radix.items = (int64_t)(BYTES_PER_THREAD / (item_size < 4 ? 4 : item_size));
+  radix.tiles = ceiling_divide(radix.rows.length, radix.items * RADIX_THREADS);
+  return radix;
+}
+
+/* Passes write to two buffers in turn, so that the last one writes to the target. */
+static Error *sort_radix(Scratch *scratch, const Buffer *target, const Buffer *source,
+                         bool gives_places) {
+  Radix radix = plan_radix(scratch->stream, source, gives_places);
+  Buffer keys[2] = {*target}, places[2] = {*target};
+  const Shape *shape = &source->shape;
+  if (radix.passes > 1) TRY(scratch_empty(scratch, source->dtype, shape, &keys[1]));
+  if (radix.passes > 1 && gives_places)
+    TRY(scratch_empty(scratch, radix.count_dtype, shape, &places[1]));
+  if (radix.passes > 2 && gives_places) TRY(scratch_empty(scratch, source->dtype, shape, &keys[0]));
+  TRY(scratch_zeros(scratch, radix.count_dtype,
+                    radix.passes * (radix.rows.count * (1 + radix.tiles) * DIGITS + 1),
+                    &radix.counts));
+  TRY(count_digits(&radix, source));
+
+  const Buffer *key_ends[2] = {source}, *place_ends[2] = {NULL};
+  for (int number = 0; number < radix.passes; number++) {
+    int later = radix.passes - 1 - number;
+    key_ends[1] = gives_places && !later ? NULL : &keys[later % 2];
+    place_ends[1] = gives_places ? &places[later % 2] : NULL;
+    TRY(run_pass(&radix, number, key_ends, place_ends));
+    key_ends[0] = key_ends[1];
+    place_ends[0] = place_ends[1];
+  }
+  return NULL;
+}
+
+static Error *sort_rows(Scratch *scratch, const Buffer *target, const Buffer *source,
+                        bool gives_places) {
+  return rows_of(source).length <= SHORT_ROW
+             ? sort_short(scratch->stream, target, source, gives_places)
+             : sort_radix(scratch, target, source, gives_places);
+}
+
+static Error *find_values(Scratch *scratch, const Buffer *target, const Buffer *source) {
+  return sort_rows(scratch, target, source, false);
+}
+
+static Error *find_places(Scratch *scratch, const Buffer *target, const Buffer *source) {
+  return sort_rows(scratch, target, source, true);
+}
+
+static Error *run(Stream *stream, RowWork *work, const Buffer *target, const Buffer *source,
+                  int axis) {
+  if (!source->size) return NULL;
+  Scratch scratch = {.stream = stream};
+  return scratch_end(&scratch, scratch_along(&scratch, work, target, source, axis));
+}
+
+Error *sort(Stream *stream, const Buffer *target, const Buffer *source, int axis) {
+  return run(stream, find_values, target, source, axis);
+}
+
+Error *argsort(Stream *stream, const Buffer *target, const Buffer *source, int axis) {
+  return run(stream, find_places, target, source, axis);
+}

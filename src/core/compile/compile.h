@@ -1,0 +1,37 @@
+/* Turns CUDA C++ into an image, through the disk cache. Needs no device and no driver. */
+#pragma once
+
+#include "core/compile/image.h"
+#include "core/compile/source.h"
+#include "driver/library.h"
+
+#include <stdatomic.h>
+
+typedef struct Target {
+  Machine machine;
+  bool runs_machine_code; /* otherwise the image is PTX with line information */
+} Target;
+
+/* Lets another thread give up on one compile. It starts as zeros. */
+typedef struct Cancellation {
+  atomic_bool is_set;
+  char *_Atomic folder; /* the compile's temporary one */
+} Cancellation;
+
+/* The compile fails when NVRTC next looks up, which can take seconds. From now on it leaves no file
+ * behind, even if the process ends first. */
+void compile_cancel(Cancellation *cancellation);
+
+/* A source can include the embedded files under lua/cuda/include/ by their names there. */
+MUST_CHECK Error *compile(const Source *source, Target target, Cancellation *cancellation,
+                          Image **image, bool *was_cached);
+
+/* Only what the disk cache has: the image is NULL otherwise, and NVRTC is not loaded. */
+MUST_CHECK Error *compile_recall(const Source *source, Target target, Image **image);
+
+/* Loading NVRTC changes signal handlers for a moment, so a script must not run meanwhile: what it
+ * set, or what os.execute saved, would be undone. Call this before compiling on another thread. */
+MUST_CHECK Error *compiler_load(Machine machine);
+
+/* The version (12040 is 12.4) and the file of the NVRTC that serves a machine. Loads it. */
+MUST_CHECK Error *compiler_describe(Machine machine, int *version, const char **path);

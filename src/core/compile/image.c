@@ -1,0 +1,226 @@
+/* Outlines an image from its PTX. Only declarations are read: judging the code is the driver's
+ * job, so nothing here rejects PTX. */
+#include "core/compile/image.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_word_character(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
+         c == '$' || c == '%';
+}
+
+static const char *skip_blanks(const char *text) {
+  for (;;) {
+    text += strspn(text, " \t\r\n");
+    if (text[0] != '/' || (text[1] != '/' && text[1] != '*')) return text;
+    const char *closer = text[1] == '/' ? "\n" : "*/", *end = strstr(text + 2, closer);
+    text = end ? end + strlen(closer) : strchr(text, '\0');
+  }
+}
+
+/* A word, a directive, a string or one other character; empty at the end. */
+static Bytes next_token(const char **cursor) {
+  const char *start = skip_blanks(*cursor), *end = *start ? start + 1 : start;
+  if (*start == '"') {
+    end += strcspn(end, "\"\n");
+    if (*end) end++;
+  } else if (*start == '.' || is_word_character(*start)) {
+    while (is_word_character(*end)) end++;
+  }
+  *cursor = end;
+  return (Bytes){start, (size_t)(end - start)};
+}
+
+/* Grows an array at each power of two, so that it needs no capacity beside its count. */
+static void *with_room(void *items, size_t count, size_t size) {
+  return count & (count - 1) ? items : reallocarray(items, count ? 2 * count : 1, size);
+}
+
+Signature *image_add_kernel(Image *image, Bytes symbol, size_t count) {
+  Signature *kernels = with_room(image->kernels, image->kernel_count, sizeof *kernels);
+  if (!kernels) return NULL;
+  image->kernels = kernels;
+  Signature *kernel = &kernels[image->kernel_count++];
+  *kernel = (Signature){.symbol = strndup(symbol.data, symbol.size),
+                        .count = count,
+                        .parameters = calloc(count + 1, sizeof(Parameter))};
+  return kernel->symbol && kernel->parameters ? kernel : NULL;
+}
+
+/* Reads `.param .align 4 .b8 name[12]` and the token after it. False at the end of the list. */
+static bool read_parameter(const char **cursor, Parameter *parameter) {
+  parameter->kind = PARAMETER_ENUM;
+  for (;;) {
+    Bytes token = next_token(cursor);
+    if (token.size == 0 || strchr(",){", *token.data)) return bytes_equal(token, ",");
+    if (*token.data == '.' && token.size > 2 && strchr("bsuf", token.data[1]) &&
+        token.data[2] >= '1' && token.data[2] <= '8')
+      parameter->size = (uint32_t)strtoul(token.data + 2, NULL, 10) / 8;
+    if (*token.data == '[') {
+      parameter->kind = PARAMETER_STRUCT;
+      parameter->size *= (uint32_t)strtoul(*cursor, NULL, 0);
+    }
+  }
+}
+
+static Error *read_entry(Image *image, const char **cursor) {
+  Bytes symbol = next_token(cursor);
+  const char *list = *cursor;
+  size_t count = 0;
+  if (bytes_equal(next_token(&list), "(") && *skip_blanks(list) != ')') {
+    *cursor = list;
+    Parameter ignored = {0};
+    for (count = 1; read_parameter(&list, &ignored);) count++;
+  }
+  if (count > MAX_PARAMETERS)
+    return error_new("kernel '%.*s' has %zu parameters, over the limit of %d", (int)symbol.size,
+                     symbol.data, count, MAX_PARAMETERS);
+  Signature *kernel = image_add_kernel(image, symbol, count);
+  if (!kernel) return error_no_memory();
+  for (size_t i = 0; i < count; i++) read_parameter(cursor, &kernel->parameters[i]);
+  return signature_read_symbol(kernel);
+}
+
+/* String literals and the math library's tables, which nothing writes. */
+static bool is_compilers_own(Bytes symbol) {
+  return bytes_start_with(symbol, "$") || bytes_start_with(symbol, "__unnamed_") ||
+         bytes_start_with(symbol, "__cudart_") || bytes_start_with(symbol, "__const");
+}
+
+static Error *read_variable(Image *image, const char **cursor, bool is_constant) {
+  Bytes symbol;
+  do {
+    symbol = next_token(cursor);
+    if (symbol.size == 0 || bytes_equal(symbol, ".texref") || bytes_equal(symbol, ".surfref") ||
+        bytes_equal(symbol, ".samplerref"))
+      return NULL;
+  } while (strchr(".()0123456789", *symbol.data));
+  if (is_compilers_own(symbol)) return NULL;
+  Variable *variables = with_room(image->variables, image->variable_count, sizeof *variables);
+  if (!variables) return error_no_memory();
+  image->variables = variables;
+  char *copy = strndup(symbol.data, symbol.size);
+  if (!copy) return error_no_memory();
+  variables[image->variable_count++] = (Variable){.symbol = copy, .is_constant = is_constant};
+  return NULL;
+}
+
+static Error *read_declarations(Image *image) {
+  const char *cursor = image->parts[IMAGE_PTX].data;
+  long depth = 0;
+  for (Bytes token, last = {0}; (token = next_token(&cursor)).size > 0; last = token) {
+    depth += (*token.data == '{') - (*token.data == '}');
+    if (depth > 0) continue;
+    bool is_extern = bytes_equal(last, ".extern");
+    if (bytes_equal(token, ".entry") && !is_extern) TRY(read_entry(image, &cursor));
+    if ((bytes_equal(token, ".global") || bytes_equal(token, ".const")) &&
+        !bytes_equal(last, ".ptr"))
+      TRY(read_variable(image, &cursor, bytes_equal(token, ".const")));
+    if (bytes_start_with(token, "__cudaCDP") || bytes_start_with(token, "cudaLaunchDevice"))
+      image->launches_kernels = true;
+  }
+  return NULL;
+}
+
+static int compare_variables(const void *left, const void *right) {
+  return strcmp(((const Variable *)left)->symbol, ((const Variable *)right)->symbol);
+}
+
+static int compare_token_to_variable(const void *key, const void *element) {
+  const Bytes *token = key;
+  const char *symbol = ((const Variable *)element)->symbol;
+  int order = strncmp(token->data, symbol, token->size);
+  return order ? order : -(symbol[token->size] != '\0');
+}
+
+/* Headers declare variables by the dozen that no code touches; those need no ordering. */
+static void mark_used_variables(Image *image) {
+  if (image->variable_count == 0) return;
+  qsort(image->variables, image->variable_count, sizeof(Variable), compare_variables);
+  const char *cursor = image->parts[IMAGE_PTX].data;
+  bool in_initializer = false;
+  long depth = 0;
+  for (Bytes token; (token = next_token(&cursor)).size > 0;) {
+    depth += (*token.data == '{') - (*token.data == '}');
+    if (strchr("=;", *token.data)) in_initializer = *token.data == '=';
+    if (depth <= 0 && !in_initializer) continue;
+    Variable *variable = bsearch(&token, image->variables, image->variable_count, sizeof(Variable),
+                                 compare_token_to_variable);
+    if (variable) variable->is_used = true;
+  }
+}
+
+static Error *apply_probes(Image *image) {
+  char *lines = strndup(image->parts[IMAGE_PROBES].data, image->parts[IMAGE_PROBES].size);
+  if (!lines) return error_no_memory();
+  Error *error = kernel_index_build(&image->index, image->kernels, image->kernel_count);
+  for (char *rest = lines; rest && !error;) {
+    const char *expression = strsep(&rest, "\n"), *symbol = strsep(&rest, "\n");
+    const char *probe = strsep(&rest, "\n");
+    size_t count = 0;
+    const KernelKey *keys = probe ? kernel_index_find(&image->index, symbol, &count) : NULL;
+    for (size_t i = 0; !error && i < count; i++) {
+      Signature *kernel = &image->kernels[keys[i].kernel];
+      if (kernel->expression || strcmp(kernel->symbol, symbol) != 0) continue;
+      kernel->expression = strdup(expression);
+      error = kernel->expression ? signature_read_probe(kernel, probe) : error_no_memory();
+    }
+  }
+  free(lines);
+  return error;
+}
+
+Error *image_from_parts(Bytes parts[IMAGE_PART_COUNT], Image **result) {
+  Image *image = calloc(1, sizeof *image);
+  for (size_t i = 0; i < IMAGE_PART_COUNT; i++) {
+    if (image)
+      image->parts[i] = parts[i];
+    else
+      bytes_free(&parts[i]);
+  }
+  if (!image) return error_no_memory();
+  image->is_opaque = image->parts[IMAGE_PTX].size == 0;
+  Error *error = image->is_opaque ? NULL : read_declarations(image);
+  if (!error && image->parts[IMAGE_PROBES].size) error = apply_probes(image);
+  if (!error) error = kernel_index_build(&image->index, image->kernels, image->kernel_count);
+  if (error) {
+    image_free(image);
+    return error;
+  }
+  mark_used_variables(image);
+  *result = image;
+  return NULL;
+}
+
+Error *image_from_bytes(Bytes bytes, Image **image) {
+  ImageFormat format = image_format(bytes);
+  Bytes parts[IMAGE_PART_COUNT] = {0};
+  TRY(bytes_copy(bytes_without_byte_order_mark(bytes),
+                 &parts[format == FORMAT_PTX ? IMAGE_PTX : IMAGE_BINARY]));
+  return image_from_parts(parts, image);
+}
+
+Bytes image_code(const Image *image) {
+  return image->parts[image->parts[IMAGE_BINARY].size ? IMAGE_BINARY : IMAGE_PTX];
+}
+
+bool image_writes_variables(const Image *image) {
+  Bytes code = image_code(image);
+  if (image->is_opaque)
+    return image_format(code) != FORMAT_CUBIN || bytes_contain(code, ".nv.global");
+  for (size_t i = 0; i < image->variable_count; i++)
+    if (image->variables[i].is_used && !image->variables[i].is_constant) return true;
+  return false;
+}
+
+void image_free(Image *image) {
+  if (!image) return;
+  for (size_t i = 0; i < IMAGE_PART_COUNT; i++) bytes_free(&image->parts[i]);
+  for (size_t i = 0; i < image->kernel_count; i++) signature_free(&image->kernels[i]);
+  for (size_t i = 0; i < image->variable_count; i++) free(image->variables[i].symbol);
+  free(image->kernels);
+  free(image->index.keys);
+  free(image->variables);
+  free(image);
+}

@@ -1,0 +1,52 @@
+/* Finds a built-in kernel in the runtime's cache, under its file's name and its instance. */
+#include "core/kernel/builtin.h"
+
+#include "core/base/embedded.h"
+#include "core/kernel/kernel_cache.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { MAX_KEY = 192, HEADER_COUNT = 4 };
+
+/* What the kernels may include. */
+static const char *const HEADERS[HEADER_COUNT] = {"cuda/compiler/runtime.cuh",
+                                                  "core/kernel/elements.cuh", "core/array/keys.cuh",
+                                                  "core/transfer/walk.cuh"};
+
+static Error *build(CachedKernel *entry, Device *device, const char *name, char *instance) {
+  const EmbeddedFile *file = embedded_file(name);
+  char *options[] = {"-minimal"}, *headers[HEADER_COUNT];
+  for (int i = 0; i < HEADER_COUNT; i++) headers[i] = (char *)embedded_file(HEADERS[i])->text;
+  Source source = {.text = {file->text, file->size},
+                   .name = name,
+                   .options = {.items = options, .count = 1},
+                   .header_names = {.items = (char **)HEADERS, .count = HEADER_COUNT},
+                   .header_texts = {.items = headers, .count = HEADER_COUNT},
+                   .kernels = {.items = &instance, .count = 1}};
+  return cached_kernel_build(entry, device, &source, instance, BUILD_NOW);
+}
+
+Error *builtin_launch(Launch *launch, void **parameters, const char *file,
+                      const char *instance_format, ...) {
+  char key[MAX_KEY], *instance = stpcpy(key, file) + 1;
+  va_list arguments;
+  va_start(arguments, instance_format);
+  vsnprintf(instance, (size_t)(key + sizeof key - instance), instance_format, arguments);
+  va_end(arguments);
+
+  Device *device = launch->stream->device;
+  CachedKernel *entry;
+  TRY(kernel_cache_find(device->runtime, (Bytes){key, (size_t)(strchr(instance, '\0') - key)},
+                        &entry));
+  if (!entry->kernel) TRY(build(entry, device, file, instance));
+  return launch_kernel(launch, entry->kernel, parameters);
+}
+
+void builtin_init(Launch *launch, Stream *stream, const char *name, int64_t blocks,
+                  int64_t threads) {
+  launch_init(launch, stream, blocks);
+  launch->counts_blocks = true;
+  launch->block = (Extent){1, {threads, 1, 1}};
+  launch->name = name;
+}

@@ -1,0 +1,13 @@
+/* luacuda's own kernels, which are templates in the .cuh files beside the C that launches them. */
+#pragma once
+
+#include "core/kernel/launch.h"
+
+/* Launches an instance, which the runtime compiles the first time and then keeps:
+ *   builtin_launch(&launch, parameters, "core/transfer/strided.cuh", "copy<%zu>", size) */
+MUST_CHECK Error *builtin_launch(Launch *launch, void **parameters, const char *file,
+                                 const char *instance_format, ...) PRINTF_LIKE(4);
+
+/* Starts a launch of a row of blocks. */
+void builtin_init(Launch *launch, Stream *stream, const char *name, int64_t blocks,
+                  int64_t threads);

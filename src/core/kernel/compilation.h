@@ -1,0 +1,32 @@
+/* Compiling for a device off the script's thread, counted by profiles. */
+#pragma once
+
+#include "core/base/workers.h"
+#include "core/compile/compile.h"
+#include "core/runtime/device.h"
+
+/* From the disk cache, or else from a worker, for which it waits interruptibly. */
+MUST_CHECK Error *compilation_run(Device *device, const Source *source, Image **image);
+
+/* The same in steps. The image is NULL if the disk cache lacks it. */
+MUST_CHECK Error *compilation_recall(Device *device, const Source *source, Image **image);
+
+/* Its task starts idle. The results are set once it is done. */
+typedef struct Compilation {
+  WorkerTask task;
+  Source source;
+  Target target;
+  Cancellation cancellation;
+  Image *image;
+  Error *error;
+  bool was_cached;
+} Compilation;
+
+MUST_CHECK Error *compilation_create(Device *device, const Source *source,
+                                     Compilation **compilation);
+
+/* Hurries it, waits interruptibly, and takes its result. */
+MUST_CHECK Error *compilation_wait(Compilation *compilation, Runtime *runtime, Image **image);
+
+/* Never waits: one that is running is cancelled, and frees itself. */
+void compilation_free(Compilation *compilation);

@@ -1,0 +1,185 @@
+/* The failures that have been reported and not yet told. */
+#include "core/runtime/failures.h"
+
+#include <stdlib.h>
+
+/* Each operation visits every failure, so with this many of one job, later ones join the last. */
+enum { MAX_ALIKE = 16 };
+
+typedef struct Failure {
+  Link link; /* in Runtime.failures */
+  Error *error;
+  const Device *device; /* NULL if it belongs to no work */
+  uint64_t stream;      /* its serial */
+  Ticket ticket;
+  uint64_t position; /* in the journal */
+  Stains stains;
+} Failure;
+
+static Failure *failure_at(Link *link) { return LIST_MEMBER(link, Failure, link); }
+
+/* The first await behind a ticket on its own stream, or NULL. */
+static const Await *first_await(Runtime *runtime, uint64_t stream, Ticket ticket) {
+  const Await *first = NULL;
+  LIST_EACH (link, &runtime->awaits) {
+    const Await *await = LIST_MEMBER(link, Await, link);
+    Ticket end = await->end.range.begin;
+    if (await->end.key == stream && end >= ticket && (!first || end < first->end.range.begin))
+      first = await;
+  }
+  return first;
+}
+
+static const Await *claimant(Runtime *runtime, const Failure *failure) {
+  const Await *first = first_await(runtime, failure->stream, failure->ticket);
+  if (first) return first;
+  LIST_EACH (link, &runtime->awaits) {
+    const Await *await = LIST_MEMBER(link, Await, link);
+    if (stains_cover(&failure->stains, await->end)) return await;
+  }
+  return NULL;
+}
+
+/* Only an await between them tells two jobs on one stream apart. */
+static bool is_same_job(Runtime *runtime, const Failure *failure, uint64_t stream, Ticket ticket) {
+  return stream && failure->stream == stream &&
+         first_await(runtime, stream, ticket) == first_await(runtime, stream, failure->ticket);
+}
+
+static bool follows_from(Runtime *runtime, const Failure *failure, const Watch *watch) {
+  return watch->ticket >= failure->ticket &&
+         is_same_job(runtime, failure, watch->stream->serial, watch->ticket) &&
+         stains_reach(&failure->stains, journal_at(&runtime->watches->journal, watch->position));
+}
+
+/* Without the memory to keep it for its job, the error goes to whoever waits next. */
+static Failure *new_failure(Runtime *runtime, Failure contents) {
+  Failure *failure = malloc(sizeof *failure);
+  if (!failure) {
+    runtime_defer(runtime, contents.error);
+    return NULL;
+  }
+  *failure = contents;
+  list_append(&runtime->failures, &failure->link);
+  return failure;
+}
+
+void failures_add_unclaimed(Runtime *runtime, Error *error) {
+  new_failure(runtime, (Failure){.error = error});
+}
+
+/* An earlier failure whose message will do for this launch too, or NULL. */
+static Failure *find_spokesman(Runtime *runtime, const Watch *watch) {
+  int alike = 0;
+  LIST_EACH (link, &runtime->failures) {
+    Failure *failure = failure_at(link);
+    if (follows_from(runtime, failure, watch)) return failure;
+    alike += watch->ticket >= failure->ticket &&
+             is_same_job(runtime, failure, watch->stream->serial, watch->ticket);
+    if (alike == MAX_ALIKE) return failure;
+  }
+  return NULL;
+}
+
+void failures_add(Runtime *runtime, const Watch *watch, Error *error) {
+  Failure *failure = watch->is_muted ? NULL : find_spokesman(runtime, watch);
+  if (failure || watch->is_muted)
+    error_free(error);
+  else
+    failure = new_failure(runtime, (Failure){.error = error,
+                                             .device = watch->stream->device,
+                                             .stream = watch->stream->serial,
+                                             .ticket = watch->ticket,
+                                             .position = watch->position});
+  if (!failure) return;
+  const Journal *journal = &runtime->watches->journal;
+  Stains *stains = &failure->stains;
+  if (failure->position != watch->position &&
+      stains_reach(stains, journal_at(journal, watch->position)))
+    return;
+  stains_add(stains, (Subject){failure->stream, {watch->ticket, UINT64_MAX}});
+  stains_spread(stains, journal, stains_add_outputs(stains, journal, watch->position));
+}
+
+void failures_spread(Runtime *runtime, uint64_t position) {
+  LIST_EACH (link, &runtime->failures)
+    stains_spread(&failure_at(link)->stains, &runtime->watches->journal, position);
+}
+
+void failures_forget(Runtime *runtime, History *history) {
+  LIST_EACH (link, &runtime->failures) stains_remove(&failure_at(link)->stains, history->serial);
+  history->serial = history->journaled = 0;
+}
+
+/* What the job has already queued on the failure's results does not raise again. */
+static Error *retire(Runtime *runtime, Failure *failure) {
+  Watches *watches = runtime->watches;
+  for (size_t i = 0; watches && i < watches->count; i++)
+    watches->items[i].is_muted |= follows_from(runtime, failure, &watches->items[i]);
+  Error *error = failure->error;
+  list_remove(&failure->link);
+  free(failure->stains.subjects);
+  free(failure);
+  return error;
+}
+
+typedef struct Asker {
+  const Subject *subject; /* NULL for any */
+  const Device *device;   /* NULL for any */
+  const Await *await;
+  bool leaves_claimed;
+} Asker;
+
+static bool concerns(Runtime *runtime, const Failure *failure, Asker asker) {
+  if (asker.subject && !stains_cover(&failure->stains, *asker.subject)) return false;
+  if (asker.device && failure->device && failure->device != asker.device) return false;
+  if (!asker.await && !asker.leaves_claimed) return true;
+  const Await *owner = claimant(runtime, failure);
+  if (!owner || owner == asker.await) return true;
+  return asker.await && owner->end.key != asker.await->end.key;
+}
+
+/* A stream's own failures come before those that it has waited for, and then the oldest. */
+static bool comes_before(const Failure *a, const Failure *b, Asker asker) {
+  uint64_t own = asker.subject ? asker.subject->key : 0;
+  if (own && (a->stream == own) != (b->stream == own)) return a->stream == own;
+  return a->position < b->position;
+}
+
+static Error *take(Runtime *runtime, Asker asker) {
+  if (runtime->recording) return NULL;
+  watches_review(runtime);
+  Failure *first = NULL;
+  LIST_EACH (link, &runtime->failures) {
+    Failure *failure = failure_at(link);
+    if ((!first || comes_before(failure, first, asker)) && concerns(runtime, failure, asker))
+      first = failure;
+  }
+  if (!first) return NULL;
+  const Await *owner = claimant(runtime, first);
+  if (owner && owner != asker.await)
+    return error_with_code(first->error->code, "%s", first->error->message);
+  LIST_EACH (link, &runtime->failures) {
+    Failure *other = failure_at(link);
+    if (other != first && is_same_job(runtime, first, other->stream, other->ticket) &&
+        concerns(runtime, other, asker))
+      error_free(retire(runtime, other));
+  }
+  return retire(runtime, first);
+}
+
+Error *failures_take(Runtime *runtime, Subject subject) {
+  return runtime->has_doubts ? take(runtime, (Asker){.subject = &subject}) : NULL;
+}
+
+Error *failures_take_any(Runtime *runtime, const Device *device) {
+  return take(runtime, (Asker){.device = device});
+}
+
+Error *failures_take_awaited(Runtime *runtime, const Await *await) {
+  return take(runtime, (Asker){.subject = &await->end, .await = await});
+}
+
+Error *failures_take_unclaimed(Runtime *runtime) {
+  return take(runtime, (Asker){.leaves_claimed = true});
+}

@@ -1,0 +1,196 @@
+/* Mailboxes, which come in pages, and the wording of their reports. */
+#include "core/runtime/mailbox.h"
+
+#include "core/runtime/operation.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_VALUES = 8, MAX_FORMAT = 920, NUMBER_SIZE = 32 };
+
+/* These two match their namesakes in runtime.cuh. */
+typedef struct Report {
+  uint32_t thread[3];
+  _Atomic uint32_t is_complete;
+  uint32_t block[4];
+  Origin origin;
+  int64_t values[MAX_VALUES];
+  char format[MAX_FORMAT];
+} Report;
+
+typedef struct Flags {
+  CUdeviceptr report;
+  uint32_t is_claimed, has_failed[LAUNCH_SLOTS];
+} Flags;
+
+/* A mailbox's pinned memory, which is also where its flags are copied from. */
+union Letter {
+  Report report;
+  Flags clear;
+};
+
+struct MailboxPage {
+  Resource resource; /* held by its device, and by each mailbox in use */
+  bool is_stocked;
+  Letter *letters;
+  CUdeviceptr mapped_letters, flags;
+  Mailbox mailboxes[MAILBOXES_PER_PAGE];
+};
+
+_Static_assert(sizeof(Letter) == sizeof(Flags), "one copy clears a whole page");
+
+/* As Lua writes a float, but always with a point. */
+static void write_float(FILE *stream, double value) {
+  char text[NUMBER_SIZE];
+  snprintf(text, sizeof text, "%.14g", value);
+  size_t whole = strspn(text, "-0123456789"), point = strcspn(text + whole, "0123456789ein");
+  fprintf(stream, "%.*s%s%s", (int)whole, text, point ? "." : "",
+          text[whole] ? text + whole + point : ".0");
+}
+
+static void write_message(FILE *stream, const Report *report) {
+  size_t count = 0;
+  const char *at = report->format, *end = at + strnlen(at, MAX_FORMAT);
+  for (; at < end; at++) {
+    if (*at != '%' || ++at == end || *at == '%' || count == MAX_VALUES) {
+      fputc(at < end ? *at : '%', stream);
+      continue;
+    }
+    int64_t integer = report->values[count++];
+    double number;
+    memcpy(&number, &integer, sizeof number);
+    if (*at == 'f')
+      write_float(stream, number);
+    else if (*at == 'b')
+      fputs(integer ? "true" : "false", stream);
+    else
+      fprintf(stream, "%" PRId64, integer);
+  }
+}
+
+static void write_position(FILE *stream, const char *words, const uint32_t position[3],
+                           uint32_t rank) {
+  fprintf(stream, "%s %s", words, rank > 1 ? "{" : "");
+  for (uint32_t axis = 0; axis < rank && axis < 3; axis++)
+    fprintf(stream, "%s%" PRIu32, axis ? ", " : "", position[axis] + 1);
+  if (rank > 1) fputc('}', stream);
+}
+
+bool mailbox_has_report(const Mailbox *mailbox) {
+  return !mailbox->is_read && !mailbox->page->resource.disposed &&
+         atomic_load_explicit(&mailbox->letter->report.is_complete, memory_order_acquire);
+}
+
+Error *mailbox_read(Mailbox *mailbox, const Strings *files) {
+  const Report *report = &mailbox->letter->report;
+  mailbox->is_read = true;
+  char *text = NULL;
+  size_t size;
+  FILE *stream = open_memstream(&text, &size);
+  if (!stream) return error_no_memory();
+  write_message(stream, report);
+  Origin origin = report->origin;
+  write_position(stream, " (thread", report->thread, origin.rank);
+  write_position(stream, " of block", report->block, origin.rank);
+  if (origin.file > 0 && origin.file <= files->count)
+    fprintf(stream, ", launched at %s:%" PRIu32, files->items[origin.file - 1], origin.line);
+  fputc(')', stream);
+  Error *error = fclose(stream) == 0 && text ? error_with_code(ERROR_IN_LUA_KERNEL, "%s", text)
+                                             : error_no_memory();
+  free(text);
+  return error;
+}
+
+/* Launches on any stream may follow, so the copy is waited for. It is no part of a graph. */
+static Error *clear(Mailbox *first, size_t count) {
+  MailboxPage *page = first->page;
+  Stream *stream;
+  TRY(device_stream(first->device, STREAM_HOST_READS, &stream));
+  CUdeviceptr source = page->mapped_letters + (first->flags - page->flags);
+  for (size_t i = 0; i < count; i++)
+    first[i].letter->clear = (Flags){.report = source + i * sizeof(Letter)};
+  Operation copy = {.kind = OPERATION_MEMORY, .stream = stream};
+  TRY(QUEUE(&copy, MemcpyAsync, first->flags, source, count * sizeof(Flags), copy.handle));
+  TRY(stream_wait(stream, stream->queued));
+  first->is_read = false;
+  return NULL;
+}
+
+_Static_assert(offsetof(Report, is_complete) >= offsetof(Flags, is_claimed),
+               "clear flags do not look like a report");
+
+Error *mailbox_clear(Mailbox *mailbox) {
+  return mailbox->is_read && !mailbox->page->resource.disposed ? clear(mailbox, 1) : NULL;
+}
+
+/* Pages end only with their device, and so all at once. */
+static void dispose_page(Resource *resource) {
+  MailboxPage *page = (MailboxPage *)resource;
+  Device *device = resource->device;
+  if (page->flags) runtime_defer(device->runtime, DEVICE_CALL(device, MemFree, page->flags));
+  if (page->letters)
+    runtime_defer(device->runtime, DEVICE_CALL(device, MemFreeHost, page->letters));
+  if (!page->is_stocked) return;
+  device->mailboxes = (MailboxStock){0};
+  resource_release(resource);
+}
+
+static Error *allocate(MailboxPage *page) {
+  Device *device = page->resource.device;
+  size_t size = MAILBOXES_PER_PAGE * sizeof(Letter);
+  void *host = NULL;
+  TRY(DEVICE_CALL(device, MemHostAlloc, &host, size,
+                  CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
+  page->letters = host;
+  TRY(DEVICE_CALL(device, MemHostGetDevicePointer, &page->mapped_letters, host, 0));
+  TRY(DEVICE_CALL(device, MemAlloc, &page->flags, size));
+  for (size_t i = 0; i < MAILBOXES_PER_PAGE; i++)
+    page->mailboxes[i] = (Mailbox){.flags = page->flags + i * sizeof(Flags),
+                                   .device = device,
+                                   .page = page,
+                                   .letter = &page->letters[i]};
+  return clear(page->mailboxes, MAILBOXES_PER_PAGE);
+}
+
+static void put_in_stock(Mailbox *mailbox) {
+  MailboxStock *stock = &mailbox->device->mailboxes;
+  mailbox->next = stock->first;
+  stock->first = mailbox;
+  stock->count++;
+}
+
+Error *mailboxes_add_page(Device *device) {
+  static const ResourceType TYPE = {.name = "log of kernel errors", .dispose = dispose_page};
+  MailboxPage *page = calloc(1, sizeof *page);
+  if (!page) return error_no_memory();
+  resource_init(&page->resource, &TYPE, device);
+  Error *error = allocate(page);
+  if (error) {
+    resource_release(&page->resource);
+    return error;
+  }
+  page->is_stocked = true;
+  for (size_t i = 0; i < MAILBOXES_PER_PAGE; i++) put_in_stock(&page->mailboxes[i]);
+  return NULL;
+}
+
+Error *mailbox_take(Device *device, Mailbox **result) {
+  Mailbox *mailbox = device->mailboxes.first;
+  TRY(mailbox_clear(mailbox));
+  device->mailboxes.first = mailbox->next;
+  device->mailboxes.count--;
+  mailbox->next = NULL;
+  mailbox->references = 1;
+  resource_retain(&mailbox->page->resource);
+  *result = mailbox;
+  return NULL;
+}
+
+void mailbox_release(Mailbox *mailbox) {
+  if (--mailbox->references) return;
+  Resource *page = &mailbox->page->resource;
+  if (!page->disposed) put_in_stock(mailbox);
+  resource_release(page);
+}

@@ -1,0 +1,55 @@
+/* How a failed check in a Lua kernel reaches the host. Each launch that can fail, or each graph
+ * with such launches, has a mailbox to itself until it has finished. The first thread to fail
+ * writes a report there, in pinned memory, so looking for one costs a single load.
+ * lua/cuda/compiler/runtime.cuh is the device's side. */
+#pragma once
+
+#include "core/base/string_list.h"
+#include "core/runtime/device.h"
+
+enum { MAILBOXES_PER_PAGE = 256, LAUNCH_SLOTS = 253 };
+
+/* The code of its error, whose message starts with the line in the kernel. */
+enum { ERROR_IN_LUA_KERNEL = -3 };
+
+/* What a kernel copies into its report, for the message. */
+typedef struct Origin {
+  uint8_t slot; /* tells it from the launches near it */
+  uint8_t rank; /* the axes to show of a thread's position */
+  uint16_t file;
+  uint32_t line;
+} Origin;
+
+/* What a launch passes to its kernel: lua::Failures. */
+typedef struct Failures {
+  CUdeviceptr flags;
+  Origin origin;
+} Failures;
+
+typedef union Letter Letter;
+typedef struct MailboxPage MailboxPage;
+
+struct Mailbox {
+  CUdeviceptr flags; /* for Failures */
+  Mailbox *next;     /* in its device's stock, or among those of one graph */
+  size_t references;
+  bool is_read; /* it takes no other report until it is cleared */
+  Device *device;
+  MailboxPage *page;
+  Letter *letter;
+};
+
+MUST_CHECK Error *mailboxes_add_page(Device *device);
+
+/* From the device's stock, which must not be empty. It is clear, and has one reference. */
+MUST_CHECK Error *mailbox_take(Device *device, Mailbox **mailbox);
+void mailbox_release(Mailbox *mailbox);
+
+/* Whether it has one that has not been read. */
+bool mailbox_has_report(const Mailbox *mailbox);
+
+/* The report's message. Origin.file is a position in `files`, from 1. */
+MUST_CHECK Error *mailbox_read(Mailbox *mailbox, const Strings *files);
+
+/* Makes room for the next report. No kernel that has the mailbox may be unfinished. */
+MUST_CHECK Error *mailbox_clear(Mailbox *mailbox);

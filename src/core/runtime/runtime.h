@@ -1,0 +1,86 @@
+/* All that one Lua state has to do with CUDA. Only that state's thread uses it. */
+#pragma once
+
+#include "core/base/list.h"
+#include "core/runtime/history.h"
+#include "core/runtime/pacer.h"
+#include "driver/driver.h"
+
+#include <stdatomic.h>
+
+typedef struct Device Device;
+typedef struct Export Export;
+typedef struct KernelCache KernelCache;
+typedef struct Profiler Profiler;
+typedef struct Recording Recording;
+typedef struct Visitor Visitor;
+typedef struct Watches Watches;
+
+typedef struct Runtime {
+  const Driver *driver; /* NULL until runtime_start */
+  Recording *recording; /* the graph being recorded, or NULL */
+  Profiler *profiler;   /* NULL unless a profile is being taken */
+  unsigned mark_credit; /* see operation.c */
+  uint64_t mark_credit_time;
+  uint64_t last_serial;
+
+  Device *devices;
+  int device_count;
+  History foreign; /* shared by all memory that others allocated, which can be wrapped twice */
+  Pacer pinned;
+  uint64_t peer_losses; /* how often peer access has been disabled */
+  KernelCache *kernels;
+  Link profile_ranges; /* the open ones, the oldest first */
+  Error *deferred;     /* found where nobody could be told */
+
+  /* Failed checks in Lua kernels; see watch.h and failures.h. */
+  bool has_doubts; /* there may be a watch, or a failure that has stains */
+  Watches *watches;
+  Link failures, awaits;
+
+  /* If set, the default provider is `auto`, and this is called when that picks the CPU device. */
+  void (*cpu_notice)(void);
+  /* On a thread with no current context, the first one that is needed stays current for good. */
+  bool keeps_context;
+  bool is_closing;
+  /* Asked during long waits. */
+  bool (*interrupted)(void *owner);
+  void *owner;
+
+  /* Dealings with a host application; see visitor.h, loan.h and export.h. */
+  Visitor *visitors;
+  void *loans;         /* a tsearch tree */
+  Link lent, subloans; /* the host's loans, and scripts' wrappings of them */
+  Pacer gifts;         /* foreign memory that goes back when it is collected */
+  Export *acquired;
+  Export *_Atomic returned;
+  atomic_bool unattended; /* the state has closed, and no thread is using the runtime */
+
+  atomic_size_t references;
+} Runtime;
+
+/* Touches no driver. Returns NULL without memory. */
+Runtime *runtime_create(void);
+
+/* Picks the provider of the driver table and lists its devices, the first time. */
+MUST_CHECK Error *runtime_start(Runtime *runtime);
+
+/* Gives back all that exports do not need, and the state's reference. */
+void runtime_close(Runtime *runtime);
+
+/* The last release gives back the rest. Only what must outlive the Lua state holds a reference. */
+void runtime_retain(Runtime *runtime);
+void runtime_release(Runtime *runtime);
+
+/* Keeps an error (NULL is ignored) for the next runtime_take_deferred. The first one stays. */
+void runtime_defer(Runtime *runtime, Error *error);
+MUST_CHECK Error *runtime_take_deferred(Runtime *runtime);
+
+/* Consumes an error (NULL is ignored) that nobody is left to be told of, and puts it on stderr. */
+void runtime_report_untold(Runtime *runtime, Error *error);
+
+/* Fails while a graph is being recorded. `action` completes "cannot ...". */
+MUST_CHECK Error *runtime_refuse_in_recording(const Runtime *runtime, const char *action);
+
+/* A number that this runtime has not given before; never 0. */
+static inline uint64_t runtime_serial(Runtime *runtime) { return ++runtime->last_serial; }

@@ -1,0 +1,52 @@
+/* The bins of spare allocations. */
+#include "core/runtime/spares.h"
+
+#include "core/runtime/resource.h"
+#include "core/runtime/stream.h"
+
+/* Work on a larger block takes long enough to hide the driver's allocation. A spare weighs its
+ * bytes and a fixed amount, which bounds their number too. */
+enum { LARGEST_BLOCK = 8 << 20, FIXED_WEIGHT = 2 << 10, MAX_WEIGHT = 128 << 20 };
+
+static SpareBin *bin_for(const Stream *stream, size_t size) {
+  uint64_t hash = (size + stream->serial) * 0x9e3779b97f4a7c15U;
+  return &stream->device->spares.bins[(hash >> 32) % SPARE_BIN_COUNT];
+}
+
+static Resource *take_from(Device *device, SpareBin *bin) {
+  if (!bin->stream || list_is_empty(&bin->resources)) return NULL;
+  device->spares.weight -= bin->size + FIXED_WEIGHT;
+  return LIST_MEMBER(list_take_last(&bin->resources), Resource, link);
+}
+
+static void empty_bin(Device *device, SpareBin *bin) {
+  for (Resource *resource; (resource = take_from(device, bin));) resource_dispose(resource);
+  bin->stream = NULL;
+}
+
+bool spares_keep(Stream *stream, Resource *resource) {
+  Device *device = stream->device;
+  size_t size = resource->range.end - resource->range.begin;
+  if (size > LARGEST_BLOCK) return false;
+  if (device->driver->watches_memory && !device->spares.forced) return false;
+  if (device->spares.weight + size > MAX_WEIGHT) spares_free(device, NULL);
+  SpareBin *bin = bin_for(stream, size);
+  if (bin->stream != stream || bin->size != size) {
+    empty_bin(device, bin);
+    *bin = (SpareBin){.stream = stream, .size = size};
+    list_init(&bin->resources);
+  }
+  list_append(&bin->resources, &resource->link);
+  device->spares.weight += size + FIXED_WEIGHT;
+  return true;
+}
+
+Resource *spares_take(Stream *stream, size_t size) {
+  SpareBin *bin = bin_for(stream, size);
+  return bin->stream == stream && bin->size == size ? take_from(stream->device, bin) : NULL;
+}
+
+void spares_free(Device *device, const Stream *stream) {
+  for (SpareBin *bin = device->spares.bins; bin < device->spares.bins + SPARE_BIN_COUNT; bin++)
+    if (!stream || bin->stream == stream) empty_bin(device, bin);
+}

@@ -1,0 +1,39 @@
+/* Each device's staging memory, made on first use: pinning memory takes milliseconds. */
+#include "core/transfer/staging.h"
+
+#include "core/runtime/failures.h"
+
+enum { RING_SIZE = 2 * STAGING_SMALL_LIMIT, RING_ALIGNMENT = 256 };
+
+Error *staging_small(const Buffer *like, Device *device, Access access, Buffer *staged) {
+  Staging *staging = &device->staging;
+  size_t bytes = 0, *cursor = &staging->cursors[access];
+  if (!staging->small)
+    TRY(allocation_create_staging(device, (size_t)2 * RING_SIZE, &staging->small));
+  TRY(buffer_lay_out(staged, like->dtype, &like->shape, 0, &bytes));
+  failures_forget(device->runtime, staging->small->resource.history);
+  if (*cursor + bytes > RING_SIZE) *cursor = 0;
+  staged->allocation = staging->small;
+  staged->address = staging->small->resource.range.begin + (size_t)access * RING_SIZE + *cursor;
+  buffer_refresh(staged);
+  *cursor += bytes + (-bytes % RING_ALIGNMENT);
+  return NULL;
+}
+
+Error *staging_slots(Device *device, Buffer *slots) {
+  Staging *staging = &device->staging;
+  Shape shape = {1, {(int64_t)STAGING_SLOT_COUNT * STAGING_SLOT_SIZE}};
+  size_t bytes = 0;
+  TRY(buffer_lay_out(slots, DTYPE_UINT8, &shape, 0, &bytes));
+  if (!staging->bulk) TRY(allocation_create_staging(device, bytes, &staging->bulk));
+  failures_forget(device->runtime, staging->bulk->resource.history);
+  buffer_attach(slots, staging->bulk);
+  return NULL;
+}
+
+void staging_release(Device *device) {
+  Staging staging = device->staging;
+  device->staging = (Staging){0};
+  if (staging.small) resource_release(&staging.small->resource);
+  if (staging.bulk) resource_release(&staging.bulk->resource);
+}
