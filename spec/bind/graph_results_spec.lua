@@ -26,6 +26,10 @@ local READS = {
   ["a copy"] = function(y) return cuda.zeros(2):copy_from(y) end,
   ["an update in place"] = function(y) return y:assign(function(v) return v + 1 end, y) end,
   ["a CUDA C++ kernel"] = function(y) copy:launch(2, cuda.zeros(2), y) end,
+  ["a Lua kernel that updates it"] = function(y)
+    cuda.kernel(function() y[1] = y[1] + 1 end):launch { grid = 1, block = 1 }
+  end,
+  ["an atomic"] = function(y) cuda.kernel(function() cuda.atomic_add(y, 1, 1) end):launch(1) end,
   ["another graph"] = function(y) cuda.graph(function() return y:clone() end):launch() end,
   ["another graph that updates it"] = function(y)
     cuda.graph(function() y:assign(function(v) return -v end, y) end):launch()

@@ -33,6 +33,7 @@ typedef struct Step {
   int rank;
   int layout;
   Access access;
+  bool is_updated; /* both read and written */
 } Step;
 
 typedef struct Assumption {
@@ -240,7 +241,8 @@ void inputs_bind(lua_State *L, InputValues *values, Launch *launch) {
     const Buffer *buffer = handle_buffer(values->buffers[i].handle);
     if (!buffer || !kernel_can_use(buffer, device, access))
       refuse_buffer(L, values, number, buffer, device);
-    launch_add_use(launch, buffer_use(buffer, access));
+    launch_add_use(launch, inputs->steps[number].is_updated ? buffer_update(buffer)
+                                                            : buffer_use(buffer, access));
   }
 
   values->object.failures = (Failures){0};
@@ -277,7 +279,8 @@ static Step read_step(lua_State *L) {
                .rank = (int)integer_field(L, "rank"),
                .layout = (integer_field(L, "small") ? LAYOUT_SMALL : 0) |
                          (integer_field(L, "dense") ? LAYOUT_DENSE : 0),
-               .access = integer_field(L, "written") ? ACCESS_WRITE : ACCESS_READ};
+               .access = integer_field(L, "written") ? ACCESS_WRITE : ACCESS_READ,
+               .is_updated = integer_field(L, "written") && integer_field(L, "read")};
   if (lua_getfield(L, -1, "value") == LUA_TFUNCTION) step.identity = lua_topointer(L, -1);
   lua_getfield(L, -2, "dtype");
   step.dtype = optional_dtype(L, lua_gettop(L), DTYPE_BOOL);

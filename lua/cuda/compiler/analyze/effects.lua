@@ -33,6 +33,13 @@ local function note_write(ssa, node)
   end
 end
 
+---@param node cuda.compiler.Node
+local function note_read(node)
+  for _, origin in ipairs(origins(node[1], {}, {})) do
+    if origin.input then origin.input.read = true end
+  end
+end
+
 ---Whether another thread, or its absence, can change a node's value.
 ---@param node cuda.compiler.Node
 ---@param seen table<cuda.compiler.Node, true>
@@ -64,13 +71,14 @@ local function ends_by_itself(edge)
     and not depends_on_others(edge.from.condition or limit, {})
 end
 
----Sets `ssa.can_fail`, each input's `written`, and `polls` on edges.
+---Sets `ssa.can_fail`, each input's `read` and `written`, and `polls` on edges.
 ---@param ssa cuda.compiler.SSA
 return function(ssa)
   ssa.can_fail = false
   for _, block in ipairs(ssa.blocks) do
     for _, node in ipairs(block.nodes) do
       if node.writes then note_write(ssa, node) end
+      if node.op == "load" or node.is_atomic then note_read(node) end
       if node.op == "check" and not node.is_proven then ssa.can_fail = true end
     end
   end

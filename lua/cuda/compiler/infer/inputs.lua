@@ -20,6 +20,7 @@ local types = require "cuda.compiler.types"
 ---@field rank? integer
 ---@field small? boolean every size, stride and offset is below SSA.SMALL
 ---@field dense? boolean the last stride is 1
+---@field read? boolean
 ---@field written? boolean
 
 ---A launch needs `word[left] <= word[right] + slack`. Words count from 1, and word 0 is zero.
