@@ -156,6 +156,42 @@ describe("a launch of a Lua kernel", function()
 end)
 
 describe("an intrinsic", function()
+  local function error_in(body)
+    local fn = assert(load(("local cuda = ... return function(x) %s end"):format(body)))(cuda)
+    local kernel = cuda.kernel(fn)
+    return support.error_of(kernel.compile, kernel, cuda.zeros(1))
+  end
+
+  it("refuses more arguments than api/ gives it parameters", function()
+    local native, count = cuda._require "cuda.native", 0
+    local manual = cuda._require "cuda.repl.manual"(native.embedded_names(), native.embedded)
+    for _, entry in ipairs(manual.entries) do
+      if entry.topic == "intrinsics" and entry.name:find("^cuda%.%l") then
+        local expected = ("bad argument #%d to '%s' (no value expected, got a number)")
+          :format(#entry.parameters + 1, entry.member)
+        for _, last in ipairs { "2", "math.modf(2.5)" } do
+          local call = ("%s(%s%s)"):format(entry.name, ("1, "):rep(#entry.parameters), last)
+          assert.matches(expected, error_in(call), 1, true)
+        end
+        count = count + 1
+      end
+    end
+    assert.is_true(count > 40)
+  end)
+
+  it("takes a trailing nil, and the first result of a call", function()
+    local x = cuda.zeros(1)
+    cuda.kernel(function()
+      cuda.atomic_add(x, cuda.global_index(nil), cuda.float64(cuda.global_index()))
+      cuda.atomic_add(x, 1, cuda.global_index())
+    end):launch(1)
+    assert.equal(2, x[1])
+  end)
+
+  it("is suggested for a slip in its name", function()
+    assert.matches("did you mean 'global_index'?", error_in("cuda.global_idx()"), 1, true)
+  end)
+
   it("raises outside a kernel", function()
     assert.matches("'cuda.global_index' can be called only inside a kernel",
       support.error_of(cuda.global_index))

@@ -18,14 +18,26 @@ local intrinsics = {}
 
 local BOOL, INTEGER = types.bool, types.integer
 
+---The first rule that a function is given has its parameters, and later ones only wrap that.
 ---@param name string
 ---@param rule cuda.compiler.Rule
-local function define(name, rule) intrinsics[name] = rules.device_only("cuda." .. name, rule) end
+local function count_parameters(name, rule)
+  local fn = native.functions[name]
+  rules.parameter_counts[fn] = rules.parameter_counts[fn] or debug.getinfo(rule, "u").nparams - 1
+end
+
+---@param name string
+---@param rule cuda.compiler.Rule
+local function define(name, rule)
+  count_parameters(name, rule)
+  intrinsics[name] = rules.device_only("cuda." .. name, rule)
+end
 
 ---Defines what has no meaning in a function of elements, which does not control its threads.
 ---@param name string
 ---@param rule cuda.compiler.Rule
 local function define_for_kernels(name, rule)
+  count_parameters(name, rule)
   define(name, function(ssa, ...)
     if not ssa.request.arguments then
       ssa:refuse("'cuda.%s' needs a kernel of its own; use cuda.kernel", name)
@@ -38,6 +50,7 @@ end
 ---@param name string
 ---@param rule cuda.compiler.Rule
 local function define_for_blocks(name, rule)
+  count_parameters(name, rule)
   define_for_kernels(name, function(ssa, ...)
     ssa.works_together = true
     return rule(ssa, ...)
@@ -188,6 +201,7 @@ for operation, atomic in pairs {
   ["and"] = { bitwise = true }, ["or"] = { bitwise = true }, xor = { bitwise = true },
 } do
   local name = "atomic_" .. operation
+  rules.parameter_counts[native.functions[name]] = 2 + (atomic.operands or 1)
   define(name, function(ssa, array, index, ...)
     if not array or array.kind ~= "array" then ssa:bad_argument(1, name, "buffer", array) end
     local element = array.element
@@ -215,6 +229,7 @@ end
 ---@param fn function
 ---@param rule cuda.compiler.Rule
 local function define_everywhere(name, fn, rule)
+  count_parameters(name, rule)
   intrinsics[name], rules.of[fn] = fn, rule
 end
 

@@ -10,6 +10,10 @@ local rules = {}
 ---@type table<function, cuda.compiler.Rule>
 rules.of = setmetatable({}, { __mode = "k" })
 
+---How many arguments a function of the module takes. Lua's own drop the rest, as on the host.
+---@type table<function, integer>
+rules.parameter_counts = setmetatable({}, { __mode = "k" })
+
 ---Whether a call of `fn` is compiled from its bytecode: it is a Lua function, and has no rule.
 ---@param fn function
 ---@return boolean

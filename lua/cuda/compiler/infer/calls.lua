@@ -9,6 +9,7 @@ local build_blocks = require "cuda.compiler.read.blocks"
 local bytecode = require "cuda.compiler.read.bytecode"
 local library = require "cuda.compiler.infer.library"
 local loops = require "cuda.compiler.infer.loops"
+local native = require "cuda.native"
 local operators = require "cuda.compiler.infer.operators"
 local optionals = require "cuda.compiler.infer.optionals"
 local rules = require "cuda.compiler.rules"
@@ -94,6 +95,28 @@ function RUN.vararg(frame, statement)
   frame:write(statement.target, statement.wanted, frame.extra)
 end
 
+---A last argument that is a call counts as one, as in `cuda.float32(cuda.global_index())`.
+---@param frame cuda.compiler.Frame
+---@param statement cuda.compiler.Statement
+---@param callee cuda.compiler.Value
+---@param arguments cuda.compiler.Value[]
+local function check_no_more(frame, statement, callee, arguments)
+  local written = math.min(statement.count or frame.bottom - statement.target, #arguments)
+  for position = (rules.parameter_counts[callee.value] or written) + 1, written do
+    if arguments[position].kind ~= "nil" then
+      frame.ssa:bad_argument(position, callee.name:match("[^.]*$"), "no value", arguments[position])
+    end
+  end
+end
+
+---@param callee cuda.compiler.Value
+---@return string
+local function suggestion(callee)
+  local field = callee.kind == "nil" and callee.name and callee.name:match("^cuda%.([%w_]+)$")
+  local meant = field and native.suggest_field(field)
+  return meant and ("; did you mean '%s'?"):format(meant) or ""
+end
+
 function RUN.call(frame, statement)
   local ssa, callee = frame.ssa, frame:operand(statement.target)
   local reporter = library.reporter(callee)
@@ -101,12 +124,13 @@ function RUN.call(frame, statement)
   local arguments = frame:read(statement.target + 1, statement.count, has_code)
   local results
   if not reporter and callee.kind ~= "function" then
-    ssa:refuse("attempt to call %s", SSA.describe(callee))
+    ssa:refuse("attempt to call %s%s", SSA.describe(callee), suggestion(callee))
   elseif has_code then
     frame.memory[statement] = frame.memory[statement] or {}
     results = calls.compile(frame.pass, frame.memory[statement], callee, arguments, frame)
   else
     local rule = reporter or rules.of[callee.value] or library.refuse_call(ssa, callee)
+    check_no_more(frame, statement, callee, arguments)
     results = { rule(ssa, table.unpack(arguments)) }
   end
   frame:write(statement.target, statement.wanted, results)

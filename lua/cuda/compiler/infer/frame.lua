@@ -16,6 +16,7 @@ local merge = require "cuda.compiler.infer.merge"
 ---@field registers table<integer, cuda.compiler.Value> those below 0 serve `for` loops
 ---@field lowest integer the lowest register in use
 ---@field names table<integer, string> of the locals in the registers
+---@field bottom integer the register of the first result of a call or of `...`
 ---@field top integer the register after the last result of a call or of `...`
 ---@field extra cuda.compiler.Value[] the values of `...`
 ---@field waiting table<number, cuda.compiler.Arrival[]> by position, for blocks not yet compiled
@@ -95,7 +96,7 @@ end
 ---@param count? integer by default, all of `values`
 ---@param values cuda.compiler.Value[]
 function Frame:write(first, count, values)
-  self.top = first + (count or #values)
+  self.bottom, self.top = first, first + (count or #values)
   for register = first, self.top - 1 do
     self.registers[register] = values[register - first + 1] or SSA.NIL
   end
