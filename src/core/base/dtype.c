@@ -5,19 +5,21 @@
 #include <string.h>
 
 const DtypeInfo DTYPES[DTYPE_COUNT] = {
-    [DTYPE_BOOL] = {"bool", "bool", KIND_BOOL, 1, 0, 1},
-    [DTYPE_INT8] = {"int8", "signed char", KIND_SIGNED, 1, INT8_MIN, INT8_MAX},
-    [DTYPE_INT16] = {"int16", "short", KIND_SIGNED, 2, INT16_MIN, INT16_MAX},
-    [DTYPE_INT32] = {"int32", "int", KIND_SIGNED, 4, INT32_MIN, INT32_MAX},
-    [DTYPE_INT64] = {"int64", "long long", KIND_SIGNED, 8, INT64_MIN, INT64_MAX},
-    [DTYPE_UINT8] = {"uint8", "unsigned char", KIND_UNSIGNED, 1, 0, UINT8_MAX},
-    [DTYPE_UINT16] = {"uint16", "unsigned short", KIND_UNSIGNED, 2, 0, UINT16_MAX},
-    [DTYPE_UINT32] = {"uint32", "unsigned int", KIND_UNSIGNED, 4, 0, UINT32_MAX},
-    [DTYPE_UINT64] = {"uint64", "unsigned long long", KIND_UNSIGNED, 8, INT64_MIN, INT64_MAX},
-    [DTYPE_FLOAT16] = {"float16", "__half", KIND_FLOAT, 2, 0, 0},
-    [DTYPE_BFLOAT16] = {"bfloat16", "__nv_bfloat16", KIND_FLOAT, 2, 0, 0},
-    [DTYPE_FLOAT32] = {"float32", "float", KIND_FLOAT, 4, 0, 0},
-    [DTYPE_FLOAT64] = {"float64", "double", KIND_FLOAT, 8, 0, 0},
+    [DTYPE_BOOL] = {"bool", "bool", "bool", KIND_BOOL, 1, 0, 1},
+    [DTYPE_INT8] = {"int8", "signed char", "signed char", KIND_SIGNED, 1, INT8_MIN, INT8_MAX},
+    [DTYPE_INT16] = {"int16", "short", "short", KIND_SIGNED, 2, INT16_MIN, INT16_MAX},
+    [DTYPE_INT32] = {"int32", "int", "int", KIND_SIGNED, 4, INT32_MIN, INT32_MAX},
+    [DTYPE_INT64] = {"int64", "long long", "long long", KIND_SIGNED, 8, INT64_MIN, INT64_MAX},
+    [DTYPE_UINT8] = {"uint8", "unsigned char", "unsigned char", KIND_UNSIGNED, 1, 0, UINT8_MAX},
+    [DTYPE_UINT16] = {"uint16", "unsigned short", "unsigned short", KIND_UNSIGNED, 2, 0,
+                      UINT16_MAX},
+    [DTYPE_UINT32] = {"uint32", "unsigned int", "unsigned int", KIND_UNSIGNED, 4, 0, UINT32_MAX},
+    [DTYPE_UINT64] = {"uint64", "unsigned long long", "unsigned long long", KIND_UNSIGNED, 8,
+                      INT64_MIN, INT64_MAX},
+    [DTYPE_FLOAT16] = {"float16", "__half", "lua::float16", KIND_FLOAT, 2, 0, 0},
+    [DTYPE_BFLOAT16] = {"bfloat16", "__nv_bfloat16", "lua::bfloat16", KIND_FLOAT, 2, 0, 0},
+    [DTYPE_FLOAT32] = {"float32", "float", "float", KIND_FLOAT, 4, 0, 0},
+    [DTYPE_FLOAT64] = {"float64", "double", "double", KIND_FLOAT, 8, 0, 0},
 };
 
 /* Devices are little-endian, so an element's bytes are the low bytes of a wider number. */

@@ -25,8 +25,9 @@ typedef enum Dtype {
 typedef enum DtypeKind { KIND_BOOL, KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT } DtypeKind;
 
 typedef struct DtypeInfo {
-  const char *name;   /* NumPy's */
-  const char *c_name; /* CUDA C++'s */
+  const char *name;        /* NumPy's */
+  const char *c_name;      /* CUDA C++'s */
+  const char *device_name; /* in generated code, which includes none of CUDA's headers */
   DtypeKind kind;
   size_t size;
   int64_t least, greatest; /* the Lua integers that an integer dtype takes */
