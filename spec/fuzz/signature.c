@@ -1,7 +1,7 @@
 /* A libFuzzer entry for what reads signatures and images: symbols, declared types, PTX outlines and
  * the bounds of binaries. */
+#include "core/compile/code_image.h"
 #include "core/compile/demangle.h"
-#include "core/compile/image.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,22 +33,22 @@ static void read_as_symbol(const char *text) {
 
 static void read_as_outline(Bytes text) {
   Bytes parts[IMAGE_PART_COUNT] = {0};
-  Image *image = NULL;
+  CodeImage *image = NULL;
   error_free(bytes_copy(text, &parts[IMAGE_PTX]));
   error_free(bytes_copy(text, &parts[IMAGE_PROBES]));
-  error_free(image_from_parts(parts, &image));
+  error_free(code_image_from_parts(parts, &image));
   for (size_t i = 0; image && i < image->kernel_count; i++) {
     const Signature *kernel = &image->kernels[i];
     if (signature_match(kernel, kernel->symbol) != 2) abort();
     signature_match(kernel, signature_text(kernel).text);
   }
-  image_free(image);
+  code_image_free(image);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Bytes input = {(const char *)data, size}, text = {0};
-  error_free(image_check_bounds(input));
-  image_needs_linking(input);
+  error_free(code_image_check_bounds(input));
+  code_image_needs_linking(input);
   read_as_outline(input);
   error_free(bytes_copy(input, &text));
   if (text.data) read_as_symbol(text.data);

@@ -93,13 +93,13 @@ static void *compile_own_kernel(void *number) {
   char text[96], name[16];
   snprintf(name, sizeof name, "kernel%d", *(int *)number);
   snprintf(text, sizeof text, "#include <stdint.h>\n__global__ void %s(int8_t *x) {}", name);
-  Image *image = NULL;
+  CodeImage *image = NULL;
   bool was_cached;
   Error *error = compile(&(Source){.text = bytes_of(text)}, (Target){.machine.capability = 80},
                          &(Cancellation){0}, &image, &was_cached);
   if (error) FAIL_CASE("%s", error->message);
   EXPECT(!was_cached && image->kernel_count == 1 && strcmp(image->kernels[0].name, name) == 0);
-  image_free(image);
+  code_image_free(image);
   return NULL;
 }
 

@@ -112,7 +112,7 @@ static const Module *hold_module(lua_State *L) {
 /* module:kernels() */
 static int module_kernels(lua_State *L) {
   check_no_more(L, 1);
-  const Image *image = hold_module(L)->image;
+  const CodeImage *image = hold_module(L)->image;
   lua_createtable(L, (int)image->kernel_count, 0);
   for (size_t i = 0; i < image->kernel_count; i++) {
     lua_pushstring(L, image->kernels[i].name);
@@ -142,7 +142,7 @@ static int module_ptx(lua_State *L) {
 /* module:image() */
 static int module_image(lua_State *L) {
   check_no_more(L, 1);
-  Bytes code = image_code(((const Module *)check_handle(L, 1, &MODULE_TYPE))->image);
+  Bytes code = code_image_bytes(((const Module *)check_handle(L, 1, &MODULE_TYPE))->image);
   lua_pushlstring(L, code.data, code.size);
   return 1;
 }

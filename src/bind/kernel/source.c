@@ -89,7 +89,7 @@ static Error *read_source_file(const char *path, Source *source) {
   if (!(source->name = strdup(path)) || !(source->path = strdup(path))) return error_no_memory();
   static const char *const COMPILED[] = {".ptx", ".cubin", ".fatbin", ".o", ".a"};
   const char *extension = strrchr(path, '.');
-  if (!extension || image_format(source->text) != FORMAT_TEXT) return NULL;
+  if (!extension || code_image_format(source->text) != FORMAT_TEXT) return NULL;
   for (size_t i = 0; i < sizeof COMPILED / sizeof *COMPILED; i++)
     if (strcasecmp(extension, COMPILED[i]) == 0)
       return error_new("'%s' is damaged, or is not a %s file%s", path, COMPILED[i],
@@ -199,7 +199,7 @@ Source *push_source(lua_State *L, int index, bool is_path) {
   lua_toclose(L, -1);
   check_status(L,
                is_path ? read_source_file(given.data, source) : bytes_copy(given, &source->text));
-  ImageFormat format = image_format(source->text);
+  CodeImageFormat format = code_image_format(source->text);
   if (format == FORMAT_PTX) unify_line_ends(&source->text); /* only LF ends its comments */
   if (!is_path && format == FORMAT_TEXT) check_status(L, locate(L, source));
   int options = index + 1;

@@ -213,7 +213,7 @@ static Error *run_program(const Job *job, nvrtcProgram program, Strings *express
 }
 
 /* NVRTC looks for quoted headers in the folder of the program's name. */
-static Error *compile_once(const Job *job, Image **image) {
+static Error *compile_once(const Job *job, CodeImage **image) {
   nvrtcProgram program;
   TRY(check(job, job->nvrtc->CreateProgram(&program, job->text.items[0],
                                            job->source->path ? job->source->path : "kernel.cu",
@@ -225,12 +225,12 @@ static Error *compile_once(const Job *job, Image **image) {
   Error *error = run_program(job, program, &expressions, parts);
   job->nvrtc->DestroyProgram(&program);
   strings_free(&expressions);
-  if (!error) return image_from_parts(parts, image);
+  if (!error) return code_image_from_parts(parts, image);
   for (size_t i = 0; i < IMAGE_PART_COUNT; i++) bytes_free(&parts[i]);
   return error;
 }
 
-static Error *compile_with_guesses(Job *job, Image **image) {
+static Error *compile_with_guesses(Job *job, CodeImage **image) {
   size_t asked = job->kernels.count;
   TRY(source_guess_kernels(job->source, &job->kernels));
   Error *error = compile_once(job, image);
@@ -241,20 +241,20 @@ static Error *compile_with_guesses(Job *job, Image **image) {
 }
 
 /* Replaces the image if the kernels from `first` on can be probed, and forgets them if not. */
-static bool try_probes(Job *job, size_t first, Image **image) {
-  Image *probed = NULL;
+static bool try_probes(Job *job, size_t first, CodeImage **image) {
+  CodeImage *probed = NULL;
   error_free(compile_once(job, &probed));
   if (!probed) {
     strings_truncate(&job->kernels, first);
     return false;
   }
-  image_free(*image);
+  code_image_free(*image);
   *image = probed;
   return true;
 }
 
 /* A kernel that no expression reaches stays untyped, and must not spoil the others. */
-static Error *probe_untyped(Job *job, Strings *untyped, Image **image) {
+static Error *probe_untyped(Job *job, Strings *untyped, CodeImage **image) {
   for (size_t i = 0; i < (*image)->kernel_count; i++) {
     const Signature *kernel = &(*image)->kernels[i];
     if (!kernel->is_typed && !kernel->expression) TRY(strings_add(untyped, "%s", kernel->name));
@@ -269,7 +269,7 @@ static Error *probe_untyped(Job *job, Strings *untyped, Image **image) {
   return NULL;
 }
 
-static Error *compile_afresh(Job *job, const Includes *includes, Image **image) {
+static Error *compile_afresh(Job *job, const Includes *includes, CodeImage **image) {
   const Source *source = job->source;
   TRY(nvrtc_load(job->compiler, &job->nvrtc));
   TRY(source_add_placed(&job->text, source->needs_no_prelude ? "" : PROLOGUE,
@@ -303,7 +303,7 @@ static bool headers_are_unchanged(const Source *source, const Includes *before) 
   return is_same;
 }
 
-static Error *recall(Job *job, Includes *includes, CacheKey *key, Image **image) {
+static Error *recall(Job *job, Includes *includes, CacheKey *key, CodeImage **image) {
   const Bytes text = job->source->text;
   if (text.size > MAX_SOURCE_BYTES)
     return error_new("the source has %zu bytes, over the limit of %d", text.size, MAX_SOURCE_BYTES);
@@ -314,10 +314,10 @@ static Error *recall(Job *job, Includes *includes, CacheKey *key, Image **image)
   *key = make_key(job, includes->key);
   Bytes parts[IMAGE_PART_COUNT];
   bool is_stored = includes->is_certain && cache_load(*key, parts, IMAGE_PART_COUNT);
-  return is_stored ? image_from_parts(parts, image) : NULL;
+  return is_stored ? code_image_from_parts(parts, image) : NULL;
 }
 
-Error *compile_recall(const Source *source, Target target, Image **image) {
+Error *compile_recall(const Source *source, Target target, CodeImage **image) {
   Includes includes = {0};
   CacheKey key;
   *image = NULL;
@@ -326,7 +326,7 @@ Error *compile_recall(const Source *source, Target target, Image **image) {
   return error;
 }
 
-static Error *compile_or_recall(Job *job, Includes *includes, Image **image, bool *was_cached) {
+static Error *compile_or_recall(Job *job, Includes *includes, CodeImage **image, bool *was_cached) {
   CacheKey key;
   TRY(recall(job, includes, &key, image));
   *was_cached = *image != NULL;
@@ -351,11 +351,11 @@ void compile_cancel(Cancellation *cancellation) {
   standard_headers_remove(atomic_exchange(&cancellation->folder, NULL));
 }
 
-Error *compile(const Source *source, Target target, Cancellation *cancellation, Image **result,
+Error *compile(const Source *source, Target target, Cancellation *cancellation, CodeImage **result,
                bool *was_cached) {
   Job job = {.source = source, .target = target, .cancellation = cancellation};
   Includes includes = {0};
-  Image *image = NULL;
+  CodeImage *image = NULL;
   Error *error = compile_or_recall(&job, &includes, &image, was_cached);
   includes_free(&includes);
   standard_headers_remove(atomic_exchange(&cancellation->folder, NULL));
@@ -367,7 +367,7 @@ Error *compile(const Source *source, Target target, Cancellation *cancellation, 
   strings_free(&job.header_texts);
   strings_free(&job.kernels);
   if (error)
-    image_free(image);
+    code_image_free(image);
   else
     *result = image;
   return error;

@@ -1,7 +1,7 @@
 /* Turns CUDA C++ into an image, through the disk cache. Needs no device and no driver. */
 #pragma once
 
-#include "core/compile/image.h"
+#include "core/compile/code_image.h"
 #include "core/compile/source.h"
 #include "driver/library.h"
 
@@ -24,10 +24,10 @@ void compile_cancel(Cancellation *cancellation);
 
 /* A source can include the embedded files under lua/cuda/include/ by their names there. */
 MUST_CHECK Error *compile(const Source *source, Target target, Cancellation *cancellation,
-                          Image **image, bool *was_cached);
+                          CodeImage **image, bool *was_cached);
 
 /* Only what the disk cache has: the image is NULL otherwise, and NVRTC is not loaded. */
-MUST_CHECK Error *compile_recall(const Source *source, Target target, Image **image);
+MUST_CHECK Error *compile_recall(const Source *source, Target target, CodeImage **image);
 
 /* Loading NVRTC changes signal handlers for a moment, so a script must not run meanwhile: what it
  * set, or what os.execute saved, would be undone. Call this before compiling on another thread. */

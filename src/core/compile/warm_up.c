@@ -11,11 +11,11 @@ static Error *compile_nothing(Machine machine) {
   /* The disk cache never keeps a source that reads the clock. */
   Source source = {.text = bytes_of("__global__ void nothing() {} // __TIME__"),
                    .options = {.items = (char *[]){"-minimal"}, .count = 1}};
-  Image *image = NULL;
+  CodeImage *image = NULL;
   bool was_cached;
   Error *error = compile(&source, (Target){machine, .runs_machine_code = true}, &(Cancellation){0},
                          &image, &was_cached);
-  image_free(image);
+  code_image_free(image);
   return error;
 }
 

@@ -8,7 +8,7 @@
 
 enum { INTERRUPT_PERIOD = 5000000 }; /* in nanoseconds */
 
-Error *compilation_recall(Device *device, const Source *source, Image **image) {
+Error *compilation_recall(Device *device, const Source *source, CodeImage **image) {
   Target target;
   TRY(device_target(device, &target));
   uint64_t start = clock_nanoseconds();
@@ -27,7 +27,7 @@ static void run(WorkerTask *task) {
 static void dispose(WorkerTask *task) {
   Compilation *self = (Compilation *)task;
   source_free(&self->source);
-  image_free(self->image);
+  code_image_free(self->image);
   error_free(self->error);
   free(self);
 }
@@ -47,7 +47,7 @@ Error *compilation_create(Device *device, const Source *source, Compilation **re
   return error;
 }
 
-Error *compilation_wait(Compilation *compilation, Runtime *runtime, Image **image) {
+Error *compilation_wait(Compilation *compilation, Runtime *runtime, CodeImage **image) {
   uint64_t start = clock_nanoseconds();
   workers_hurry(&compilation->task);
   while (!workers_wait(&compilation->task, INTERRUPT_PERIOD)) TRY(wait_check_interrupt(runtime));
@@ -65,7 +65,7 @@ void compilation_free(Compilation *compilation) {
   workers_abandon(&compilation->task);
 }
 
-Error *compilation_run(Device *device, const Source *source, Image **image) {
+Error *compilation_run(Device *device, const Source *source, CodeImage **image) {
   TRY(compilation_recall(device, source, image));
   if (*image) return NULL;
   Compilation *compilation;

@@ -6,10 +6,10 @@
 #include "core/runtime/device.h"
 
 /* From the disk cache, or else from a worker, for which it waits interruptibly. */
-MUST_CHECK Error *compilation_run(Device *device, const Source *source, Image **image);
+MUST_CHECK Error *compilation_run(Device *device, const Source *source, CodeImage **image);
 
 /* The same in steps. The image is NULL if the disk cache lacks it. */
-MUST_CHECK Error *compilation_recall(Device *device, const Source *source, Image **image);
+MUST_CHECK Error *compilation_recall(Device *device, const Source *source, CodeImage **image);
 
 /* Its task starts idle. The results are set once it is done. */
 typedef struct Compilation {
@@ -17,7 +17,7 @@ typedef struct Compilation {
   Source source;
   Target target;
   Cancellation cancellation;
-  Image *image;
+  CodeImage *image;
   Error *error;
   bool was_cached;
 } Compilation;
@@ -26,7 +26,7 @@ MUST_CHECK Error *compilation_create(Device *device, const Source *source,
                                      Compilation **compilation);
 
 /* Hurries it, waits interruptibly, and takes its result. */
-MUST_CHECK Error *compilation_wait(Compilation *compilation, Runtime *runtime, Image **image);
+MUST_CHECK Error *compilation_wait(Compilation *compilation, Runtime *runtime, CodeImage **image);
 
 /* Never waits: one that is running is cancelled, and frees itself. */
 void compilation_free(Compilation *compilation);

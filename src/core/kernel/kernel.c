@@ -38,7 +38,7 @@ void kernel_free(Kernel *kernel) {
 }
 
 /* Code built for another architecture comes from a later compile, perhaps of edited headers. */
-static bool has_same_kernel(const Image *image, const Signature *kernel) {
+static bool has_same_kernel(const CodeImage *image, const Signature *kernel) {
   for (size_t i = 0; i < image->kernel_count; i++) {
     const Signature *other = &image->kernels[i];
     bool is_same = strcmp(other->symbol, kernel->symbol) == 0 && other->count == kernel->count;

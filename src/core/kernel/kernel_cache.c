@@ -86,7 +86,7 @@ Error *kernel_cache_find(Runtime *runtime, Bytes key, CachedKernel **entry) {
 
 /* Consumes the image. */
 static Error *load(CachedKernel *entry, Device *device, const Source *source, const char *name,
-                   Target target, Image *image) {
+                   Target target, CodeImage *image) {
   Module *module;
   TRY(module_adopt(device, source, target, image, &module));
   Error *error = kernel_create(module, name, &entry->kernel);
@@ -97,7 +97,7 @@ static Error *load(CachedKernel *entry, Device *device, const Source *source, co
 static Error *load_if_stored(CachedKernel *entry, Device *device, const Source *source,
                              const char *name) {
   Target target;
-  Image *image;
+  CodeImage *image;
   TRY(device_target(device, &target));
   TRY(compilation_recall(device, source, &image));
   return image ? load(entry, device, source, name, target, image) : NULL;
@@ -114,7 +114,7 @@ static Error *start_building(CachedKernel *entry, Device *device, const Source *
 
 static Error *finish_building(CachedKernel *entry, Device *device) {
   Compilation *compilation = entry->compilation;
-  Image *image;
+  CodeImage *image;
   Error *error =
       compilation_wait(compilation, device->runtime, &image)
           ?: load(entry, device, &compilation->source, entry->name, compilation->target, image);

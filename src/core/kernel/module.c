@@ -11,7 +11,7 @@ static void dispose_loaded(Resource *resource) {
   Loaded *loaded = (Loaded *)resource;
   if (loaded->handle) error_free(DEVICE_CALL(resource->device, ModuleUnload, loaded->handle));
   references_clear(&loaded->references);
-  image_free(loaded->own_image);
+  code_image_free(loaded->own_image);
   free(loaded->functions);
 }
 
@@ -31,7 +31,7 @@ static Error *read_layout(Device *device, CUfunction function, size_t *sizes, si
                                  : NULL;
 }
 
-static Error *list_kernel(Image *image, size_t outlined, Device *device, CUfunction function) {
+static Error *list_kernel(CodeImage *image, size_t outlined, Device *device, CUfunction function) {
   const char *symbol;
   TRY(DEVICE_CALL(device, FuncGetName, &symbol, function));
   for (size_t i = 0; i < outlined; i++)
@@ -39,14 +39,14 @@ static Error *list_kernel(Image *image, size_t outlined, Device *device, CUfunct
   size_t sizes[MAX_PARAMETERS + 1], count;
   TRY(DEVICE_CALL(device, FuncLoad, function));
   TRY(read_layout(device, function, sizes, &count));
-  Signature *kernel = image_add_kernel(image, bytes_of(symbol), count);
+  Signature *kernel = code_image_add_kernel(image, bytes_of(symbol), count);
   if (!kernel) return error_no_memory();
   for (size_t i = 0; i < count; i++) kernel->parameters[i].size = (uint32_t)sizes[i];
   return signature_read_symbol(kernel);
 }
 
 /* Adds the kernels that only the driver can see. */
-static Error *list_kernels(Image *image, Device *device, CUmodule handle) {
+static Error *list_kernels(CodeImage *image, Device *device, CUmodule handle) {
   unsigned count;
   TRY(DEVICE_CALL(device, ModuleGetFunctionCount, &count, handle));
   if (count == 0) return NULL;
@@ -60,13 +60,13 @@ static Error *list_kernels(Image *image, Device *device, CUmodule handle) {
   return error_first(error, kernel_index_build(&image->index, image->kernels, image->kernel_count));
 }
 
-static Error *load_image(Module *module, const Image *image, Loaded *loaded) {
+static Error *load_image(Module *module, const CodeImage *image, Loaded *loaded) {
   Device *device = loaded->resource.device;
   Jit *jit = jit_new(&module->program.jit, false);
   if (!jit) return error_no_memory();
   CUmodule handle = NULL;
-  Error *error = DEVICE_CALL(device, ModuleLoadDataEx, &handle, image_code(image).data, jit->count,
-                             jit->options, jit->values);
+  Error *error = DEVICE_CALL(device, ModuleLoadDataEx, &handle, code_image_bytes(image).data,
+                             jit->count, jit->options, jit->values);
   if (error)
     error = program_explain(&module->program, device, jit_explain(jit, error));
   else
@@ -81,7 +81,7 @@ static Error *fill_loaded(Module *module, Loaded *loaded) {
   Target target;
   TRY(device_target(device, &target));
   bool is_first = !module->image;
-  Image *image = module->image;
+  CodeImage *image = module->image;
   if (is_first || target.machine.capability != module->target.machine.capability) {
     TRY(program_build(&module->program, device, &image));
     *(is_first ? &module->image : &loaded->own_image) = image;
@@ -91,7 +91,7 @@ static Error *fill_loaded(Module *module, Loaded *loaded) {
   if (image->is_opaque && (is_first || loaded->own_image))
     TRY(list_kernels(image, device, loaded->handle));
   device->may_print |= image->is_opaque || bytes_contain(image->parts[IMAGE_PTX], "vprintf");
-  loaded->access = image_writes_variables(image) ? ACCESS_WRITE : ACCESS_READ;
+  loaded->access = code_image_writes_variables(image) ? ACCESS_WRITE : ACCESS_READ;
   loaded->functions = calloc(module->image->kernel_count + 1, sizeof *loaded->functions);
   return loaded->functions ? NULL : error_no_memory();
 }
@@ -118,12 +118,12 @@ Error *module_load(Module *module, Device *device, Loaded **result) {
 }
 
 /* Consumes `image`, which is NULL or was built for `target`. */
-static Error *create(Device *device, const Program *program, Target target, Image *image,
+static Error *create(Device *device, const Program *program, Target target, CodeImage *image,
                      Module **result) {
   int device_count = device->runtime->device_count;
   Module *module = calloc(1, sizeof *module + (size_t)device_count * sizeof(Loaded *));
   if (!module) {
-    image_free(image);
+    code_image_free(image);
     return error_no_memory();
   }
   const char *sync = getenv("LUACUDA_SYNC");
@@ -145,10 +145,10 @@ Error *module_create(Device *device, const Program *program, Module **module) {
   return create(device, program, (Target){0}, NULL, module);
 }
 
-Error *module_adopt(Device *device, const Source *source, Target target, Image *compiled,
+Error *module_adopt(Device *device, const Source *source, Target target, CodeImage *compiled,
                     Module **module) {
   Program program = {.inputs = (Source *)source, .count = 1};
-  Image *image;
+  CodeImage *image;
   TRY(program_complete(&program, device, compiled, &image));
   return create(device, &program, target, image, module);
 }
@@ -158,13 +158,13 @@ void module_release(Module *module) {
   for (int i = 0; i < module->runtime->device_count; i++)
     if (module->loaded[i]) resource_release(&module->loaded[i]->resource);
   program_free(&module->program);
-  image_free(module->image);
+  code_image_free(module->image);
   bytes_free(&module->log);
   free(module);
 }
 
 /* Consumes the error, and adds the kernels that fit `name` at least so well. */
-static Error *add_candidates(Error *error, const Image *image, const char *name, int fit) {
+static Error *add_candidates(Error *error, const CodeImage *image, const char *name, int fit) {
   enum { MAX_LISTED = 12 };
   for (size_t i = 0, listed = 0; i < image->kernel_count && listed <= MAX_LISTED; i++) {
     if (name && signature_match(&image->kernels[i], name) < fit) continue;
@@ -178,7 +178,7 @@ static Error *add_candidates(Error *error, const Image *image, const char *name,
 }
 
 Error *module_find_kernel(const Module *module, const char *name, size_t *index) {
-  const Image *image = module->image;
+  const CodeImage *image = module->image;
   if (image->kernel_count == 0)
     return error_new("the module has no kernel: mark a function __global__, or name a template's "
                      "instances in the option kernels = {\"name<float>\"}");
@@ -212,7 +212,7 @@ Error *module_find_kernel(const Module *module, const char *name, size_t *index)
   return add_candidates(error, image, name, best);
 }
 
-static Error *find_variable_symbol(const Image *image, const char *name, const char **symbol) {
+static Error *find_variable_symbol(const CodeImage *image, const char *name, const char **symbol) {
   for (size_t i = 0; i < image->variable_count; i++) {
     char plain[TYPE_TEXT_SIZE];
     *symbol = image->variables[i].symbol;

@@ -18,9 +18,9 @@ typedef struct Function {
 typedef struct Loaded {
   Resource resource;
   CUmodule handle;
-  Access access;       /* of a launch */
-  Image *own_image;    /* when the module's does not suit this device */
-  Function *functions; /* in the order of the module's kernels */
+  Access access;        /* of a launch */
+  CodeImage *own_image; /* when the module's does not suit this device */
+  Function *functions;  /* in the order of the module's kernels */
   References references;
 } Loaded;
 
@@ -29,7 +29,7 @@ typedef struct Module {
   Runtime *runtime;
   Program program;
   Target target;
-  Image *image;     /* for the first device; it lists the kernels */
+  CodeImage *image; /* for the first device; it lists the kernels */
   Bytes log;        /* the driver's, from loading it there */
   bool waits;       /* after each launch: LUACUDA_SYNC */
   Loaded *loaded[]; /* by ordinal */
@@ -39,8 +39,8 @@ typedef struct Module {
 MUST_CHECK Error *module_create(Device *device, const Program *program, Module **module);
 
 /* The same for a source that has been compiled for `target` already. Consumes the image. */
-MUST_CHECK Error *module_adopt(Device *device, const Source *source, Target target, Image *compiled,
-                               Module **module);
+MUST_CHECK Error *module_adopt(Device *device, const Source *source, Target target,
+                               CodeImage *compiled, Module **module);
 
 static inline void module_retain(Module *module) { module->references++; }
 void module_release(Module *module);

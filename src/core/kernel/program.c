@@ -13,13 +13,13 @@ static const CUjitInputType INPUT_TYPES[] = {
     [FORMAT_LIBRARY] = CU_JIT_INPUT_LIBRARY,
 };
 
-static Error *build_input(const Source *input, Device *device, Image **image) {
-  ImageFormat format = image_format(input->text);
+static Error *build_input(const Source *input, Device *device, CodeImage **image) {
+  CodeImageFormat format = code_image_format(input->text);
   if (format == FORMAT_TEXT) return compilation_run(device, input, image);
-  TRY(image_check_bounds(input->text));
+  TRY(code_image_check_bounds(input->text));
   if (format != FORMAT_PTX && !device->driver->runs_machine_code)
     return error_new("compiled machine code needs a GPU; this device runs CUDA C++ and PTX");
-  return image_from_bytes(input->text, image);
+  return code_image_from_bytes(input->text, image);
 }
 
 static Error *append_input(Program *program, const Source *input) {
@@ -35,9 +35,9 @@ Error *program_add(Program *program, Device *device, const Source *input) {
   TRY(append_input(program, input));
   Source *added = &program->inputs[program->count - 1];
   added->is_relocatable = true;
-  Image *image = NULL;
+  CodeImage *image = NULL;
   Error *error = build_input(added, device, &image);
-  image_free(image);
+  code_image_free(image);
   if (error) source_free(&program->inputs[--program->count]);
   return error;
 }
@@ -79,19 +79,20 @@ static Error *extend(Bytes *text, Bytes more) {
 }
 
 static Error *link_code(Linking *linking, Bytes code, const char *name) {
-  ImageFormat format = image_format(code);
+  CodeImageFormat format = code_image_format(code);
   size_t size = format == FORMAT_PTX ? strlen(code.data) + 1 : code.size;
   return DEVICE_CALL(linking->device, LinkAddData, linking->state, INPUT_TYPES[format],
                      (void *)code.data, size, name ? name : "input", 0, NULL, NULL);
 }
 
-static Error *link_image(Linking *linking, const Image *image, const char *name) {
+static Error *link_image(Linking *linking, const CodeImage *image, const char *name) {
   linking->is_opaque |= image->is_opaque;
-  linking->launches_kernels |= image->launches_kernels ||
-                               (image->is_opaque && bytes_contain(image_code(image), "__cudaCDP"));
-  for (ImagePart part = IMAGE_PTX; part < IMAGE_PART_COUNT; part++)
+  linking->launches_kernels |=
+      image->launches_kernels ||
+      (image->is_opaque && bytes_contain(code_image_bytes(image), "__cudaCDP"));
+  for (CodeImagePart part = IMAGE_PTX; part < IMAGE_PART_COUNT; part++)
     TRY(extend(&linking->parts[part], image->parts[part]));
-  return link_code(linking, image_code(image), name);
+  return link_code(linking, code_image_bytes(image), name);
 }
 
 static Error *link_device_runtime(Linking *linking) {
@@ -108,7 +109,7 @@ static Error *link_device_runtime(Linking *linking) {
                      compiler->path);
   Bytes library;
   TRY(bytes_read_file(AT_FDCWD, path, MAX_IMAGE_BYTES, &library));
-  Error *error = image_format(library) == FORMAT_LIBRARY
+  Error *error = code_image_format(library) == FORMAT_LIBRARY
                      ? link_code(linking, library, "libcudadevrt.a")
                      : error_new("%s is not a library", path);
   bytes_free(&library);
@@ -116,16 +117,16 @@ static Error *link_device_runtime(Linking *linking) {
 }
 
 /* `built` is the image of the only input, or NULL. */
-static Error *link_inputs(Linking *linking, const Image *built) {
+static Error *link_inputs(Linking *linking, const CodeImage *built) {
   const Program *program = linking->program;
   bool has_device_runtime = false;
   for (size_t i = 0; i < program->count; i++) {
     const Source *input = &program->inputs[i];
     has_device_runtime |= bytes_contain(input->text, "cuda_device_runtime.o/");
-    Image *image = NULL;
+    CodeImage *image = NULL;
     if (!built) TRY(build_input(input, linking->device, &image));
     Error *error = link_image(linking, built ? built : image, input->name);
-    image_free(image);
+    code_image_free(image);
     TRY(error);
   }
   if (linking->launches_kernels && !has_device_runtime) TRY(link_device_runtime(linking));
@@ -136,8 +137,8 @@ static Error *link_inputs(Linking *linking, const Image *built) {
   return extend(&linking->parts[IMAGE_LOG], bytes_of(linking->jit->notes));
 }
 
-static Error *link_program(const Program *program, Device *device, const Image *built,
-                           Image **image) {
+static Error *link_program(const Program *program, Device *device, const CodeImage *built,
+                           CodeImage **image) {
   Jit *jit = jit_new(&program->jit, true);
   if (!jit) return error_no_memory();
   Linking linking = {.program = program, .device = device, .jit = jit};
@@ -154,33 +155,34 @@ static Error *link_program(const Program *program, Device *device, const Image *
     for (size_t i = 0; i < IMAGE_PART_COUNT; i++) bytes_free(&linking.parts[i]);
     return error;
   }
-  TRY(image_from_parts(linking.parts, image));
+  TRY(code_image_from_parts(linking.parts, image));
   (*image)->is_opaque = linking.is_opaque;
   return NULL;
 }
 
-Error *program_build(const Program *program, Device *device, Image **image) {
+Error *program_build(const Program *program, Device *device, CodeImage **image) {
   if (program->count == 0) return error_new("there is nothing to link");
   if (program->is_linked) return link_program(program, device, NULL, image);
-  Image *alone = NULL;
+  CodeImage *alone = NULL;
   TRY(build_input(&program->inputs[0], device, &alone));
   return program_complete(program, device, alone, image);
 }
 
-Error *program_complete(const Program *program, Device *device, Image *alone, Image **image) {
-  if (!alone->launches_kernels && !image_needs_linking(image_code(alone))) {
+Error *program_complete(const Program *program, Device *device, CodeImage *alone,
+                        CodeImage **image) {
+  if (!alone->launches_kernels && !code_image_needs_linking(code_image_bytes(alone))) {
     *image = alone;
     return NULL;
   }
   Error *error = link_program(program, device, alone, image);
-  image_free(alone);
+  code_image_free(alone);
   return error;
 }
 
 Error *program_explain(const Program *program, Device *device, Error *error) {
   bool has_source = false;
   for (size_t i = 0; i < program->count; i++)
-    has_source |= image_format(program->inputs[i].text) == FORMAT_TEXT;
+    has_source |= code_image_format(program->inputs[i].text) == FORMAT_TEXT;
   bool is_too_new = error->code == CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
   bool may_be_too_new =
       error->code == CUDA_ERROR_INVALID_IMAGE || error->code == CUDA_ERROR_NO_BINARY_FOR_GPU;

@@ -4,8 +4,8 @@
 #include "core/kernel/compilation.h"
 #include "core/kernel/jit.h"
 
-/* The text of an input is CUDA C++, or anything else that image_format knows. A program made with
- * program_add or program_copy owns its inputs, and is given to program_free. */
+/* The text of an input is CUDA C++, or anything else that code_image_format knows. A program made
+ * with program_add or program_copy owns its inputs, and is given to program_free. */
 typedef struct Program {
   Source *inputs;
   size_t count;
@@ -19,11 +19,11 @@ MUST_CHECK Error *program_copy(const Program *program, Program *copy);
 void program_free(Program *program);
 
 /* Compiles, and links where that is asked for or needed. */
-MUST_CHECK Error *program_build(const Program *program, Device *device, Image **image);
+MUST_CHECK Error *program_build(const Program *program, Device *device, CodeImage **image);
 
 /* The rest of that, for a program that is not linked. Consumes the image of its one input. */
-MUST_CHECK Error *program_complete(const Program *program, Device *device, Image *alone,
-                                   Image **image);
+MUST_CHECK Error *program_complete(const Program *program, Device *device, CodeImage *alone,
+                                   CodeImage **image);
 
 /* Consumes the driver's refusal of the program's image, and adds the way out if one is known. */
 Error *program_explain(const Program *program, Device *device, Error *error);

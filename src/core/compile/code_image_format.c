@@ -1,5 +1,5 @@
 /* Tells the formats of compiled code apart, and checks that a binary lies within its bytes. */
-#include "core/compile/image.h"
+#include "core/compile/code_image.h"
 
 #include <elf.h>
 #include <string.h>
@@ -43,7 +43,7 @@ static bool is_ptx(Bytes text) {
   return bytes_start_with(text, ".version");
 }
 
-ImageFormat image_format(Bytes bytes) {
+CodeImageFormat code_image_format(Bytes bytes) {
   Elf64_Ehdr header;
   if (bytes_start_with(bytes, ELFMAG))
     return read_at(bytes, 0, &header, sizeof header) && header.e_machine != EM_CUDA ? FORMAT_OBJECT
@@ -53,9 +53,9 @@ ImageFormat image_format(Bytes bytes) {
   return is_ptx(bytes) ? FORMAT_PTX : FORMAT_TEXT;
 }
 
-bool image_needs_linking(Bytes bytes) {
+bool code_image_needs_linking(Bytes bytes) {
   Elf64_Ehdr header;
-  ImageFormat format = image_format(bytes);
+  CodeImageFormat format = code_image_format(bytes);
   if (format != FORMAT_CUBIN) return format == FORMAT_OBJECT || format == FORMAT_LIBRARY;
   return read_at(bytes, 0, &header, sizeof header) && header.e_type == ET_REL;
 }
@@ -139,10 +139,10 @@ static bool fatbin_is_whole(Bytes bytes) {
   return true;
 }
 
-Error *image_check_bounds(Bytes bytes) {
+Error *code_image_check_bounds(Bytes bytes) {
   if (bytes.size > MAX_IMAGE_BYTES)
     return error_new("the image has %zu bytes, over the limit of %d", bytes.size, MAX_IMAGE_BYTES);
-  ImageFormat format = image_format(bytes);
+  CodeImageFormat format = code_image_format(bytes);
   bool is_whole = true;
   if (format == FORMAT_CUBIN || format == FORMAT_OBJECT) is_whole = elf_is_whole(bytes);
   if (format == FORMAT_FATBIN) is_whole = fatbin_is_whole(bytes);

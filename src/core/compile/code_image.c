@@ -1,6 +1,6 @@
 /* Outlines an image from its PTX. Only declarations are read: judging the code is the driver's
  * job, so nothing here rejects PTX. */
-#include "core/compile/image.h"
+#include "core/compile/code_image.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,7 +37,7 @@ static void *with_room(void *items, size_t count, size_t size) {
   return count & (count - 1) ? items : reallocarray(items, count ? 2 * count : 1, size);
 }
 
-Signature *image_add_kernel(Image *image, Bytes symbol, size_t count) {
+Signature *code_image_add_kernel(CodeImage *image, Bytes symbol, size_t count) {
   Signature *kernels = with_room(image->kernels, image->kernel_count, sizeof *kernels);
   if (!kernels) return NULL;
   image->kernels = kernels;
@@ -64,7 +64,7 @@ static bool read_parameter(const char **cursor, Parameter *parameter) {
   }
 }
 
-static Error *read_entry(Image *image, const char **cursor) {
+static Error *read_entry(CodeImage *image, const char **cursor) {
   Bytes symbol = next_token(cursor);
   const char *list = *cursor;
   size_t count = 0;
@@ -76,7 +76,7 @@ static Error *read_entry(Image *image, const char **cursor) {
   if (count > MAX_PARAMETERS)
     return error_new("kernel '%.*s' has %zu parameters, over the limit of %d", (int)symbol.size,
                      symbol.data, count, MAX_PARAMETERS);
-  Signature *kernel = image_add_kernel(image, symbol, count);
+  Signature *kernel = code_image_add_kernel(image, symbol, count);
   if (!kernel) return error_no_memory();
   for (size_t i = 0; i < count; i++) read_parameter(cursor, &kernel->parameters[i]);
   return signature_read_symbol(kernel);
@@ -88,7 +88,7 @@ static bool is_compilers_own(Bytes symbol) {
          bytes_start_with(symbol, "__cudart_") || bytes_start_with(symbol, "__const");
 }
 
-static Error *read_variable(Image *image, const char **cursor, bool is_constant) {
+static Error *read_variable(CodeImage *image, const char **cursor, bool is_constant) {
   Bytes symbol;
   do {
     symbol = next_token(cursor);
@@ -106,7 +106,7 @@ static Error *read_variable(Image *image, const char **cursor, bool is_constant)
   return NULL;
 }
 
-static Error *read_declarations(Image *image) {
+static Error *read_declarations(CodeImage *image) {
   const char *cursor = image->parts[IMAGE_PTX].data;
   long depth = 0;
   for (Bytes token, last = {0}; (token = next_token(&cursor)).size > 0; last = token) {
@@ -135,7 +135,7 @@ static int compare_token_to_variable(const void *key, const void *element) {
 }
 
 /* Headers declare variables by the dozen that no code touches; those need no ordering. */
-static void mark_used_variables(Image *image) {
+static void mark_used_variables(CodeImage *image) {
   if (image->variable_count == 0) return;
   qsort(image->variables, image->variable_count, sizeof(Variable), compare_variables);
   const char *cursor = image->parts[IMAGE_PTX].data;
@@ -151,7 +151,7 @@ static void mark_used_variables(Image *image) {
   }
 }
 
-static Error *apply_probes(Image *image) {
+static Error *apply_probes(CodeImage *image) {
   char *lines = strndup(image->parts[IMAGE_PROBES].data, image->parts[IMAGE_PROBES].size);
   if (!lines) return error_no_memory();
   Error *error = kernel_index_build(&image->index, image->kernels, image->kernel_count);
@@ -171,8 +171,8 @@ static Error *apply_probes(Image *image) {
   return error;
 }
 
-Error *image_from_parts(Bytes parts[IMAGE_PART_COUNT], Image **result) {
-  Image *image = calloc(1, sizeof *image);
+Error *code_image_from_parts(Bytes parts[IMAGE_PART_COUNT], CodeImage **result) {
+  CodeImage *image = calloc(1, sizeof *image);
   for (size_t i = 0; i < IMAGE_PART_COUNT; i++) {
     if (image)
       image->parts[i] = parts[i];
@@ -185,7 +185,7 @@ Error *image_from_parts(Bytes parts[IMAGE_PART_COUNT], Image **result) {
   if (!error && image->parts[IMAGE_PROBES].size) error = apply_probes(image);
   if (!error) error = kernel_index_build(&image->index, image->kernels, image->kernel_count);
   if (error) {
-    image_free(image);
+    code_image_free(image);
     return error;
   }
   mark_used_variables(image);
@@ -193,28 +193,28 @@ Error *image_from_parts(Bytes parts[IMAGE_PART_COUNT], Image **result) {
   return NULL;
 }
 
-Error *image_from_bytes(Bytes bytes, Image **image) {
-  ImageFormat format = image_format(bytes);
+Error *code_image_from_bytes(Bytes bytes, CodeImage **image) {
+  CodeImageFormat format = code_image_format(bytes);
   Bytes parts[IMAGE_PART_COUNT] = {0};
   TRY(bytes_copy(bytes_without_byte_order_mark(bytes),
                  &parts[format == FORMAT_PTX ? IMAGE_PTX : IMAGE_BINARY]));
-  return image_from_parts(parts, image);
+  return code_image_from_parts(parts, image);
 }
 
-Bytes image_code(const Image *image) {
+Bytes code_image_bytes(const CodeImage *image) {
   return image->parts[image->parts[IMAGE_BINARY].size ? IMAGE_BINARY : IMAGE_PTX];
 }
 
-bool image_writes_variables(const Image *image) {
-  Bytes code = image_code(image);
+bool code_image_writes_variables(const CodeImage *image) {
+  Bytes code = code_image_bytes(image);
   if (image->is_opaque)
-    return image_format(code) != FORMAT_CUBIN || bytes_contain(code, ".nv.global");
+    return code_image_format(code) != FORMAT_CUBIN || bytes_contain(code, ".nv.global");
   for (size_t i = 0; i < image->variable_count; i++)
     if (image->variables[i].is_used && !image->variables[i].is_constant) return true;
   return false;
 }
 
-void image_free(Image *image) {
+void code_image_free(CodeImage *image) {
   if (!image) return;
   for (size_t i = 0; i < IMAGE_PART_COUNT; i++) bytes_free(&image->parts[i]);
   for (size_t i = 0; i < image->kernel_count; i++) signature_free(&image->kernels[i]);
