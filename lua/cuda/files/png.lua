@@ -57,7 +57,7 @@ function M.load(input, options)
   then
     input.fail("its header claims %d by %d pixels, more than the file can hold", width, height)
   end
-  return native.read_picture(input.handle, options)
+  return native.read_png(input.handle, options)
 end
 
 ---@param buffer cuda.Buffer
@@ -80,7 +80,7 @@ function M.prepare(buffer, fail)
   end
   check_size(height, width, fail)
   return function(file)
-    native.write_picture(file, buffer:reshape { height, width, channels })
+    native.write_png(file, buffer:reshape { height, width, channels })
   end
 end
 

@@ -4,14 +4,14 @@
 #include "bind/buffer/buffer.h"
 #include "bind/open.h"
 #include "bind/runtime/current.h"
-#include "core/base/picture.h"
+#include "core/base/png_file.h"
 #include "core/runtime/mailbox.h"
 
 #include <stdlib.h>
 
 typedef struct Transfer {
   File *file;
-  Picture picture;
+  PngPixels picture;
 } Transfer;
 
 static void release_transfer(void *object) {
@@ -77,12 +77,12 @@ static int read_elements(lua_State *L) {
   return 0;
 }
 
-/* native.read_picture(file, options): a new buffer */
-static int read_picture(lua_State *L) {
+/* native.read_png(file, options): a new buffer */
+static int read_png(lua_State *L) {
   BufferOptions options = check_buffer_options(L, 2, NULL, MEMORY_DEVICE);
   Transfer *transfer = check_transfer(L);
-  const Picture *picture = &transfer->picture;
-  check_status(L, explain(L, picture_read(transfer->file, &transfer->picture)));
+  const PngPixels *picture = &transfer->picture;
+  check_status(L, explain(L, png_file_read(transfer->file, &transfer->picture)));
   const Buffer *target = push_new_buffer(L, picture->dtype, &picture->shape, options);
   RETRYING(L, options.device,
            transfer_write(stream_for_device(L, options.device), target, picture->pixels));
@@ -109,15 +109,15 @@ static int write_elements(lua_State *L) {
   return commit(L);
 }
 
-/* native.write_picture(file, buffer), for a buffer that a Picture can describe */
-static int write_picture(lua_State *L) {
+/* native.write_png(file, buffer), for a buffer that a PngPixels can describe */
+static int write_png(lua_State *L) {
   Transfer *transfer = check_transfer(L);
   const Buffer *source = check_buffer(L, 2);
   Device *device = buffer_device(source);
-  transfer->picture = (Picture){source->dtype, source->shape, malloc(buffer_bytes(source))};
+  transfer->picture = (PngPixels){source->dtype, source->shape, malloc(buffer_bytes(source))};
   if (!transfer->picture.pixels) raise_status(L, error_no_memory());
   RETRYING(L, device, transfer_read(check_buffer(L, 2), transfer->picture.pixels));
-  check_status(L, explain(L, picture_write(transfer->file, &transfer->picture)));
+  check_status(L, explain(L, png_file_write(transfer->file, &transfer->picture)));
   return commit(L);
 }
 
@@ -125,9 +125,9 @@ void open_file(lua_State *L) {
   static const luaL_Reg NATIVES[] = {{"open_file", open_any},
                                      {"read_bytes", read_bytes},
                                      {"read_elements", read_elements},
-                                     {"read_picture", read_picture},
+                                     {"read_png", read_png},
                                      {"write_elements", write_elements},
-                                     {"write_picture", write_picture},
+                                     {"write_png", write_png},
                                      {NULL, NULL}};
   register_type(L, &FILE_TYPE);
   add_functions(L, NATIVE_INDEX, NATIVES);

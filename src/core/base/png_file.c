@@ -1,5 +1,5 @@
 /* Drives libpng, which reports errors by a long jump. */
-#include "core/base/picture.h"
+#include "core/base/png_file.h"
 
 #include "driver/libpng.h"
 
@@ -51,12 +51,12 @@ static void on_write(png_structp state, png_bytep bytes, size_t size) {
 
 static void on_flush(png_structp state) { (void)state; }
 
-static size_t row_bytes(const Picture *picture) {
+static size_t row_bytes(const PngPixels *picture) {
   const int64_t *lengths = picture->shape.lengths;
   return (size_t)(lengths[1] * lengths[2]) * DTYPES[picture->dtype].size;
 }
 
-static void decode(Codec *codec, Picture *picture) {
+static void decode(Codec *codec, PngPixels *picture) {
   const Libpng *png = codec->png;
   png_structp state = codec->state;
   png_uint_32 width = 0, height = 0;
@@ -80,7 +80,7 @@ static void decode(Codec *codec, Picture *picture) {
   png->read_end(state, NULL);
 }
 
-static void encode(Codec *codec, Picture *picture) {
+static void encode(Codec *codec, PngPixels *picture) {
   static const int COLOUR_TYPES[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA,
                                      PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGB_ALPHA};
   const Libpng *png = codec->png;
@@ -97,7 +97,7 @@ static void encode(Codec *codec, Picture *picture) {
   png->write_end(state, NULL);
 }
 
-static void attempt(Codec *codec, bool writes, Picture *picture) {
+static void attempt(Codec *codec, bool writes, PngPixels *picture) {
   if (setjmp(codec->escape)) return;
   codec->state = (writes ? codec->png->create_write_struct : codec->png->create_read_struct)(
       PNG_LIBPNG_VER_STRING, NULL, on_error, on_warning);
@@ -106,7 +106,7 @@ static void attempt(Codec *codec, bool writes, Picture *picture) {
   (writes ? encode : decode)(codec, picture);
 }
 
-static Error *run(const File *file, bool writes, Picture *picture) {
+static Error *run(const File *file, bool writes, PngPixels *picture) {
   Codec codec = {.part.file = file};
   TRY(libpng_load(&codec.png));
   running = &codec;
@@ -119,9 +119,9 @@ static Error *run(const File *file, bool writes, Picture *picture) {
   return codec.error;
 }
 
-Error *picture_read(const File *file, Picture *picture) { return run(file, false, picture); }
+Error *png_file_read(const File *file, PngPixels *picture) { return run(file, false, picture); }
 
-Error *picture_write(const File *file, const Picture *picture) {
-  Picture copy = *picture;
+Error *png_file_write(const File *file, const PngPixels *picture) {
+  PngPixels copy = *picture;
   return run(file, true, &copy);
 }
