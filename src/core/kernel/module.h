@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/kernel/program.h"
-#include "core/kernel/references.h"
+#include "core/kernel/texture_references.h"
 #include "core/runtime/allocation.h"
 
 /* One kernel on one device, with the limits that its launches are checked against. */
@@ -21,7 +21,7 @@ typedef struct Loaded {
   Access access;        /* of a launch */
   CodeImage *own_image; /* when the module's does not suit this device */
   Function *functions;  /* in the order of the module's kernels */
-  References references;
+  TextureReferences texture_references;
 } Loaded;
 
 typedef struct Module {

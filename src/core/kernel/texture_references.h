@@ -7,21 +7,22 @@
 typedef struct Binding Binding;
 
 /* Those of one loaded module that are bound. Each holds its texture. */
-typedef struct References {
+typedef struct TextureReferences {
   Binding *first;
   size_t count;
-} References;
+} TextureReferences;
 
 /* Gives the reference the storage and the sampling of a texture on the module's device. */
-MUST_CHECK Error *references_bind(References *references, CUmodule module, const char *name,
-                                  Texture *texture);
+MUST_CHECK Error *texture_references_bind(TextureReferences *references, CUmodule module,
+                                          const char *name, Texture *texture);
 
 /* For a texture reference: the driver has no way to unbind a surface. */
-MUST_CHECK Error *references_unbind(References *references, Device *device, CUmodule module,
-                                    const char *name);
+MUST_CHECK Error *texture_references_unbind(TextureReferences *references, Device *device,
+                                            CUmodule module, const char *name);
 
 /* A new array of the `*count` uses, followed by the references'. NULL with no memory. */
-Use *references_add_uses(const References *references, const Use *uses, size_t *count);
+Use *texture_references_add_uses(const TextureReferences *references, const Use *uses,
+                                 size_t *count);
 
 /* For a module that has been unloaded. */
-void references_clear(References *references);
+void texture_references_clear(TextureReferences *references);

@@ -18,7 +18,8 @@ static int module_bind(lua_State *L) {
   Texture *texture = to_texture(L, 3);
   if (!texture) raise_expected(L, 3, "texture or surface");
   Loaded *loaded = check_loaded(L, texture->resource.device);
-  check_status(L, references_bind(&loaded->references, loaded->handle, name, texture));
+  check_status(L,
+               texture_references_bind(&loaded->texture_references, loaded->handle, name, texture));
   return 0;
 }
 
@@ -27,11 +28,12 @@ static int module_unbind(lua_State *L) {
   check_no_more(L, 2);
   Device *device = current_device(L);
   Loaded *loaded = check_loaded(L, device);
-  check_status(L, references_unbind(&loaded->references, device, loaded->handle, check_text(L, 2)));
+  check_status(L, texture_references_unbind(&loaded->texture_references, device, loaded->handle,
+                                            check_text(L, 2)));
   return 0;
 }
 
-void open_references(lua_State *L) {
+void open_texture_references(lua_State *L) {
   add_methods(L, &MODULE_TYPE,
               (const luaL_Reg[]){{"bind", module_bind}, {"unbind", module_unbind}, {NULL, NULL}});
 }

@@ -1,5 +1,5 @@
 /* Binding references: the driver takes a texture's description one setting at a time. */
-#include "core/kernel/references.h"
+#include "core/kernel/texture_references.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -68,7 +68,7 @@ static Error *set_storage(CUtexref reference, const Texture *texture) {
   }
 }
 
-static void forget(References *references, const void *reference) {
+static void forget(TextureReferences *references, const void *reference) {
   Binding **link = &references->first;
   while (*link && (*link)->reference != reference) link = &(*link)->next;
   Binding *binding = *link;
@@ -99,8 +99,8 @@ static Error *bind_surface(CUmodule module, const char *name, Binding *binding) 
                      0);
 }
 
-Error *references_bind(References *references, CUmodule module, const char *name,
-                       Texture *texture) {
+Error *texture_references_bind(TextureReferences *references, CUmodule module, const char *name,
+                               Texture *texture) {
   Binding *binding = malloc(sizeof *binding);
   if (!binding) return error_no_memory();
   binding->texture = texture;
@@ -117,8 +117,8 @@ Error *references_bind(References *references, CUmodule module, const char *name
   return NULL;
 }
 
-Error *references_unbind(References *references, Device *device, CUmodule module,
-                         const char *name) {
+Error *texture_references_unbind(TextureReferences *references, Device *device, CUmodule module,
+                                 const char *name) {
   CUtexref reference = NULL;
   TRY(find_texture_reference(device, module, name, &reference));
   TRY(clear_storage(device, reference));
@@ -126,7 +126,8 @@ Error *references_unbind(References *references, Device *device, CUmodule module
   return NULL;
 }
 
-Use *references_add_uses(const References *references, const Use *uses, size_t *count) {
+Use *texture_references_add_uses(const TextureReferences *references, const Use *uses,
+                                 size_t *count) {
   Use *all = calloc(*count + TEXTURE_USES * references->count, sizeof *all);
   if (!all) return NULL;
   memcpy(all, uses, *count * sizeof *all);
@@ -137,6 +138,6 @@ Use *references_add_uses(const References *references, const Use *uses, size_t *
   return all;
 }
 
-void references_clear(References *references) {
+void texture_references_clear(TextureReferences *references) {
   while (references->first) forget(references, references->first->reference);
 }
