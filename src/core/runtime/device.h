@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/runtime/demand.h"
-#include "core/runtime/fault.h"
+#include "core/runtime/driver_errors.h"
 #include "core/runtime/holders.h"
 #include "core/runtime/runtime.h"
 #include "core/runtime/spares.h"
@@ -46,7 +46,7 @@ struct Device {
   CUstreamCaptureMode capture_mode; /* the thread's own, during those */
   Stream *streams[STREAM_ROLE_COUNT];
   Link busy_streams; /* those whose work is not known to be finished */
-  Fault fault;
+  KernelFault fault;
   bool may_print;       /* a module that calls printf has been loaded */
   Blas *blas;           /* NULL until cuBLAS is first used */
   Stopwatch *stopwatch; /* NULL until work is first profiled */

@@ -114,7 +114,7 @@ Error *operation_end(Operation *operation, CUresult result, const char *call) {
   if (is_profiled(operation)) stopwatch_stop(operation, result == CUDA_SUCCESS);
   bool runs_kernels = operation->kind == OPERATION_KERNEL || operation->kind == OPERATION_GRAPH;
   if (runs_kernels && !result && !stream->capturing)
-    fault_add_suspect(&stream->device->fault, operation->name);
+    kernel_fault_add_suspect(&stream->device->fault, operation->name);
   if (operation->kind == OPERATION_MEMORY) return device_leave(stream->device, result, call);
   return device_pop(stream->device, result, call);
 }

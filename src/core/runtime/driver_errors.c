@@ -1,5 +1,5 @@
 /* The wording of driver errors, and what a kernel's fault leaves behind. */
-#include "core/runtime/fault.h"
+#include "core/runtime/driver_errors.h"
 
 #include "core/runtime/device.h"
 
@@ -35,11 +35,11 @@ static bool is_kernel_fault(CUresult result) {
   return false;
 }
 
-static size_t listed_suspects(const Fault *fault) {
+static size_t listed_suspects(const KernelFault *fault) {
   return fault->suspect_count < MAX_SUSPECTS ? fault->suspect_count : MAX_SUSPECTS;
 }
 
-void fault_add_suspect(Fault *fault, const char *kernel) {
+void kernel_fault_add_suspect(KernelFault *fault, const char *kernel) {
   for (size_t i = 0; i < listed_suspects(fault); i++)
     if (strncmp(fault->suspects[i], kernel, SUSPECT_NAME_SIZE - 1) == 0) return;
   char *slot = fault->suspects[fault->suspect_count++ % MAX_SUSPECTS];
@@ -78,7 +78,7 @@ static bool has_ended(Device *device, CUresult fault) {
   return result == fault;
 }
 
-static Error *fatal_fault(const Fault *fault, CUresult result, ResultText text) {
+static Error *fatal_fault(const KernelFault *fault, CUresult result, ResultText text) {
   char names[MAX_SUSPECTS * (SUSPECT_NAME_SIZE + 2) + 1] = "none by this Lua state", *end = names;
   for (size_t i = fault->suspect_count - listed_suspects(fault); i < fault->suspect_count; i++)
     end = stpcpy(stpcpy(end, end == names ? "" : ", "), fault->suspects[i % MAX_SUSPECTS]);
@@ -97,7 +97,7 @@ static Error *fatal_fault(const Fault *fault, CUresult result, ResultText text) 
 }
 
 Error *device_error(Device *device, CUresult result, const char *call) {
-  Fault *fault = &device->fault;
+  KernelFault *fault = &device->fault;
   if (result == CUDA_ERROR_NOT_INITIALIZED)
     return error_with_code((int)result, "CUDA cannot be used in a child forked from a process that "
                                         "has used it (CUDA_ERROR_NOT_INITIALIZED)");

@@ -8,14 +8,14 @@ typedef struct Device Device;
 
 enum { MAX_SUSPECTS = 8, SUSPECT_NAME_SIZE = 64 };
 
-typedef struct Fault {
+typedef struct KernelFault {
   Error *last; /* the latest fault of a kernel, or NULL */
   bool fatal;  /* it has ended CUDA for the process */
   size_t suspect_count;
   char suspects[MAX_SUSPECTS][SUSPECT_NAME_SIZE]; /* a ring of the latest different kernels */
-} Fault;
+} KernelFault;
 
-void fault_add_suspect(Fault *fault, const char *kernel);
+void kernel_fault_add_suspect(KernelFault *fault, const char *kernel);
 
 /* Both give NULL for CUDA_SUCCESS. `call` is the driver function's name. */
 Error *driver_error(const Driver *driver, CUresult result, const char *call);
