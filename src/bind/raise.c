@@ -3,7 +3,7 @@
 
 #include "bind/buffer/buffer.h"
 #include "bind/embedded.h"
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #include "bind/handle.h"
 #include "bind/table.h"
 #include "core/runtime/callback.h"
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 
 static const char STATE_KEY = 0;
 
@@ -86,7 +86,7 @@ void check_deferred(lua_State *L) {
 
 void check_failures(lua_State *L, Subject finished) {
   check_deferred(L);
-  check_status(L, failures_take(get_state(L)->runtime, finished));
+  check_status(L, failed_checks_take(get_state(L)->runtime, finished));
 }
 
 void push_registry_table(lua_State *L, const void *key, const char *mode) {

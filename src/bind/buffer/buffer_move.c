@@ -6,7 +6,7 @@
 #include "bind/open.h"
 #include "bind/runtime/current.h"
 #include "bind/runtime/stream.h"
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 #include "core/transfer/copy.h"
 #include "core/transfer/transfer.h"
 

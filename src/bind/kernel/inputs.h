@@ -10,7 +10,7 @@
 #pragma once
 
 #include "bind/kernel/launch.h"
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 
 enum { INPUT_WORD_LIMIT = 448, SMALL_SIZE_LIMIT = 1 << 30 };
 

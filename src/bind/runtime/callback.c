@@ -74,12 +74,12 @@ static void end_wait(lua_State *L, bool for_one_job, Error *error) {
 
 void finish_wait(lua_State *L, Subject awaited, Error *error) {
   end_wait(L, true, error);
-  check_status(L, failures_take(get_state(L)->runtime, awaited));
+  check_status(L, failed_checks_take(get_state(L)->runtime, awaited));
 }
 
 void wait_for_device(lua_State *L, Device *device) {
   end_wait(L, false, device_synchronize(device));
-  check_status(L, failures_take_any(device->runtime, device));
+  check_status(L, failed_checks_take_any(device->runtime, device));
 }
 
 int poll_callbacks(lua_State *L) {
@@ -92,7 +92,7 @@ int poll_callbacks(lua_State *L) {
     resources_sweep(&runtime->devices[i]);
   }
   lua_pushinteger(L, run_callbacks_then_raise(L, state, false, error));
-  check_status(L, failures_take_unclaimed(runtime));
+  check_status(L, failed_checks_take_unclaimed(runtime));
   return 1;
 }
 
@@ -109,7 +109,7 @@ int finish_all_work(lua_State *L) {
       error = NULL;
     }
   } while (run_callbacks_then_raise(L, state, false, error));
-  check_status(L, failures_take_any(runtime, NULL));
+  check_status(L, failed_checks_take_any(runtime, NULL));
   return 0;
 }
 
@@ -156,7 +156,7 @@ static int end_await(lua_State *L) {
   Event *event = check_handle(L, 1, &EVENT_TYPE);
   bool reached = lua_toboolean(L, 2);
   if (!reached) check_status(L, event_query(event, &reached));
-  if (reached) check_status(L, failures_take_awaited(get_state(L)->runtime, &event->await));
+  if (reached) check_status(L, failed_checks_take_awaited(get_state(L)->runtime, &event->await));
   check_deferred(L);
   lua_pushboolean(L, reached);
   return 1;
@@ -168,8 +168,8 @@ static int pass_on(lua_State *L) {
   State *state = get_state(L);
   lua_settop(L, 1);
   if (!state->waits_for_one_job || !to_text(L, 1)) return lua_error(L);
-  failures_add_unclaimed(state->runtime,
-                         error_with_code(ERROR_IN_LUA_KERNEL, "%s", lua_tostring(L, 1)));
+  failed_checks_add_unclaimed(state->runtime,
+                              error_with_code(ERROR_IN_LUA_KERNEL, "%s", lua_tostring(L, 1)));
   return 0;
 }
 

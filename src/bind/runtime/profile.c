@@ -1,6 +1,6 @@
 /* cuda.profile_range, and what lua/cuda/profile/ needs from C. */
 #include "core/profile/profile.h"
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 
 #include "bind/check.h"
 #include "bind/open.h"
@@ -78,7 +78,7 @@ static int begin(lua_State *L) {
 static int wait_for(lua_State *L) {
   check_status(L, profile_wait(check_handle(L, 1, &PROFILER_TYPE)));
   check_deferred(L);
-  check_status(L, failures_take_unclaimed(get_state(L)->runtime));
+  check_status(L, failed_checks_take_unclaimed(get_state(L)->runtime));
   return 0;
 }
 

@@ -2,7 +2,7 @@
 #include "core/interop/sharing.h"
 
 #include "core/interop/pointer.h"
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 
 #include <string.h>
 
@@ -32,7 +32,7 @@ Error *sharing_export(const Buffer *buffer, Shared *shared) {
       DEVICE_CALL(device, IpcGetMemHandle, &shared->memory, buffer->address - pointer.offset),
       "cannot share this memory"));
   Use use = buffer_use(buffer, shared->read_only ? ACCESS_READ : ACCESS_WRITE);
-  return use_wait(use) ?: failures_take(device->runtime, use_subject(use));
+  return use_wait(use) ?: failed_checks_take(device->runtime, use_subject(use));
 }
 
 Error *sharing_find_device(Runtime *runtime, const Shared *shared, Device **device) {

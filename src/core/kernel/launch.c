@@ -2,7 +2,7 @@
  * "invalid value", so each limit is checked here, and named. */
 #include "core/kernel/launch.h"
 
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 #include "core/runtime/repeat.h"
 
 #include <assert.h>
@@ -243,7 +243,7 @@ static inline Error *plan_and_queue(Launch *launch, const Kernel *kernel, void *
 static Error *wait_for(Stream *stream) {
   stream_retain(stream);
   Error *error = stream_wait(stream, stream->queued)
-                     ?: failures_take(stream->device->runtime, stream_end(stream));
+                     ?: failed_checks_take(stream->device->runtime, stream_end(stream));
   stream_release(stream);
   return error;
 }

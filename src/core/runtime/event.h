@@ -1,7 +1,7 @@
 /* The events that scripts make. Ordering has its own; see stream.h. */
 #pragma once
 
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 
 typedef struct Event {
   Resource resource;

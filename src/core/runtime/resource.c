@@ -2,7 +2,7 @@
 #include "core/runtime/resource.h"
 
 #include "core/interop/export.h"
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 
 #include <stdlib.h>
 
@@ -88,7 +88,7 @@ static void leave_shared_history(Resource *resource) {
 static bool drop_reference(Resource *resource) {
   if (--resource->references) return false;
   if (resource->own_history.serial && !resource->disposed)
-    failures_forget(resource->device->runtime, &resource->own_history);
+    failed_checks_forget(resource->device->runtime, &resource->own_history);
   if (resource->disposed) {
     free(resource);
   } else if (resource->type->disposes_in_order) {

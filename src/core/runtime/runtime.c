@@ -3,7 +3,7 @@
 
 #include "core/interop/export.h"
 #include "core/kernel/kernel_cache.h"
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 #include "cpu/cpu.h"
 #include "driver/libcuda.h"
 
@@ -19,7 +19,7 @@ Runtime *runtime_create(void) {
   if (!runtime) return NULL;
   atomic_init(&runtime->references, 1);
   list_init(&runtime->profile_ranges);
-  list_init(&runtime->failures);
+  list_init(&runtime->failed_checks);
   list_init(&runtime->awaits);
   list_init(&runtime->lent);
   list_init(&runtime->subloans);
@@ -70,7 +70,7 @@ static void close_devices(Runtime *runtime) {
 
 static void report_all_untold(Runtime *runtime) {
   runtime_report_untold(runtime, runtime_take_deferred(runtime));
-  for (Error *error; (error = failures_take_any(runtime, NULL));)
+  for (Error *error; (error = failed_checks_take_any(runtime, NULL));)
     runtime_report_untold(runtime, error);
 }
 

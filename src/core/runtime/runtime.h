@@ -33,10 +33,10 @@ typedef struct Runtime {
   Link profile_ranges; /* the open ones, the oldest first */
   Error *deferred;     /* found where nobody could be told */
 
-  /* Failed checks in Lua kernels; see watch.h and failures.h. */
+  /* Failed checks in Lua kernels; see watch.h and failed_checks.h. */
   bool has_doubts; /* there may be a watch, or a failure that has stains */
   Watches *watches;
-  Link failures, awaits;
+  Link failed_checks, awaits;
 
   /* If set, the default provider is `auto`, and this is called when that picks the CPU device. */
   void (*cpu_notice)(void);

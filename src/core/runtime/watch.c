@@ -1,7 +1,7 @@
 /* A runtime's watches and its journal, made when the first kernel that can fail is launched. */
 #include "core/runtime/watch.h"
 
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 #include "core/runtime/recording.h"
 
 #include <stdlib.h>
@@ -45,7 +45,7 @@ static void review(Runtime *runtime, bool wants_early_reports) {
     if (looks && mailbox_has_report(watch->mailbox)) {
       /* A repeat would share the mailbox, which is full. */
       watch->stream->last_kernel.function = NULL;
-      failures_add(runtime, watch, mailbox_read(watch->mailbox, &watches->files));
+      failed_checks_add(runtime, watch, mailbox_read(watch->mailbox, &watches->files));
     }
     if (!is_finished) {
       watches->items[kept++] = *watch;
@@ -55,7 +55,7 @@ static void review(Runtime *runtime, bool wants_early_reports) {
     }
   }
   watches->count = kept;
-  runtime->has_doubts = kept || !list_is_empty(&runtime->failures);
+  runtime->has_doubts = kept || !list_is_empty(&runtime->failed_checks);
 }
 
 void watches_review(Runtime *runtime) { review(runtime, true); }
@@ -120,7 +120,7 @@ static inline Error *reserve_touches(Runtime *runtime, size_t count) {
 static void end_entry(Runtime *runtime, uint64_t position) {
   Journal *journal = &runtime->watches->journal;
   journal->touches[journal->count - 1].is_last = true;
-  if (!list_is_empty(&runtime->failures)) failures_spread(runtime, position);
+  if (!list_is_empty(&runtime->failed_checks)) failed_checks_spread(runtime, position);
 }
 
 static Error *add_watch(Watches *watches, Watch watch) {
@@ -138,7 +138,7 @@ static Error *add_watch(Watches *watches, Watch watch) {
 }
 
 static bool may_be_spoiled(const Runtime *runtime, const Operation *operation) {
-  uint64_t oldest = list_is_empty(&runtime->failures) ? horizon(runtime->watches) : 1;
+  uint64_t oldest = list_is_empty(&runtime->failed_checks) ? horizon(runtime->watches) : 1;
   for (const Use *use = operation->uses; use < operation->uses + operation->use_count; use++)
     if (use->resource->history->journaled >= oldest) return true;
   return false;

@@ -1,7 +1,7 @@
 /* Watches over the launches that can fail, from when they are queued until they are seen to finish.
  *
  * While there is one, each operation that may depend on it goes into a journal. When a report
- * arrives, the journal tells what the failure has spoiled; failures.h takes it from there. */
+ * arrives, the journal tells what the failure has spoiled; failed_checks.h takes it from there. */
 #pragma once
 
 #include "core/runtime/lineage.h"

@@ -1,7 +1,7 @@
 /* Each device's staging memory, made on first use: pinning memory takes milliseconds. */
 #include "core/transfer/staging.h"
 
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 
 enum { RING_SIZE = 2 * STAGING_SMALL_LIMIT, RING_ALIGNMENT = 256 };
 
@@ -11,7 +11,7 @@ Error *staging_small(const Buffer *like, Device *device, Access access, Buffer *
   if (!staging->small)
     TRY(allocation_create_staging(device, (size_t)2 * RING_SIZE, &staging->small));
   TRY(buffer_lay_out(staged, like->dtype, &like->shape, 0, &bytes));
-  failures_forget(device->runtime, staging->small->resource.history);
+  failed_checks_forget(device->runtime, staging->small->resource.history);
   if (*cursor + bytes > RING_SIZE) *cursor = 0;
   staged->allocation = staging->small;
   staged->address = staging->small->resource.range.begin + (size_t)access * RING_SIZE + *cursor;
@@ -26,7 +26,7 @@ Error *staging_slots(Device *device, Buffer *slots) {
   size_t bytes = 0;
   TRY(buffer_lay_out(slots, DTYPE_UINT8, &shape, 0, &bytes));
   if (!staging->bulk) TRY(allocation_create_staging(device, bytes, &staging->bulk));
-  failures_forget(device->runtime, staging->bulk->resource.history);
+  failed_checks_forget(device->runtime, staging->bulk->resource.history);
   buffer_attach(slots, staging->bulk);
   return NULL;
 }

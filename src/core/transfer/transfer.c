@@ -2,7 +2,7 @@
  * driver's staging is slower, and blocks where it cannot be interrupted. */
 #include "core/transfer/transfer.h"
 
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 #include "core/transfer/copy.h"
 #include "core/transfer/crew.h"
 #include "core/transfer/staging.h"
@@ -154,8 +154,8 @@ static Error *download(const Buffer *source, Mover mover) {
 
 Error *transfer_download(const Buffer *source, Mover mover) {
   TRY(download(source, mover));
-  return failures_take(buffer_device(source)->runtime,
-                       use_subject(buffer_use(source, ACCESS_READ)));
+  return failed_checks_take(buffer_device(source)->runtime,
+                            use_subject(buffer_use(source, ACCESS_READ)));
 }
 
 static Error *copy_from_memory(void *memory, size_t offset, void *bytes, size_t size) {

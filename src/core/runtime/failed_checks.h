@@ -24,19 +24,20 @@ static inline Subject use_subject(Use use) {
 
 /* These give the error that is due, if any, to one who has waited for the subject; for all of a
  * device, or with NULL of all devices; and for an await. */
-MUST_CHECK Error *failures_take(Runtime *runtime, Subject subject);
-MUST_CHECK Error *failures_take_any(Runtime *runtime, const Device *device);
-MUST_CHECK Error *failures_take_awaited(Runtime *runtime, const Await *await);
+MUST_CHECK Error *failed_checks_take(Runtime *runtime, Subject subject);
+MUST_CHECK Error *failed_checks_take_any(Runtime *runtime, const Device *device);
+MUST_CHECK Error *failed_checks_take_awaited(Runtime *runtime, const Await *await);
 
 /* One that has been reported, and that nobody awaits. */
-MUST_CHECK Error *failures_take_unclaimed(Runtime *runtime);
+MUST_CHECK Error *failed_checks_take_unclaimed(Runtime *runtime);
 
-/* Keeps an error that belongs to no work for failures_take_any and failures_take_unclaimed. */
-void failures_add_unclaimed(Runtime *runtime, Error *error);
+/* Keeps an error that belongs to no work for failed_checks_take_any and
+ * failed_checks_take_unclaimed. */
+void failed_checks_add_unclaimed(Runtime *runtime, Error *error);
 
 /* Says that the memory's contents have ended, so that its next contents inherit nothing. */
-void failures_forget(Runtime *runtime, History *history);
+void failed_checks_forget(Runtime *runtime, History *history);
 
 /* For watch.c: a report has arrived; an operation has been put in the journal. */
-void failures_add(Runtime *runtime, const Watch *watch, Error *error);
-void failures_spread(Runtime *runtime, uint64_t position);
+void failed_checks_add(Runtime *runtime, const Watch *watch, Error *error);
+void failed_checks_spread(Runtime *runtime, uint64_t position);

@@ -1,22 +1,22 @@
 /* The failures that have been reported and not yet told. */
-#include "core/runtime/failures.h"
+#include "core/runtime/failed_checks.h"
 
 #include <stdlib.h>
 
 /* Each operation visits every failure, so with this many of one job, later ones join the last. */
 enum { MAX_ALIKE = 16 };
 
-typedef struct Failure {
-  Link link; /* in Runtime.failures */
+typedef struct FailedCheck {
+  Link link; /* in Runtime.failed_checks */
   Error *error;
   const Device *device; /* NULL if it belongs to no work */
   uint64_t stream;      /* its serial */
   Ticket ticket;
   uint64_t position; /* in the journal */
   Stains stains;
-} Failure;
+} FailedCheck;
 
-static Failure *failure_at(Link *link) { return LIST_MEMBER(link, Failure, link); }
+static FailedCheck *failure_at(Link *link) { return LIST_MEMBER(link, FailedCheck, link); }
 
 /* The first await behind a ticket on its own stream, or NULL. */
 static const Await *first_await(Runtime *runtime, uint64_t stream, Ticket ticket) {
@@ -30,7 +30,7 @@ static const Await *first_await(Runtime *runtime, uint64_t stream, Ticket ticket
   return first;
 }
 
-static const Await *claimant(Runtime *runtime, const Failure *failure) {
+static const Await *claimant(Runtime *runtime, const FailedCheck *failure) {
   const Await *first = first_await(runtime, failure->stream, failure->ticket);
   if (first) return first;
   LIST_EACH (link, &runtime->awaits) {
@@ -41,38 +41,39 @@ static const Await *claimant(Runtime *runtime, const Failure *failure) {
 }
 
 /* Only an await between them tells two jobs on one stream apart. */
-static bool is_same_job(Runtime *runtime, const Failure *failure, uint64_t stream, Ticket ticket) {
+static bool is_same_job(Runtime *runtime, const FailedCheck *failure, uint64_t stream,
+                        Ticket ticket) {
   return stream && failure->stream == stream &&
          first_await(runtime, stream, ticket) == first_await(runtime, stream, failure->ticket);
 }
 
-static bool follows_from(Runtime *runtime, const Failure *failure, const Watch *watch) {
+static bool follows_from(Runtime *runtime, const FailedCheck *failure, const Watch *watch) {
   return watch->ticket >= failure->ticket &&
          is_same_job(runtime, failure, watch->stream->serial, watch->ticket) &&
          stains_reach(&failure->stains, journal_at(&runtime->watches->journal, watch->position));
 }
 
 /* Without the memory to keep it for its job, the error goes to whoever waits next. */
-static Failure *new_failure(Runtime *runtime, Failure contents) {
-  Failure *failure = malloc(sizeof *failure);
+static FailedCheck *new_failure(Runtime *runtime, FailedCheck contents) {
+  FailedCheck *failure = malloc(sizeof *failure);
   if (!failure) {
     runtime_defer(runtime, contents.error);
     return NULL;
   }
   *failure = contents;
-  list_append(&runtime->failures, &failure->link);
+  list_append(&runtime->failed_checks, &failure->link);
   return failure;
 }
 
-void failures_add_unclaimed(Runtime *runtime, Error *error) {
-  new_failure(runtime, (Failure){.error = error});
+void failed_checks_add_unclaimed(Runtime *runtime, Error *error) {
+  new_failure(runtime, (FailedCheck){.error = error});
 }
 
 /* An earlier failure whose message will do for this launch too, or NULL. */
-static Failure *find_spokesman(Runtime *runtime, const Watch *watch) {
+static FailedCheck *find_spokesman(Runtime *runtime, const Watch *watch) {
   int alike = 0;
-  LIST_EACH (link, &runtime->failures) {
-    Failure *failure = failure_at(link);
+  LIST_EACH (link, &runtime->failed_checks) {
+    FailedCheck *failure = failure_at(link);
     if (follows_from(runtime, failure, watch)) return failure;
     alike += watch->ticket >= failure->ticket &&
              is_same_job(runtime, failure, watch->stream->serial, watch->ticket);
@@ -81,16 +82,16 @@ static Failure *find_spokesman(Runtime *runtime, const Watch *watch) {
   return NULL;
 }
 
-void failures_add(Runtime *runtime, const Watch *watch, Error *error) {
-  Failure *failure = watch->is_muted ? NULL : find_spokesman(runtime, watch);
+void failed_checks_add(Runtime *runtime, const Watch *watch, Error *error) {
+  FailedCheck *failure = watch->is_muted ? NULL : find_spokesman(runtime, watch);
   if (failure || watch->is_muted)
     error_free(error);
   else
-    failure = new_failure(runtime, (Failure){.error = error,
-                                             .device = watch->stream->device,
-                                             .stream = watch->stream->serial,
-                                             .ticket = watch->ticket,
-                                             .position = watch->position});
+    failure = new_failure(runtime, (FailedCheck){.error = error,
+                                                 .device = watch->stream->device,
+                                                 .stream = watch->stream->serial,
+                                                 .ticket = watch->ticket,
+                                                 .position = watch->position});
   if (!failure) return;
   const Journal *journal = &runtime->watches->journal;
   Stains *stains = &failure->stains;
@@ -101,18 +102,19 @@ void failures_add(Runtime *runtime, const Watch *watch, Error *error) {
   stains_spread(stains, journal, stains_add_outputs(stains, journal, watch->position));
 }
 
-void failures_spread(Runtime *runtime, uint64_t position) {
-  LIST_EACH (link, &runtime->failures)
+void failed_checks_spread(Runtime *runtime, uint64_t position) {
+  LIST_EACH (link, &runtime->failed_checks)
     stains_spread(&failure_at(link)->stains, &runtime->watches->journal, position);
 }
 
-void failures_forget(Runtime *runtime, History *history) {
-  LIST_EACH (link, &runtime->failures) stains_remove(&failure_at(link)->stains, history->serial);
+void failed_checks_forget(Runtime *runtime, History *history) {
+  LIST_EACH (link, &runtime->failed_checks)
+    stains_remove(&failure_at(link)->stains, history->serial);
   history->serial = history->journaled = 0;
 }
 
 /* What the job has already queued on the failure's results does not raise again. */
-static Error *retire(Runtime *runtime, Failure *failure) {
+static Error *retire(Runtime *runtime, FailedCheck *failure) {
   Watches *watches = runtime->watches;
   for (size_t i = 0; watches && i < watches->count; i++)
     watches->items[i].is_muted |= follows_from(runtime, failure, &watches->items[i]);
@@ -130,7 +132,7 @@ typedef struct Asker {
   bool leaves_claimed;
 } Asker;
 
-static bool concerns(Runtime *runtime, const Failure *failure, Asker asker) {
+static bool concerns(Runtime *runtime, const FailedCheck *failure, Asker asker) {
   if (asker.subject && !stains_cover(&failure->stains, *asker.subject)) return false;
   if (asker.device && failure->device && failure->device != asker.device) return false;
   if (!asker.await && !asker.leaves_claimed) return true;
@@ -140,7 +142,7 @@ static bool concerns(Runtime *runtime, const Failure *failure, Asker asker) {
 }
 
 /* A stream's own failures come before those that it has waited for, and then the oldest. */
-static bool comes_before(const Failure *a, const Failure *b, Asker asker) {
+static bool comes_before(const FailedCheck *a, const FailedCheck *b, Asker asker) {
   uint64_t own = asker.subject ? asker.subject->key : 0;
   if (own && (a->stream == own) != (b->stream == own)) return a->stream == own;
   return a->position < b->position;
@@ -149,9 +151,9 @@ static bool comes_before(const Failure *a, const Failure *b, Asker asker) {
 static Error *take(Runtime *runtime, Asker asker) {
   if (runtime->recording) return NULL;
   watches_review(runtime);
-  Failure *first = NULL;
-  LIST_EACH (link, &runtime->failures) {
-    Failure *failure = failure_at(link);
+  FailedCheck *first = NULL;
+  LIST_EACH (link, &runtime->failed_checks) {
+    FailedCheck *failure = failure_at(link);
     if ((!first || comes_before(failure, first, asker)) && concerns(runtime, failure, asker))
       first = failure;
   }
@@ -159,8 +161,8 @@ static Error *take(Runtime *runtime, Asker asker) {
   const Await *owner = claimant(runtime, first);
   if (owner && owner != asker.await)
     return error_with_code(first->error->code, "%s", first->error->message);
-  LIST_EACH (link, &runtime->failures) {
-    Failure *other = failure_at(link);
+  LIST_EACH (link, &runtime->failed_checks) {
+    FailedCheck *other = failure_at(link);
     if (other != first && is_same_job(runtime, first, other->stream, other->ticket) &&
         concerns(runtime, other, asker))
       error_free(retire(runtime, other));
@@ -168,18 +170,18 @@ static Error *take(Runtime *runtime, Asker asker) {
   return retire(runtime, first);
 }
 
-Error *failures_take(Runtime *runtime, Subject subject) {
+Error *failed_checks_take(Runtime *runtime, Subject subject) {
   return runtime->has_doubts ? take(runtime, (Asker){.subject = &subject}) : NULL;
 }
 
-Error *failures_take_any(Runtime *runtime, const Device *device) {
+Error *failed_checks_take_any(Runtime *runtime, const Device *device) {
   return take(runtime, (Asker){.device = device});
 }
 
-Error *failures_take_awaited(Runtime *runtime, const Await *await) {
+Error *failed_checks_take_awaited(Runtime *runtime, const Await *await) {
   return take(runtime, (Asker){.subject = &await->end, .await = await});
 }
 
-Error *failures_take_unclaimed(Runtime *runtime) {
+Error *failed_checks_take_unclaimed(Runtime *runtime) {
   return take(runtime, (Asker){.leaves_claimed = true});
 }
