@@ -4,7 +4,7 @@
 #include "bind/runtime/callback.h"
 #include "bind/runtime/current.h"
 #include "bind/runtime/stream.h"
-#include "core/interop/visitor.h"
+#include "core/interop/host_stream.h"
 
 #include <lualib.h>
 
@@ -98,7 +98,8 @@ static int push_stream(lua_State *L) {
     /* First, so that no failure leaves an open handle that the host cannot close. */
     lua_pushvalue(L, -1);
     lua_rawsetp(L, 2, stream);
-    check_status(L, error_prefix(visitor_adopt(device, stream, adopted), "luacuda_push_stream"));
+    check_status(L,
+                 error_prefix(host_stream_adopt(device, stream, adopted), "luacuda_push_stream"));
     to_handle(L, -1, &STREAM_TYPE)->device = (*adopted)->device;
   }
   make_current(L, -1);

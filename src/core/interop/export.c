@@ -1,8 +1,8 @@
 /* The lives of exports, and how their ends reach a runtime that only one thread may use. */
 #include "core/interop/export.h"
 
+#include "core/interop/host_stream.h"
 #include "core/interop/loan.h"
-#include "core/interop/visitor.h"
 #include "core/runtime/unwritten.h"
 
 #include <stdlib.h>
@@ -17,7 +17,7 @@ Error *export_create(const Buffer *buffer, Access access, CUstream stream, size_
   TRY(runtime_refuse_in_recording(runtime, "hand a buffer to the host"));
   /* A host that may write may read too. */
   TRY(unwritten_admit((Use[]){buffer_use(buffer, ACCESS_READ)}, 1));
-  TRY(visitor_take_over(stream, buffer_use(buffer, access)));
+  TRY(host_stream_take_over(stream, buffer_use(buffer, access)));
   Export *exported = malloc(size);
   if (!exported) return error_no_memory();
   *exported = (Export){.buffer = *buffer, .access = access, .stream = stream};
@@ -53,7 +53,7 @@ Error *export_release(Runtime *runtime, const Export *exported, CUstream stream)
   Export *found = *link;
   if (!found) return error_new("the array is not acquired from this state, or has been released");
   *link = found->next;
-  Error *error = visitor_hand_over(stream, buffer_use(&found->buffer, found->access));
+  Error *error = host_stream_hand_over(stream, buffer_use(&found->buffer, found->access));
   end_export(found);
   return error;
 }

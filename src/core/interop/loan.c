@@ -2,8 +2,8 @@
  * and let go of the inner one, whose end is the end of the loan. */
 #include "core/interop/loan.h"
 
+#include "core/interop/host_stream.h"
 #include "core/interop/pointer.h"
-#include "core/interop/visitor.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -74,7 +74,7 @@ static Error *enclose(Buffer *buffer, Link *list) {
 
 Error *loan_create(Device *device, Buffer *buffer, bool read_only, CUstream stream) {
   TRY(buffer_wrap(device, buffer, (Borrowing){.read_only = read_only}));
-  Error *error = visitor_hand_over(stream, buffer_use(buffer, ACCESS_WRITE));
+  Error *error = host_stream_hand_over(stream, buffer_use(buffer, ACCESS_WRITE));
   if (error) buffer_release(buffer);
   return error ?: enclose(buffer, &device->runtime->lent);
 }
@@ -154,7 +154,7 @@ Error *loan_reclaim(Runtime *runtime, uint64_t serial, CUstream stream) {
   uint64_t **found = tfind(&serial, &runtime->loans, compare_serials);
   if (!found) return NULL;
   Loan *loan = LIST_MEMBER(*found, Loan, serial);
-  Error *error = visitor_take_over(stream, resource_use(&loan->memory->resource, ACCESS_WRITE));
+  Error *error = host_stream_take_over(stream, resource_use(&loan->memory->resource, ACCESS_WRITE));
   end_subloans(runtime, loan->memory->resource.range);
   resource_release_lazily(end_loan(loan));
   return error;

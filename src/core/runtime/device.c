@@ -2,7 +2,7 @@
 #include "core/runtime/device.h"
 
 #include "core/compile/warm_up.h"
-#include "core/interop/visitor.h"
+#include "core/interop/host_stream.h"
 #include "core/profile/stopwatch.h"
 #include "core/runtime/resource.h"
 #include "core/runtime/watch.h"
@@ -95,7 +95,7 @@ void device_close(Device *device) {
   Runtime *runtime = device->runtime;
   for (int i = 0; i < runtime->device_count; i++) drain(&runtime->devices[i]);
   stopwatch_close(device);
-  visitors_dismiss(runtime);
+  host_streams_forget(runtime);
   watches_review(runtime);
   staging_release(device);
   resources_dispose_all(device);

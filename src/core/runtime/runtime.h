@@ -13,7 +13,7 @@ typedef struct Export Export;
 typedef struct KernelCache KernelCache;
 typedef struct Profiler Profiler;
 typedef struct Recording Recording;
-typedef struct Visitor Visitor;
+typedef struct HostStream HostStream;
 typedef struct Watches Watches;
 
 typedef struct Runtime {
@@ -47,8 +47,8 @@ typedef struct Runtime {
   bool (*interrupted)(void *owner);
   void *owner;
 
-  /* Dealings with a host application; see visitor.h, loan.h and export.h. */
-  Visitor *visitors;
+  /* Dealings with a host application; see host_stream.h, loan.h and export.h. */
+  HostStream *host_streams;
   void *loans;         /* a tsearch tree */
   Link lent, subloans; /* the host's loans, and scripts' wrappings of them */
   Pacer gifts;         /* foreign memory that goes back when it is collected */

@@ -1,28 +1,28 @@
 /* The host's streams that a runtime has met, remembered so that their events can be used again. */
-#include "core/interop/visitor.h"
+#include "core/interop/host_stream.h"
 
 #include <stdlib.h>
 
 /* With this many known, a new one makes those with no unfinished work be forgotten. */
-enum { MANY_VISITORS = 32 };
+enum { MANY_HOST_STREAMS = 32 };
 
-struct Visitor {
-  Visitor *next;
+struct HostStream {
+  HostStream *next;
   Stream *stream;        /* held */
   unsigned long long id; /* unlike the handle, it is not used again for another stream */
   bool adopted;
 };
 
-static void forget(Visitor **link) {
-  Visitor *visitor = *link;
-  *link = visitor->next;
-  if (!visitor->adopted) stream_close(visitor->stream);
-  stream_release(visitor->stream);
-  free(visitor);
+static void forget(HostStream **link) {
+  HostStream *host = *link;
+  *link = host->next;
+  if (!host->adopted) stream_close(host->stream);
+  stream_release(host->stream);
+  free(host);
 }
 
 static void forget_idle(Runtime *runtime) {
-  for (Visitor **link = &runtime->visitors; *link;) {
+  for (HostStream **link = &runtime->host_streams; *link;) {
     Stream *stream = (*link)->stream;
     bool idle = stream->closed;
     if (!(*link)->adopted) runtime_defer(runtime, stream_query(stream, stream->queued, &idle));
@@ -33,11 +33,11 @@ static void forget_idle(Runtime *runtime) {
   }
 }
 
-void visitors_dismiss(Runtime *runtime) {
-  for (Visitor *visitor = runtime->visitors; visitor; visitor = visitor->next) {
-    if (visitor->adopted) continue;
-    error_free(stream_wait(visitor->stream, visitor->stream->queued));
-    stream_note_finished(visitor->stream, visitor->stream->queued);
+void host_streams_forget(Runtime *runtime) {
+  for (HostStream *host = runtime->host_streams; host; host = host->next) {
+    if (host->adopted) continue;
+    error_free(stream_wait(host->stream, host->stream->queued));
+    stream_note_finished(host->stream, host->stream->queued);
   }
   forget_idle(runtime);
 }
@@ -76,74 +76,74 @@ static Error *identify(Device *home, CUstream handle, unsigned long long *id) {
   return NULL;
 }
 
-static Error *add_visitor(Device *home, CUstream handle, unsigned long long id, bool adopted) {
+static Error *add_host_stream(Device *home, CUstream handle, unsigned long long id, bool adopted) {
   Runtime *runtime = home->runtime;
   size_t count = 0;
-  for (const Visitor *known = runtime->visitors; known; known = known->next) count++;
-  if (count >= MANY_VISITORS) forget_idle(runtime);
+  for (const HostStream *known = runtime->host_streams; known; known = known->next) count++;
+  if (count >= MANY_HOST_STREAMS) forget_idle(runtime);
 
   Device *device = NULL;
   TRY(find_device(home, handle, &device));
-  Visitor *visitor = malloc(sizeof *visitor);
-  if (!visitor) return error_no_memory();
-  *visitor = (Visitor){.next = runtime->visitors, .id = id, .adopted = adopted};
-  Error *error = stream_wrap(device, handle, &visitor->stream);
+  HostStream *host = malloc(sizeof *host);
+  if (!host) return error_no_memory();
+  *host = (HostStream){.next = runtime->host_streams, .id = id, .adopted = adopted};
+  Error *error = stream_wrap(device, handle, &host->stream);
   if (error) {
-    free(visitor);
+    free(host);
     return error;
   }
-  stream_retain(visitor->stream);
-  runtime->visitors = visitor;
+  stream_retain(host->stream);
+  runtime->host_streams = host;
   return NULL;
 }
 
-Error *visitor_adopt(Device *home, CUstream handle, Stream **stream) {
+Error *host_stream_adopt(Device *home, CUstream handle, Stream **stream) {
   unsigned long long id = 0;
   TRY(identify(home, handle, &id));
-  TRY(add_visitor(home, handle, id, true));
-  *stream = home->runtime->visitors->stream;
+  TRY(add_host_stream(home, handle, id, true));
+  *stream = home->runtime->host_streams->stream;
   return NULL;
 }
 
-static Error *find_visitor(Device *home, CUstream handle, Visitor **visitor) {
+static Error *find_host_stream(Device *home, CUstream handle, HostStream **host) {
   unsigned long long id = 0;
   TRY(identify(home, handle, &id));
-  for (*visitor = home->runtime->visitors; *visitor; *visitor = (*visitor)->next)
-    if ((*visitor)->id == id && !(*visitor)->stream->closed) return NULL;
-  TRY(add_visitor(home, handle, id, false));
-  *visitor = home->runtime->visitors;
+  for (*host = home->runtime->host_streams; *host; *host = (*host)->next)
+    if ((*host)->id == id && !(*host)->stream->closed) return NULL;
+  TRY(add_host_stream(home, handle, id, false));
+  *host = home->runtime->host_streams;
   return NULL;
 }
 
 /* Not an Operation, which a recording would send into its graph. */
-static Error *note_work(const Visitor *visitor, Use use) {
-  Stream *stream = visitor->stream;
+static Error *note_work(const HostStream *host, Use use) {
+  Stream *stream = host->stream;
   Error *error = history_order(use.resource->history, stream, use.range, use.access);
   stream_advance(stream);
-  if (visitor->adopted) return error;
+  if (host->adopted) return error;
   /* Waiting for the device means waiting for our own streams. */
   list_remove(&stream->busy);
   return error ?: stream_mark(stream);
 }
 
 /* In both directions, what cannot be ordered on the device is waited for. */
-Error *visitor_hand_over(CUstream handle, Use use) {
+Error *host_stream_hand_over(CUstream handle, Use use) {
   Device *home = use.resource->device;
-  Visitor *visitor = NULL;
-  Error *error = find_visitor(home, handle, &visitor) ?: note_work(visitor, use);
+  HostStream *host = NULL;
+  Error *error = find_host_stream(home, handle, &host) ?: note_work(host, use);
   if (!error || error->code == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED ||
       error->code == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
     return error;
   error_free(DEVICE_CALL(home, StreamSynchronize, handle));
-  if (visitor) stream_note_finished(visitor->stream, visitor->stream->queued);
+  if (host) stream_note_finished(host->stream, host->stream->queued);
   return error;
 }
 
-Error *visitor_take_over(CUstream handle, Use use) {
+Error *host_stream_take_over(CUstream handle, Use use) {
   History *history = use.resource->history;
-  Visitor *visitor = NULL;
-  Error *error = find_visitor(use.resource->device, handle, &visitor)
-                     ?: history_follow(history, visitor->stream, use.range, use.access);
+  HostStream *host = NULL;
+  Error *error = find_host_stream(use.resource->device, handle, &host)
+                     ?: history_follow(history, host->stream, use.range, use.access);
   if (error) error_free(history_wait(history, use.range, use.access));
   return error;
 }
