@@ -84,7 +84,7 @@ static char *host_start(const Buffer *buffer, char *first) {
 static Allocation *find_holder(Runtime *runtime, CUdeviceptr address, bool also_borrowed) {
   Allocation *holder = NULL;
   for (int i = 0; i < runtime->device_count && !holder; i++)
-    holder = holders_find(&runtime->devices[i].holders, address, also_borrowed);
+    holder = allocation_index_find(&runtime->devices[i].allocation_index, address, also_borrowed);
   return holder;
 }
 

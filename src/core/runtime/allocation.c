@@ -40,7 +40,7 @@ static bool recycle_pooled(Resource *resource) {
 
 static void dispose_pooled(Resource *resource) {
   Device *device = resource->device;
-  holders_remove_own(&device->holders, (Allocation *)resource);
+  allocation_index_remove_own(&device->allocation_index, (Allocation *)resource);
   Error *error = queue_free(resource);
   if (error) {
     /* What cannot be ordered on the device can still be waited for. */
@@ -54,7 +54,7 @@ static void dispose_pooled(Resource *resource) {
 static void dispose_plain(Resource *resource) {
   Allocation *allocation = (Allocation *)resource;
   Device *device = resource->device;
-  holders_remove_own(&device->holders, allocation);
+  allocation_index_remove_own(&device->allocation_index, allocation);
   runtime_defer(device->runtime, allocation->host
                                      ? DEVICE_CALL(device, MemFreeHost, allocation->host)
                                      : DEVICE_CALL(device, MemFree, resource->range.begin));
@@ -63,7 +63,7 @@ static void dispose_plain(Resource *resource) {
 
 static void dispose_wrapped(Resource *resource) {
   Allocation *allocation = (Allocation *)resource;
-  list_remove(&allocation->holder);
+  list_remove(&allocation->index_link);
   uncharge(allocation);
   if (allocation->release) allocation->release(allocation, allocation->context);
   if (allocation->parent) resource_release(allocation->parent);
@@ -80,7 +80,7 @@ static void init_allocation(Allocation *allocation, const ResourceType *type, De
                             CUdeviceptr address, size_t size) {
   resource_init(&allocation->resource, type, device);
   allocation->resource.range = (Range){address, address + size};
-  list_init(&allocation->holder);
+  list_init(&allocation->index_link);
 }
 
 /* The memory exists only from its place in the stream on, which other streams see as a write. */
@@ -99,7 +99,7 @@ static Error *allocate_pooled(Allocation *allocation, Stream *stream, size_t siz
     list_remove(&resource->link);
     return error;
   }
-  list_append(&stream->device->holders.own, &allocation->holder);
+  list_append(&stream->device->allocation_index.own, &allocation->index_link);
   return NULL;
 }
 
@@ -121,7 +121,7 @@ static Error *allocate_plain(Allocation *allocation, Device *device, size_t size
     TRY(DEVICE_CALL(device, MemAlloc, &address, size));
   }
   init_allocation(allocation, &PLAIN, device, address, size);
-  list_append(&device->holders.own, &allocation->holder);
+  list_append(&device->allocation_index.own, &allocation->index_link);
   return NULL;
 }
 
@@ -197,10 +197,10 @@ Error *allocation_wrap(Device *device, const Wrapping *wrapping, Allocation **al
   resource->read_only = wrapping->read_only;
   resource->history = wrapping->parent ? wrapping->parent->history : &device->runtime->foreign;
   if (wrapping->parent) resource_retain(wrapping->parent);
-  list_init(&wrapped->holder);
+  list_init(&wrapped->index_link);
   /* A module's variables have no allocation but their wrappings. */
   if (wrapping->unmap || (wrapping->parent && wrapping->parent->range.end == WHOLE_RANGE.end))
-    list_append(&device->holders.mapped, &wrapped->holder);
+    list_append(&device->allocation_index.mapped, &wrapped->index_link);
   *allocation = wrapped;
   return NULL;
 }
@@ -209,8 +209,8 @@ void allocation_on_release(Allocation *allocation, void (*release)(Allocation *,
                            void *context, Pacer *pacer) {
   Range range = allocation->resource.range;
   allocation->resource.type = &BORROWED;
-  if (list_is_empty(&allocation->holder))
-    list_append(&allocation->resource.device->holders.borrowed, &allocation->holder);
+  if (list_is_empty(&allocation->index_link))
+    list_append(&allocation->resource.device->allocation_index.borrowed, &allocation->index_link);
   allocation->release = release;
   allocation->context = context;
   allocation->pacer = pacer;

@@ -20,7 +20,7 @@ struct Allocation {
   char *host;       /* where the host sees pinned memory, else NULL */
   Pacer *pacer;     /* what it is charged to, or NULL */
   Resource *parent; /* see Wrapping */
-  Link holder;      /* see holders.h */
+  Link index_link;  /* see allocation_index.h */
   void (*release)(Allocation *allocation, void *context);
   void *context;
 };

@@ -13,7 +13,7 @@ void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal)
       (Device){.runtime = runtime, .driver = runtime->driver, .handle = handle, .ordinal = ordinal};
   list_init(&device->busy_streams);
   list_init(&device->resources);
-  holders_init(&device->holders);
+  allocation_index_init(&device->allocation_index);
   list_init(&device->retired);
   list_init(&device->retired_blocking);
 }

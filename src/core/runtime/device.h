@@ -1,9 +1,9 @@
 /* A device as one runtime sees it: its primary context, its pool and its standing streams. */
 #pragma once
 
+#include "core/runtime/allocation_index.h"
 #include "core/runtime/demand.h"
 #include "core/runtime/driver_errors.h"
-#include "core/runtime/holders.h"
 #include "core/runtime/runtime.h"
 #include "core/runtime/spares.h"
 
@@ -57,7 +57,7 @@ struct Device {
   Pacer pacer;             /* device and managed memory */
   uint64_t peers;          /* bit n: kernels here can reach the memory of device n */
   uint64_t own_peers;      /* those of them that this runtime enabled in the context */
-  Holders holders;
+  AllocationIndex allocation_index;
   Staging staging;
   Spares spares;
   Demand demand;
