@@ -4,7 +4,7 @@
 
 #include "core/runtime/failed_checks.h"
 #include "core/transfer/copy.h"
-#include "core/transfer/crew.h"
+#include "core/transfer/mover_pool.h"
 #include "core/transfer/staging.h"
 
 #include <string.h>
@@ -14,7 +14,7 @@ typedef struct Pipeline {
   Stream *stream;
   Buffer bytes, slots; /* both flat uint8 */
   size_t chunk_count, first_slot;
-  Crew crew;
+  MoverPool pool;
 } Pipeline;
 
 typedef struct Chunk {
@@ -32,38 +32,38 @@ static Chunk chunk_of(const Pipeline *pipeline, size_t index) {
   return chunk;
 }
 
-static Error *hand_to_crew(Pipeline *pipeline, size_t index, Access access) {
+static Error *hand_to_pool(Pipeline *pipeline, size_t index, Access access) {
   Chunk chunk = chunk_of(pipeline, index);
   TRY(use_wait(buffer_use(&chunk.slot, access)));
-  crew_submit(&pipeline->crew, chunk.offset, buffer_host_address(&chunk.slot),
-              (size_t)chunk.slot.size);
+  mover_pool_submit(&pipeline->pool, chunk.offset, buffer_host_address(&chunk.slot),
+                    (size_t)chunk.slot.size);
   return NULL;
 }
 
-/* The crew fills slots ahead of the copies. Those may stay queued, so the next transfer starts in
+/* The pool fills slots ahead of the copies. Those may stay queued, so the next transfer starts in
  * the slots after them. */
 static Error *run_upload(Pipeline *pipeline) {
   pipeline->stream->device->staging.next_slot += pipeline->chunk_count;
   for (size_t copied = 0, handed = 0; copied < pipeline->chunk_count; copied++) {
-    for (; handed < pipeline->chunk_count && handed < copied + CREW_MAX_PENDING; handed++)
-      TRY(hand_to_crew(pipeline, handed, ACCESS_WRITE));
-    TRY(crew_collect(&pipeline->crew));
+    for (; handed < pipeline->chunk_count && handed < copied + MOVER_POOL_MAX_PENDING; handed++)
+      TRY(hand_to_pool(pipeline, handed, ACCESS_WRITE));
+    TRY(mover_pool_collect(&pipeline->pool));
     Chunk chunk = chunk_of(pipeline, copied);
     TRY(buffer_copy(pipeline->stream, &chunk.part, &chunk.slot));
   }
   return NULL;
 }
 
-/* The copies fill slots ahead of the crew. */
+/* The copies fill slots ahead of the pool. */
 static Error *run_download(Pipeline *pipeline) {
   for (size_t taken = 0, handed = 0, copied = 0; taken < pipeline->chunk_count; taken++) {
     for (; copied < pipeline->chunk_count && copied < taken + STAGING_SLOT_COUNT; copied++) {
       Chunk chunk = chunk_of(pipeline, copied);
       TRY(buffer_copy(pipeline->stream, &chunk.slot, &chunk.part));
     }
-    for (; handed < copied && handed < taken + CREW_MAX_PENDING; handed++)
-      TRY(hand_to_crew(pipeline, handed, ACCESS_READ));
-    TRY(crew_collect(&pipeline->crew));
+    for (; handed < copied && handed < taken + MOVER_POOL_MAX_PENDING; handed++)
+      TRY(hand_to_pool(pipeline, handed, ACCESS_READ));
+    TRY(mover_pool_collect(&pipeline->pool));
   }
   return NULL;
 }
@@ -81,9 +81,9 @@ static Error *run_pipeline(Error *(*run)(Pipeline *), Stream *stream, const Buff
                        .first_slot = stream->device->staging.next_slot};
   buffer_refresh(&pipeline.bytes);
   TRY(staging_slots(stream->device, &pipeline.slots));
-  crew_start(&pipeline.crew, mover, pipeline.chunk_count);
+  mover_pool_start(&pipeline.pool, mover, pipeline.chunk_count);
   Error *error = run(&pipeline);
-  crew_stop(&pipeline.crew);
+  mover_pool_stop(&pipeline.pool);
   return error;
 }
 
