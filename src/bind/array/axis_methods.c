@@ -108,7 +108,7 @@ static int take_along(lua_State *L) {
   return push_gathered(L, GATHER_ALONG, axis_or_last(L, 3));
 }
 
-void open_along(lua_State *L) {
+void open_axis_methods(lua_State *L) {
   static const luaL_Reg METHODS[] = {{"cumsum", cumsum_method},   {"sort", sort_method},
                                      {"argsort", argsort_method}, {"take", take},
                                      {"take_along", take_along},  {NULL, NULL}};
