@@ -18,7 +18,6 @@ Setup = Callable[[], Sampler]
 LIBRARIES = {
     "cupy": "cupy",
     "torch": "torch",
-    "torch.autograd": "torch",
     "torch.compile": "torch",
     "cuda.core": "cuda.core",
     "numba": "numba.cuda",

@@ -13,7 +13,8 @@ local y = (x * truth):sum { axis = 2 }:gt(0):astype("float32")
 local w, b = cuda.zeros(FEATURES, "float32"), cuda.zeros(1, "float32")
 local p, loss ---@type cuda.Buffer, number
 for _ = 1, STEPS do
-  p = 1 / (1 + (-((x * w):sum { axis = 2 } + b)):exp())
+  local scores = (x * w):sum { axis = 2 } + b ---@type cuda.Buffer
+  p = 1 / (1 + (-scores):exp())
   local safe = p:clip(1e-6, 1 - 1e-6)
   loss = -(y * safe:log() + (1 - y) * (1 - safe):log()):mean()
   w = w - RATE * (x * (p - y):reshape { COUNT, 1 }):mean { axis = 1 }

@@ -65,7 +65,7 @@ end
 ---@type fun(side: integer): bench.Program
 local function gated_norm(side)
   local x = program.pattern({ side, side }, 1001):astype("float16")
-  local gate = program.pattern({ side, side }, 2002, 4):astype("float16")
+  local gate = program.pattern({ side, side }, 2002, 4):astype("float16") ---@type cuda.Buffer
   local gain = program.pattern({ side }, 3003):astype("float16")
   local gains = gain:totable()
   local y ---@type cuda.Buffer

@@ -32,7 +32,7 @@ end
 
 ---Makes expressions that it has not made before, from steps whose own kernels have all run.
 ---@param count integer of elements
----@return fun(length: integer): (fun(): cuda.Buffer), number gives one, and its value in Lua
+---@return fun(length: integer): (function, number) # gives one, and its value in Lua
 local function expression_maker(count)
   local operands = { cuda.full(count, X, "float32"), cuda.full(count, Y, "float32"), NUMBER }
   for _, step in ipairs(STEPS) do assert(step[1](operands[1], operands)[1]) end

@@ -1,12 +1,11 @@
--- Whole programs beside CuPy and eager PyTorch (programs.py), with no graphs and no CUDA C++. Each
--- of ours has two steps: a plain one, in the array math that the peers use, and a fused one, with
--- `map`, `assign`, `mapreduce` or a Lua kernel. A sample runs a program from its start, and the
--- figure is the wall time of one step.
+-- Whole programs with plain operators, beside the same ones fused by hand with `map`, `assign`,
+-- `mapreduce` or a Lua kernel. A sample runs a program from its start, and the figure is the wall
+-- time of one step.
 
 local cuda = require "cuda"
 local measure = require "measure"
 
----@class bench.Program
+---@class bench.TwoWays
 ---@field start fun()
 ---@field plain fun() one step
 ---@field fused fun() the same step
@@ -25,7 +24,7 @@ local function dot(x, y) return (x * y):sum { keepdims = true } end
 local function fused_dot(x, y) return cuda.mapreduce(times, { "sum", keepdims = true }, x, y) end
 
 ---Solves (4.5 u - its four neighbours) = b in float64, where the answer is x (1 - x) y (1 - y).
----@type fun(n: integer): bench.Program
+---@type fun(n: integer): bench.TwoWays
 local function conjugate_gradients(n)
   local bordered = cuda.zeros { n + 2, n + 2 }
   local function shifted(down, right)
@@ -71,7 +70,7 @@ local function conjugate_gradients(n)
 end
 
 ---Equal float32 masses on a ring, which start at rest and fall inwards.
----@type fun(count: integer): bench.Program
+---@type fun(count: integer): bench.TwoWays
 local function nbody(count)
   local DT <const>, SOFTENING <const> = 1e-3, 0.01
   local ring = {}
@@ -127,10 +126,10 @@ local function nbody(count)
 end
 
 ---Gradient descent on a float32 network of two square ReLU layers and a linear one, with biases.
----@type fun(width: integer): bench.Program
+---@type fun(width: integer): bench.TwoWays
 local function training(width)
   local batch, RATE = 2 * width, 0.01
-  ---Fixed, irregular numbers from -scale to scale, the same as the peers make.
+  ---Fixed, irregular numbers from -scale to scale.
   local function pattern(rows, seed, scale)
     return cuda.map(function(k)
       return cuda.float32(((k * k + seed * k) % 65521 / 32760 - 1) * scale)
@@ -183,7 +182,7 @@ local function training(width)
     end
   end
 
-  -- programs.py reaches these losses in float64.
+  -- NumPy reaches these losses in float64.
   local expected = { [64] = 0.30741775, [2048] = 1.18811317 }
   function program.is_right()
     return math.abs(((forward(plain_relu)[4] - targets) ^ 2):mean() / expected[width] - 1) < 1e-4
@@ -191,39 +190,37 @@ local function training(width)
   return program
 end
 
----Name, title, program, size, steps and target.
----@type [string, string, (fun(size: integer): bench.Program), integer, integer, number][]
+---Name, title, program, size and steps.
+---@type [string, string, (fun(size: integer): bench.TwoWays), integer, integer][]
 local CASES = {
-  { "cg_small", "conjugate gradients, 64²", conjugate_gradients, 64, 100, 0.5 },
-  { "cg_large", "conjugate gradients, 4096²", conjugate_gradients, 4096, 40, 1 },
-  { "nbody_small", "n-body, 256 bodies", nbody, 256, 100, 0.5 },
-  { "nbody_large", "n-body, 16384 bodies", nbody, 16384, 4, 1 },
-  { "training_small", "training step, 3 layers of 64", training, 64, 100, 0.5 },
-  { "training_large", "training step, 3 layers of 2048", training, 2048, 10, 1 },
+  { "cg_small", "conjugate gradients, 64²", conjugate_gradients, 64, 100 },
+  { "cg_large", "conjugate gradients, 4096²", conjugate_gradients, 4096, 40 },
+  { "nbody_small", "n-body, 256 bodies", nbody, 256, 100 },
+  { "nbody_large", "n-body, 16384 bodies", nbody, 16384, 4 },
+  { "training_small", "training step, 3 layers of 64", training, 64, 100 },
+  { "training_large", "training step, 3 layers of 2048", training, 2048, 10 },
 }
-
-local STYLES = { plain = "array math on both sides", fused = "ours fused, the peers' not" }
 
 ---@type bench.Row[]
 local rows = {}
-for _, style in ipairs { "plain", "fused" } do
-  for _, case in ipairs(CASES) do
-    local name, title, make, size, steps, target = table.unpack(case)
-    table.insert(rows, {
-      name = name .. "_" .. style, title = title .. ", " .. STYLES[style], target = target,
-      peers = { "cupy", "torch", make == training and "torch.autograd" or nil },
-      setup = function()
-        local program = make(size)
-        return function()
-          local seconds = measure.wall(steps, function()
-            program.start()
-            for _ = 1, steps do program[style]() end
-          end)
-          assert(program.is_right(steps), "wrong result")
-          return seconds
-        end
-      end,
-    })
+for index, case in ipairs(CASES) do
+  local name, title, make, size, steps = table.unpack(case)
+  local function setup(style)
+    local program = make(size)
+    return measure.warmed_up(function()
+      local seconds = measure.wall(steps, function()
+        program.start()
+        for _ = 1, steps do program[style]() end
+      end)
+      assert(program.is_right(steps), "wrong result")
+      return seconds
+    end)
   end
+  rows[index] = {
+    name = name, title = title .. ", with plain operators", target = 1.15, rounds = 5,
+    cpu = name:find("small") ~= nil,
+    setup = function() return setup("plain") end,
+    rivals = { ["fused by hand"] = function() return setup("fused") end },
+  }
 end
 return rows
