@@ -193,4 +193,41 @@ describe("a uint64 element", function()
     local above, quotient = cuda.map(function(v, n) return v > n, v / n end, x, -2)
     assert.are.same({ { true, true }, { -20, -2 ^ 62 } }, { above:totable(), quotient:totable() })
   end)
+
+  local BITS, VALUES = { 5, math.mininteger, -1 << 62 }, { 5, 2 ^ 63, 3 * 2 ^ 62 }
+
+  for _, body in ipairs {
+    "out[i] = x[i]",
+    "out[i] = cuda.float64(x[i])",
+    "out[i] = cuda.float32(x[i])",
+    "out[i] = cuda.bfloat16(x[i])",
+    "out[i] = x[i] / 2 * 2",
+    "out[i] = add(x[i], 0.0)",
+    "out[i] = either(i > 0, x[i], 0)",
+    "out[i] = ({ 0, x[i] })[math.min(i + 1, 2)]",
+    "local top = 0 for k = 1, i do if math.ult(top, x[k]) then top = x[k] end end out[i] = top",
+  } do
+    it("is its own value as a float, in " .. body, function()
+      local out = cuda.zeros(3)
+      cuda.kernel(kernel_of("out, x", "local i = cuda.global_index() " .. body))
+        :launch(3, out, cuda.array(BITS, "uint64"))
+      assert.are.same(VALUES, out:totable())
+    end)
+  end
+
+  it("is its own value as a float in a map, and too large for a float16", function()
+    local x = cuda.array(BITS, "uint64")
+    local function same(v) return v end
+    assert.are.same(VALUES, cuda.map(function(v) return v * 1.0 end, x):totable())
+    assert.are.same(VALUES, cuda.zeros(3):assign(same, x):totable())
+    assert.error_matches(function()
+      return cuda.zeros(1, "float16"):assign(same, cuda.array({ -1 }, "uint64"))[1]
+    end, "e+19 does not fit in float16", nil, true)
+  end)
+
+  it("is Lua's integer once it has been computed with, or beside a signed one", function()
+    local x = cuda.array({ 3 }, "uint64")
+    assert.are.same({ -1 }, cuda.map(function(v) return (v - 5) / 2 end, x):totable())
+    assert.are.same({ -1 }, cuda.map(function(v) return (v > 3 and v or -2) / 2 end, x):totable())
+  end)
 end)

@@ -9,7 +9,8 @@
 --              merge      finds what a variable holds where paths meet
 --              totals     widens the sums that end in float64
 --              threads    ends those that only fill up the last blocks of a launch
---   analyze/   simplify   removes operations that are repeated or unused
+--   analyze/   unsigned   finds the uint64 elements that become floats
+--              simplify   removes operations that are repeated or unused
 --              ranges     bounds each integer, to drop checks that cannot fail and to use 32 bits
 --              overflow   checks the Lua numbers that meet a narrower float
 --              lanes      checks the values that come of shuffles
@@ -28,6 +29,7 @@ local rules = require "cuda.compiler.rules"
 local simplify = require "cuda.compiler.analyze.simplify"
 local threads = require "cuda.compiler.infer.threads"
 local types = require "cuda.compiler.types"
+local unsigned = require "cuda.compiler.analyze.unsigned"
 
 require "cuda.compiler.intrinsics" -- for its rules
 
@@ -55,7 +57,8 @@ local compiler = {}
 ---      __device__ Result operator()(parameters...) const;
 ---    };
 ---
----When a check fails, the call reports it and returns zeros. src/bind/kernel/inputs.h fills the object in.
+---When a check fails, the call reports it and returns zeros. src/bind/kernel/inputs.h fills
+---the object in.
 ---@class cuda.compiler.Translation
 ---@field source string needs the text of "cuda/compiler/runtime.cuh" before it
 ---@field results cuda.compiler.TypeName[]
@@ -82,6 +85,7 @@ end
 function compiler.translate(fn, request)
   local ssa = infer(fn, request)
   if request.arguments and not ssa.works_together then threads.end_spare(ssa) end
+  unsigned(ssa)
   simplify.share_repeated(ssa)
   local assumptions = ranges(ssa)
   simplify.decide_picks(ssa)

@@ -32,6 +32,7 @@ local types = require "cuda.compiler.types"
 ---@field lessons? cuda.compiler.Lessons likewise
 ---@field variable? any likewise
 ---@field is_implied? boolean it is a conversion that the function does not ask for by name
+---@field is_unsigned? boolean of a conversion to a float: its operand is a uint64 element
 ---@field update? table it updates a local that held a Lua number; `is_wide` makes that a float64
 ---@field source_lane? string of a shuffle: C++ for the lane that it reads, from its second operand
 ---@field size_along? integer the axis, if it is the size of the launch
@@ -137,6 +138,20 @@ function SSA.is_scalar(value) return value ~= nil and value.type ~= nil end
 ---@return boolean
 function SSA.passes_value_on(node)
   return node.op == "phi" or node.op == "select" or node.is_implied == true
+end
+
+---The nodes whose values go into those of `nodes`, through the nodes that `passes` lets by.
+---@param nodes cuda.compiler.Node[]
+---@param passes fun(node: cuda.compiler.Node): any
+---@return table<cuda.compiler.Node, true>
+function SSA.sources(nodes, passes)
+  local found, pending = {}, table.move(nodes, 1, #nodes, 1, {})
+  while #pending > 0 do
+    local node = table.remove(pending)
+    if not found[node] and passes(node) then table.move(node, 1, #node, #pending + 1, pending) end
+    found[node] = true
+  end
+  return found
 end
 
 local NOUNS = { array = "a buffer", list = "a table", text = "a string", ["nil"] = "nil" }

@@ -32,11 +32,16 @@ end
 
 ---@param ssa cuda.compiler.SSA
 ---@param number cuda.compiler.Node
----@param target cuda.compiler.Type
+---@param converted cuda.compiler.Node what it becomes
 ---@param edge? cuda.compiler.Edge the conversion happens only if this is taken
-local function check_fits(ssa, number, target, edge)
+local function check_fits(ssa, number, converted, edge)
+  local target = assert(converted.type)
   local narrows = target.overflows_at and number.type ~= target and target.size <= number.type.size
   if not narrows or not may_overflow(number, target, {}) then return end
+  if converted.is_unsigned then
+    number = ssa:add("convert", types.float64, number)
+    number.is_unsigned = true
+  end
   local code = ("!lua::overflows<%s>($1)"):format(target.c_name)
   local condition = edge and edge.from.condition
   if edge and condition then
@@ -49,10 +54,10 @@ end
 ---@param ssa cuda.compiler.SSA with no unused nodes
 return function(ssa)
   ssa:revise(function(node)
-    if node.is_implied then check_fits(ssa, node[1], node.type) end
+    if node.is_implied then check_fits(ssa, node[1], node) end
   end, function(block)
     for _, edge in ipairs(block.exits) do
-      for _, phi in ipairs(edge.to.phis) do check_fits(ssa, phi[edge.index], phi.type, edge) end
+      for _, phi in ipairs(edge.to.phis) do check_fits(ssa, phi[edge.index], phi, edge) end
     end
   end)
 end

@@ -199,6 +199,7 @@ function expressions.converted(node, target)
   local from, to = node.type, target.type
   local is_half = from.kind == "float" and not from.rank or to.kind == "float" and not to.rank
   local read = from == types.named.uint64 and LONG or nil -- to Lua, its top bit is a sign
+  if target.is_unsigned then read = types.named.uint64.c_name end
   if from ~= to and (is_half or from.kind == "float" and to.kind == "integer") then
     return ("lua::convert<%s>(%s)"):format(c_type(target), operand(node, read))
   end

@@ -10,20 +10,6 @@ local totals = {}
 
 local FLOAT64_SAMPLE = { kind = "node", type = types.float64 }
 
----The nodes whose values go into those of `nodes`, through the nodes that `passes` lets by.
----@param nodes cuda.compiler.Node[]
----@param passes fun(node: cuda.compiler.Node): any
----@return table<cuda.compiler.Node, true>
-local function sources(nodes, passes)
-  local found, pending = {}, table.move(nodes, 1, #nodes, 1, {})
-  while #pending > 0 do
-    local node = table.remove(pending)
-    if not found[node] and passes(node) then table.move(node, 1, #node, #pending + 1, pending) end
-    found[node] = true
-  end
-  return found
-end
-
 ---@param node cuda.compiler.Node
 ---@return boolean
 local function is_arithmetic(node)
@@ -53,8 +39,8 @@ end
 ---@param phi cuda.compiler.Node
 ---@return boolean
 local function is_total(phi)
-  for start in pairs(sources({ phi }, SSA.passes_value_on)) do
-    if start.type.is_lua_number then return sources(phi, is_arithmetic)[phi] == true end
+  for start in pairs(SSA.sources({ phi }, SSA.passes_value_on)) do
+    if start.type.is_lua_number then return SSA.sources(phi, is_arithmetic)[phi] == true end
   end
   return false
 end
@@ -63,7 +49,7 @@ end
 ---@return boolean found whether inference must make another pass
 function totals.widen(ssa)
   local found = false
-  for node in pairs(sources(wide_ends(ssa), is_arithmetic)) do
+  for node in pairs(SSA.sources(wide_ends(ssa), is_arithmetic)) do
     if node.type == types.float32 then
       if SSA.is_carried(node) and is_total(node) then
         merge.learn(node.lessons, node.variable, { FLOAT64_SAMPLE })
