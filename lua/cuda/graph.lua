@@ -97,7 +97,9 @@ end
 ---@param new any
 ---@return boolean
 local function matters(reach, graph, owner, key, old, new)
-  if type(old) == "number" then return old == old or type(new) ~= "number" or new == new end
+  if type(old) == "number" then
+    return (old == old or type(new) ~= "number" or new == new) and may_read(owner, key)
+  end
   if type(old) == "boolean" then return type(new) == "boolean" and may_read(owner, key) end
   local held = reach.held[old]
   return held and native.is_buffer(new) and native.graph_uses(graph, held) and new.ptr ~= held.ptr

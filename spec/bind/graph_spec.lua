@@ -218,6 +218,14 @@ describe("a recording", function()
     assert.is_true(has_run)
   end)
 
+  it("may replace a number that nothing in its reach reads", function()
+    local result, steps = 0, 0
+    cuda.graph(function() result, steps = cell(3):clone(), 10 end):launch()
+    assert.same({ 3, 10 }, { result[1], steps })
+    local function next_step() return steps + 1 end
+    raises(function() cuda.graph(function() steps = next_step() end) end, "from 10 to 11")
+  end)
+
   it("may use numbers of its own, add entries, and leave numbers as it found them", function()
     local side, cache, undefined = 1, {}, 0 / 0
     local counting = cuda.graph(function()
