@@ -6,6 +6,7 @@
 #include "bind/runtime/current.h"
 #include "core/base/png_file.h"
 #include "core/runtime/mailbox.h"
+#include "core/transfer/transfer.h"
 
 #include <stdlib.h>
 

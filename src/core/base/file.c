@@ -1,13 +1,14 @@
 /* Opening, reading and atomically replacing data files. */
 #include "core/base/file.h"
 
-#include "core/runtime/wait.h"
+#include "core/base/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

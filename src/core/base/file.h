@@ -1,7 +1,9 @@
 /* Data files: read at any offset from many threads, and replaced whole or not at all. */
 #pragma once
 
-#include "core/transfer/transfer.h"
+#include "driver/error.h"
+
+#include <stddef.h>
 
 typedef struct File {
   int descriptor;
@@ -20,12 +22,13 @@ MUST_CHECK Error *file_commit(File *file);
 /* Drops a replacement that was not committed. */
 void file_close(File *file);
 
-/* The part of a file from `start` on, as the context of a Mover. */
+/* The part of a file from `start` on. */
 typedef struct FilePart {
   const File *file;
   size_t start;
   size_t swap_size; /* when above 1, reading reverses each run of so many bytes */
 } FilePart;
 
+/* `part` is a FilePart, and `offset` counts from its start. */
 MUST_CHECK Error *file_read(void *part, size_t offset, void *bytes, size_t size);
 MUST_CHECK Error *file_write(void *part, size_t offset, void *bytes, size_t size);

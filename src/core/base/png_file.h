@@ -1,7 +1,9 @@
 /* PNG files to and from packed pixels. */
 #pragma once
 
+#include "core/base/dtype.h"
 #include "core/base/file.h"
+#include "core/base/shape.h"
 
 typedef struct PngPixels {
   Dtype dtype; /* uint8 or uint16 */

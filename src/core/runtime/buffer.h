@@ -2,14 +2,8 @@
 #pragma once
 
 #include "core/base/dtype.h"
+#include "core/base/shape.h"
 #include "core/runtime/allocation.h"
-
-enum { MAX_DIMENSIONS = 16 };
-
-typedef struct Shape {
-  int rank; /* 0 for a single element */
-  int64_t lengths[MAX_DIMENSIONS];
-} Shape;
 
 typedef struct Buffer {
   Allocation *allocation; /* NULL once its handle is closed */

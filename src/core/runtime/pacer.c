@@ -1,7 +1,7 @@
 /* How much garbage may pile up, and how the collector's work is spread over allocations. */
 #include "core/runtime/pacer.h"
 
-#include "core/runtime/wait.h"
+#include "core/base/clock.h"
 
 #include <unistd.h>
 

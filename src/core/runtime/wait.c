@@ -9,15 +9,6 @@
 /* In nanoseconds. A sleep overshoots by some 50 µs, which is about 1% of the spin. */
 enum { SPIN_TIME = 4000000, LONGEST_SLEEP = 1000000, SLEEP_DIVISOR = 128 };
 
-static uint64_t read_clock(clockid_t clock) {
-  struct timespec now;
-  clock_gettime(clock, &now);
-  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-uint64_t clock_nanoseconds(void) { return read_clock(CLOCK_MONOTONIC); }
-uint64_t coarse_clock_nanoseconds(void) { return read_clock(CLOCK_MONOTONIC_COARSE); }
-
 /* The driver may print from a thread that takes no signals. The script then gets the SIGPIPE that
  * its own `print` would. */
 static void pass_on_broken_pipe(void) {

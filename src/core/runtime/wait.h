@@ -1,6 +1,7 @@
 /* The one way in which the host waits for a device: by asking, so that it can be interrupted. */
 #pragma once
 
+#include "core/base/clock.h"
 #include "core/runtime/device.h"
 
 /* The code of the error that ends an interrupted wait. */
@@ -21,8 +22,3 @@ MUST_CHECK Error *wait_check_interrupt(Runtime *runtime);
 /* One turn of a waiting loop that began at `start` (from clock_nanoseconds): it returns at once at
  * first, and sleeps later on. */
 MUST_CHECK Error *wait_pause(Runtime *runtime, uint64_t start);
-
-uint64_t clock_nanoseconds(void);
-
-/* Some milliseconds behind, and several times quicker to read. */
-uint64_t coarse_clock_nanoseconds(void);
