@@ -360,7 +360,7 @@ CASE(forking, "goes on in the parent of a fork, and lets the child close and exi
   Device *device = start_many();
   pid_t child = fork();
   if (child == 0) {
-    kernel_cache_free(device->runtime);
+    attachments_notify(device->runtime->attachments, ON_CLOSE, device->runtime);
     left_open = device;
     exit(3);
   }

@@ -1,4 +1,4 @@
-/* The lives of exports, and how their ends reach a runtime that only one thread may use. */
+/* The lives of exports. */
 #include "core/interop/export.h"
 
 #include "core/interop/host_stream.h"
@@ -11,10 +11,40 @@ static Runtime *runtime_of(const Export *exported) {
   return buffer_device(&exported->buffer)->runtime;
 }
 
+/* The caller has a reference to the runtime of its own. */
+static void end_export(Export *exported) {
+  Runtime *runtime = runtime_of(exported);
+  Allocation *allocation = exported->buffer.allocation;
+  allocation->resource.lasting_references--;
+  if (allocation->parent) allocation->parent->lasting_references--;
+  buffer_release(&exported->buffer);
+  free(exported);
+  runtime_release(runtime);
+}
+
+/* The exports that the closing of the state ends. */
+typedef struct Acquired {
+  Export *first;
+} Acquired;
+
+/* Their streams may be gone, so only a wait for everything covers the host's work on them. */
+static void end_acquired(void *attachment, void *runtime) {
+  (void)runtime;
+  Acquired *acquired = attachment;
+  for (Export *exported; (exported = acquired->first);) {
+    acquired->first = exported->next;
+    error_free(DEVICE_CALL(buffer_device(&exported->buffer), CtxSynchronize));
+    end_export(exported);
+  }
+}
+
+static const AttachmentType ACQUIRED = {sizeof(Acquired), {[ON_CLOSE] = end_acquired}};
+
 Error *export_create(const Buffer *buffer, Access access, CUstream stream, size_t size,
                      Export **created) {
   Runtime *runtime = buffer_device(buffer)->runtime;
   TRY(runtime_refuse_in_recording(runtime, "hand a buffer to the host"));
+  if (!attachment_get(&runtime->attachments, &ACQUIRED, runtime)) return error_no_memory();
   /* A host that may write may read too. */
   TRY(unwritten_admit((Use[]){buffer_use(buffer, ACCESS_READ)}, 1));
   TRY(host_stream_take_over(stream, buffer_use(buffer, access)));
@@ -23,32 +53,22 @@ Error *export_create(const Buffer *buffer, Access access, CUstream stream, size_
   *exported = (Export){.buffer = *buffer, .access = access, .stream = stream};
   Allocation *allocation = exported->buffer.allocation = loan_memory(buffer->allocation);
   resource_retain(&allocation->resource);
-  allocation->resource.exports++;
-  if (allocation->parent) allocation->parent->exports++;
+  allocation->resource.lasting_references++;
+  if (allocation->parent) allocation->parent->lasting_references++;
   runtime_retain(runtime);
   *created = exported;
   return NULL;
 }
 
-/* The caller has a reference to the runtime of its own. */
-static void end_export(Export *exported) {
-  Runtime *runtime = runtime_of(exported);
-  Allocation *allocation = exported->buffer.allocation;
-  allocation->resource.exports--;
-  if (allocation->parent) allocation->parent->exports--;
-  buffer_release(&exported->buffer);
-  free(exported);
-  runtime_release(runtime);
-}
-
 void export_acquire(Export *exported) {
-  Runtime *runtime = runtime_of(exported);
-  exported->next = runtime->acquired;
-  runtime->acquired = exported;
+  Acquired *acquired = attachment_find(runtime_of(exported)->attachments, &ACQUIRED);
+  exported->next = acquired->first;
+  acquired->first = exported;
 }
 
 Error *export_release(Runtime *runtime, const Export *exported, CUstream stream) {
-  Export **link = &runtime->acquired;
+  Acquired *acquired = attachment_find(runtime->attachments, &ACQUIRED);
+  Export *none = NULL, **link = acquired ? &acquired->first : &none;
   while (*link && *link != exported) link = &(*link)->next;
   Export *found = *link;
   if (!found) return error_new("the array is not acquired from this state, or has been released");
@@ -58,15 +78,6 @@ Error *export_release(Runtime *runtime, const Export *exported, CUstream stream)
   return error;
 }
 
-/* Their streams may be gone, so only a wait for everything covers the host's work on them. */
-void exports_end_acquired(Runtime *runtime) {
-  for (Export *exported; (exported = runtime->acquired);) {
-    runtime->acquired = exported->next;
-    error_free(DEVICE_CALL(buffer_device(&exported->buffer), CtxSynchronize));
-    end_export(exported);
-  }
-}
-
 static Error *follow_last_use(const Export *exported) {
   Use use = buffer_use(&exported->buffer, ACCESS_WRITE);
   Operation wait = {.kind = OPERATION_MEMORY, .uses = &use, .use_count = 1};
@@ -74,7 +85,8 @@ static Error *follow_last_use(const Export *exported) {
   return QUEUE(&wait, StreamWaitEvent, wait.handle, exported->last_use, 0);
 }
 
-static void collect(Export *exported) {
+static void end_returned(Errand *ending) {
+  Export *exported = LIST_MEMBER(ending, Export, ending);
   Device *device = buffer_device(&exported->buffer);
   if (exported->last_use) {
     Error *error = follow_last_use(exported);
@@ -83,32 +95,6 @@ static void collect(Export *exported) {
     runtime_defer(device->runtime, error);
   }
   end_export(exported);
-}
-
-void exports_collect(Runtime *runtime) {
-  if (!atomic_load(&runtime->returned)) return;
-  for (Export *exported = atomic_exchange(&runtime->returned, NULL), *next; exported;
-       exported = next) {
-    next = exported->next;
-    collect(exported);
-  }
-}
-
-/* A thread that finds the runtime taken leaves its export to the taker, which looks again after
- * letting go. So none ever blocks, not even inside a release callback that the taker runs. */
-static void attend(Runtime *runtime) {
-  while (atomic_load(&runtime->returned) && atomic_exchange(&runtime->unattended, false)) {
-    exports_collect(runtime);
-    for (Device *device = runtime->devices; device < runtime->devices + runtime->device_count;
-         device++)
-      if (device->context) error_free(device_trim(device));
-    atomic_store(&runtime->unattended, true);
-  }
-}
-
-void exports_leave_unattended(Runtime *runtime) {
-  atomic_store(&runtime->unattended, true);
-  attend(runtime);
 }
 
 /* In the stream's own context. A stream under capture has run none of what it is given. */
@@ -146,11 +132,7 @@ static CUevent mark_last_use(const Device *device, CUstream stream) {
 }
 
 void export_return(Export *exported) {
-  Runtime *runtime = runtime_of(exported);
   exported->last_use = mark_last_use(buffer_device(&exported->buffer), exported->stream);
-  runtime_retain(runtime);
-  exported->next = atomic_load(&runtime->returned);
-  while (!atomic_compare_exchange_weak(&runtime->returned, &exported->next, exported)) continue;
-  attend(runtime);
-  runtime_release(runtime);
+  exported->ending.run = end_returned;
+  errand_send(runtime_of(exported), &exported->ending);
 }

@@ -3,15 +3,17 @@
 #pragma once
 
 #include "core/runtime/buffer.h"
+#include "core/runtime/errand.h"
 
 /* The first member of a struct from malloc, which is freed when the export ends. */
-struct Export {
+typedef struct Export {
   Buffer buffer; /* its allocation is held, and so is the runtime */
   Access access;
   CUstream stream;
-  CUevent last_use; /* recorded on `stream` by export_return; or NULL */
-  Export *next;     /* in runtime->acquired or runtime->returned */
-};
+  CUevent last_use;    /* recorded on `stream` by export_return; or NULL */
+  struct Export *next; /* among the acquired */
+  Errand ending;       /* sent by export_return */
+} Export;
 
 /* Makes a struct of `size` bytes, and orders the host's stream after the work on the buffer. */
 MUST_CHECK Error *export_create(const Buffer *buffer, Access access, CUstream stream, size_t size,
@@ -26,13 +28,3 @@ MUST_CHECK Error *export_release(Runtime *runtime, const Export *exported, CUstr
 
 /* Ends an export that is not acquired. Unlike all else here, any thread may call it at any time. */
 void export_return(Export *exported);
-
-/* Lets go of the returned exports. */
-void exports_collect(Runtime *runtime);
-
-/* For a state that is closing, before its devices are. */
-void exports_end_acquired(Runtime *runtime);
-
-/* The state's last use of the runtime but for its release: from here on, whichever thread returns
- * an export takes the runtime for as long as it needs to collect it. */
-void exports_leave_unattended(Runtime *runtime);

@@ -6,12 +6,12 @@
 /* With this many known, a new one makes those with no unfinished work be forgotten. */
 enum { MANY_HOST_STREAMS = 32 };
 
-struct HostStream {
-  HostStream *next;
+typedef struct HostStream {
+  struct HostStream *next;
   Stream *stream;        /* held */
   unsigned long long id; /* unlike the handle, it is not used again for another stream */
   bool adopted;
-};
+} HostStream;
 
 static void forget(HostStream **link) {
   HostStream *host = *link;
@@ -21,8 +21,8 @@ static void forget(HostStream **link) {
   free(host);
 }
 
-static void forget_idle(Runtime *runtime) {
-  for (HostStream **link = &runtime->host_streams; *link;) {
+static void forget_idle(Runtime *runtime, HostStream **list) {
+  for (HostStream **link = list; *link;) {
     Stream *stream = (*link)->stream;
     bool idle = stream->closed;
     if (!(*link)->adopted) runtime_defer(runtime, stream_query(stream, stream->queued, &idle));
@@ -33,14 +33,18 @@ static void forget_idle(Runtime *runtime) {
   }
 }
 
-void host_streams_forget(Runtime *runtime) {
-  for (HostStream *host = runtime->host_streams; host; host = host->next) {
+/* Waits for what has been handed over, and forgets all streams but the open adopted ones. */
+static void forget_all(void *attachment, void *runtime) {
+  HostStream **list = attachment;
+  for (HostStream *host = *list; host; host = host->next) {
     if (host->adopted) continue;
     error_free(stream_wait(host->stream, host->stream->queued));
     stream_note_finished(host->stream, host->stream->queued);
   }
-  forget_idle(runtime);
+  forget_idle(runtime, list);
 }
+
+static const AttachmentType HOST_STREAMS = {sizeof(HostStream *), {[ON_DEVICE_CLOSE] = forget_all}};
 
 /* A primary context that is not active has no streams, and is left alone. */
 static Error *find_device(Device *home, CUstream handle, Device **found) {
@@ -76,43 +80,46 @@ static Error *identify(Device *home, CUstream handle, unsigned long long *id) {
   return NULL;
 }
 
-static Error *add_host_stream(Device *home, CUstream handle, unsigned long long id, bool adopted) {
+static Error *add_host_stream(Device *home, CUstream handle, unsigned long long id, bool adopted,
+                              HostStream **added) {
   Runtime *runtime = home->runtime;
+  HostStream **list = attachment_get(&runtime->attachments, &HOST_STREAMS, runtime);
+  if (!list) return error_no_memory();
   size_t count = 0;
-  for (const HostStream *known = runtime->host_streams; known; known = known->next) count++;
-  if (count >= MANY_HOST_STREAMS) forget_idle(runtime);
+  for (const HostStream *known = *list; known; known = known->next) count++;
+  if (count >= MANY_HOST_STREAMS) forget_idle(runtime, list);
 
   Device *device = NULL;
   TRY(find_device(home, handle, &device));
   HostStream *host = malloc(sizeof *host);
   if (!host) return error_no_memory();
-  *host = (HostStream){.next = runtime->host_streams, .id = id, .adopted = adopted};
+  *host = (HostStream){.next = *list, .id = id, .adopted = adopted};
   Error *error = stream_wrap(device, handle, &host->stream);
   if (error) {
     free(host);
     return error;
   }
   stream_retain(host->stream);
-  runtime->host_streams = host;
+  *added = *list = host;
   return NULL;
 }
 
 Error *host_stream_adopt(Device *home, CUstream handle, Stream **stream) {
   unsigned long long id = 0;
   TRY(identify(home, handle, &id));
-  TRY(add_host_stream(home, handle, id, true));
-  *stream = home->runtime->host_streams->stream;
+  HostStream *host;
+  TRY(add_host_stream(home, handle, id, true, &host));
+  *stream = host->stream;
   return NULL;
 }
 
 static Error *find_host_stream(Device *home, CUstream handle, HostStream **host) {
   unsigned long long id = 0;
   TRY(identify(home, handle, &id));
-  for (*host = home->runtime->host_streams; *host; *host = (*host)->next)
+  HostStream **list = attachment_find(home->runtime->attachments, &HOST_STREAMS);
+  for (*host = list ? *list : NULL; *host; *host = (*host)->next)
     if ((*host)->id == id && !(*host)->stream->closed) return NULL;
-  TRY(add_host_stream(home, handle, id, false));
-  *host = home->runtime->host_streams;
-  return NULL;
+  return add_host_stream(home, handle, id, false, host);
 }
 
 /* Not an Operation, which a recording would send into its graph. */

@@ -16,6 +16,3 @@ MUST_CHECK Error *host_stream_take_over(CUstream handle, Use use);
 /* Wraps a stream that stays, for the caller to close. Work that we queue there needs no events to
  * be handed over or taken over. */
 MUST_CHECK Error *host_stream_adopt(Device *home, CUstream handle, Stream **stream);
-
-/* Waits for what has been handed over, and forgets all streams but the open adopted ones. */
-void host_streams_forget(Runtime *runtime);

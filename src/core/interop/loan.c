@@ -8,11 +8,31 @@
 #include <search.h>
 #include <stdlib.h>
 
+/* A runtime's loans that have not ended. */
+typedef struct Loans {
+  void *named;         /* a tsearch tree of those that can be reclaimed */
+  Link lent, subloans; /* the host's loans, and scripts' wrappings of them */
+} Loans;
+
+static void open_loans(void *attachment, void *runtime) {
+  (void)runtime;
+  Loans *loans = attachment;
+  list_init(&loans->lent);
+  list_init(&loans->subloans);
+}
+
+static const AttachmentType LOANS = {sizeof(Loans), {[ON_ATTACH] = open_loans}};
+
+/* NULL until the first loan. */
+static Loans *loans_of(const Runtime *runtime) {
+  return attachment_find(runtime->attachments, &LOANS);
+}
+
 typedef struct Loan {
   Allocation allocation;
   Allocation *memory; /* held; NULL once the loan has ended */
-  uint64_t serial;    /* its key in runtime->loans, which holds a reference; or 0 */
-  Link link;          /* in runtime->lent or runtime->subloans, until it has ended */
+  uint64_t serial;    /* its key in Loans.named, which holds a reference; or 0 */
+  Link link;          /* in Loans.lent or Loans.subloans, until it has ended */
 } Loan;
 
 typedef struct Release {
@@ -32,7 +52,7 @@ static Resource *end_loan(Loan *loan) {
   loan->memory = NULL;
   list_remove(&loan->link);
   if (loan->serial) {
-    tdelete(&loan->serial, &resource->device->runtime->loans, compare_serials);
+    tdelete(&loan->serial, &loans_of(resource->device->runtime)->named, compare_serials);
     resource_release(resource);
   }
   return memory;
@@ -73,10 +93,12 @@ static Error *enclose(Buffer *buffer, Link *list) {
 }
 
 Error *loan_create(Device *device, Buffer *buffer, bool read_only, CUstream stream) {
+  Loans *loans = attachment_get(&device->runtime->attachments, &LOANS, device->runtime);
+  if (!loans) return error_no_memory();
   TRY(buffer_wrap(device, buffer, (Borrowing){.read_only = read_only}));
   Error *error = host_stream_hand_over(stream, buffer_use(buffer, ACCESS_WRITE));
   if (error) buffer_release(buffer);
-  return error ?: enclose(buffer, &device->runtime->lent);
+  return error ?: enclose(buffer, &loans->lent);
 }
 
 /* What is true of at least one of the host's loans that overlap a range. */
@@ -85,9 +107,9 @@ typedef struct Overlap {
   bool is_writable; /* and holds all of the range */
 } Overlap;
 
-static Overlap survey_loans(Runtime *runtime, Range range) {
+static Overlap survey_loans(Loans *loans, Range range) {
   Overlap overlap = {0};
-  LIST_EACH (link, &runtime->lent) {
+  LIST_EACH (link, &loans->lent) {
     const Loan *loan = LIST_MEMBER(link, Loan, link);
     const Resource *resource = &loan->allocation.resource;
     if (!ranges_overlap(resource->range, range)) continue;
@@ -101,16 +123,17 @@ static Overlap survey_loans(Runtime *runtime, Range range) {
 
 Error *loan_wrap(Device *device, Buffer *buffer, bool read_only) {
   TRY(buffer_wrap(device, buffer, (Borrowing){.read_only = read_only, .extends_loan = true}));
-  if (!buffer->size) return NULL;
-  Overlap overlap = survey_loans(device->runtime, buffer->range);
+  Loans *loans = loans_of(device->runtime);
+  if (!loans || !buffer->size) return NULL;
+  Overlap overlap = survey_loans(loans, buffer->range);
   buffer->allocation->resource.read_only |= overlap.is_read_only && !overlap.is_writable;
-  return overlap.can_be_reclaimed ? enclose(buffer, &device->runtime->subloans) : NULL;
+  return overlap.can_be_reclaimed ? enclose(buffer, &loans->subloans) : NULL;
 }
 
 static bool name_loan(Loan *loan, uint64_t *serial) {
   Runtime *runtime = loan->allocation.resource.device->runtime;
   loan->serial = runtime_serial(runtime);
-  if (tsearch(&loan->serial, &runtime->loans, compare_serials))
+  if (tsearch(&loan->serial, &loans_of(runtime)->named, compare_serials))
     resource_retain(&loan->allocation.resource);
   else
     loan->serial = 0;
@@ -138,10 +161,10 @@ Error *loan_agree(Allocation *loan, LoanTerms terms) {
 }
 
 /* Ending one can dispose of others, so they are gathered first. */
-static void end_subloans(Runtime *runtime, Range range) {
+static void end_subloans(Loans *loans, Range range) {
   Link ending;
   list_init(&ending);
-  for (Link *link = runtime->subloans.next, *next; link != &runtime->subloans; link = next) {
+  for (Link *link = loans->subloans.next, *next; link != &loans->subloans; link = next) {
     next = link->next;
     if (ranges_overlap(LIST_MEMBER(link, Loan, link)->allocation.resource.range, range))
       list_move(&ending, link);
@@ -151,11 +174,12 @@ static void end_subloans(Runtime *runtime, Range range) {
 }
 
 Error *loan_reclaim(Runtime *runtime, uint64_t serial, CUstream stream) {
-  uint64_t **found = tfind(&serial, &runtime->loans, compare_serials);
+  Loans *loans = loans_of(runtime);
+  uint64_t **found = loans ? tfind(&serial, &loans->named, compare_serials) : NULL;
   if (!found) return NULL;
   Loan *loan = LIST_MEMBER(*found, Loan, serial);
   Error *error = host_stream_take_over(stream, resource_use(&loan->memory->resource, ACCESS_WRITE));
-  end_subloans(runtime, loan->memory->resource.range);
+  end_subloans(loans, loan->memory->resource.range);
   resource_release_lazily(end_loan(loan));
   return error;
 }

@@ -1,7 +1,7 @@
 /* Hands a copy of a source to a worker, which may outlive the wait and the runtime. */
 #include "core/kernel/compilation.h"
 
-#include "core/profile/profile.h"
+#include "core/runtime/observer.h"
 #include "core/runtime/wait.h"
 
 #include <stdlib.h>
@@ -13,8 +13,8 @@ Error *compilation_recall(Device *device, const Source *source, CodeImage **imag
   TRY(device_target(device, &target));
   uint64_t start = clock_nanoseconds();
   TRY(compile_recall(source, target, image));
-  if (*image && device->runtime->profiler)
-    profiler_add_compile(device->runtime, source->name, start, true);
+  if (*image && device->runtime->observer)
+    device->runtime->observer->compiled(device->runtime, source->name, start, true);
   return NULL;
 }
 
@@ -51,8 +51,8 @@ Error *compilation_wait(Compilation *compilation, Runtime *runtime, CodeImage **
   uint64_t start = clock_nanoseconds();
   workers_hurry(&compilation->task);
   while (!workers_wait(&compilation->task, INTERRUPT_PERIOD)) TRY(wait_check_interrupt(runtime));
-  if (runtime->profiler)
-    profiler_add_compile(runtime, compilation->source.name, start, compilation->was_cached);
+  if (runtime->observer)
+    runtime->observer->compiled(runtime, compilation->source.name, start, compilation->was_cached);
   Error *error = compilation->error;
   *image = compilation->image;
   compilation->image = NULL;

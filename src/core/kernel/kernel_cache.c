@@ -9,12 +9,12 @@
 
 enum { MAX_ENTRIES = 4096, BUCKET_COUNT = 4096, GUESS_COUNT = 1024, SAMPLE_BYTES = 120 };
 
-struct KernelCache {
+typedef struct KernelCache {
   Link uses; /* the least recent first */
   size_t count;
   CachedKernel *buckets[BUCKET_COUNT];
   CachedKernel *guesses[GUESS_COUNT];
-};
+} KernelCache;
 
 /* The last entry found among those whose keys have the same size and ends. Comparing a long key is
  * several times quicker than hashing it. */
@@ -71,12 +71,32 @@ static Error *find_or_add(KernelCache *cache, Bytes key, CachedKernel **result) 
   return NULL;
 }
 
-Error *kernel_cache_find(Runtime *runtime, Bytes key, CachedKernel **entry) {
-  if (!runtime->kernels) {
-    if (!(runtime->kernels = calloc(1, sizeof *runtime->kernels))) return error_no_memory();
-    list_init(&runtime->kernels->uses);
+static void open_cache(void *cache, void *runtime) {
+  (void)runtime;
+  list_init(&((KernelCache *)cache)->uses);
+}
+
+/* Drops the compiles that are queued, and waits for those that run. */
+static void close_cache(void *attachment, void *runtime) {
+  (void)runtime;
+  KernelCache *cache = attachment;
+  LIST_EACH (link, &cache->uses) {
+    CachedKernel *entry = LIST_MEMBER(link, CachedKernel, use);
+    if (entry->compilation) workers_withdraw(&entry->compilation->task);
   }
-  KernelCache *cache = runtime->kernels;
+  LIST_EACH (link, &cache->uses) {
+    CachedKernel *entry = LIST_MEMBER(link, CachedKernel, use);
+    if (entry->compilation) workers_wait(&entry->compilation->task, TASK_NO_LIMIT);
+  }
+  while (cache->count > 0) remove_oldest(cache);
+}
+
+static const AttachmentType KERNEL_CACHE = {sizeof(KernelCache),
+                                            {[ON_ATTACH] = open_cache, [ON_CLOSE] = close_cache}};
+
+Error *kernel_cache_find(Runtime *runtime, Bytes key, CachedKernel **entry) {
+  KernelCache *cache = attachment_get(&runtime->attachments, &KERNEL_CACHE, runtime);
+  if (!cache) return error_no_memory();
   CachedKernel **guess = guess_for(cache, key);
   if (!*guess || !has_key(*guess, key)) TRY(find_or_add(cache, key, guess));
   *entry = *guess;
@@ -149,20 +169,4 @@ Error *cached_kernel_build(CachedKernel *entry, Device *device, const Source *so
   if (!error) workers_queue(&entry->compilation->task);
   error_free(error);
   return NULL;
-}
-
-void kernel_cache_free(Runtime *runtime) {
-  KernelCache *cache = runtime->kernels;
-  if (!cache) return;
-  LIST_EACH (link, &cache->uses) {
-    CachedKernel *entry = LIST_MEMBER(link, CachedKernel, use);
-    if (entry->compilation) workers_withdraw(&entry->compilation->task);
-  }
-  LIST_EACH (link, &cache->uses) {
-    CachedKernel *entry = LIST_MEMBER(link, CachedKernel, use);
-    if (entry->compilation) workers_wait(&entry->compilation->task, TASK_NO_LIMIT);
-  }
-  while (cache->count > 0) remove_oldest(cache);
-  free(cache);
-  runtime->kernels = NULL;
 }

@@ -39,6 +39,3 @@ MUST_CHECK Error *cached_kernel_build(CachedKernel *entry, Device *device, const
  * error here: the entry stays empty and is not queued again by BUILD_SOON; BUILD_NOW compiles again
  * and reports. */
 MUST_CHECK Error *cached_kernel_poll(CachedKernel *entry, Device *device);
-
-/* Drops the compiles that are queued, and waits for those that run. */
-void kernel_cache_free(Runtime *runtime);

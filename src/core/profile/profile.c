@@ -19,17 +19,28 @@ static const char *const KIND_NAMES[KIND_COUNT] = {[OPERATION_KERNEL] = "kernel"
                                                    [RANGE_KIND] = "range"};
 
 /* It lasts until no profile refers to its sites. */
-struct Profiler {
+typedef struct Profiler {
+  Observer observer;
   Link profiles; /* the oldest first; those that have ended too */
   void (*locate)(void *owner, Place *place);
   void *sites; /* a tsearch tree */
   size_t site_count;
   Site others[KIND_COUNT]; /* take what there is no room for */
-};
+} Profiler;
+
+static Profiler *profiler_of(const Runtime *runtime) { return (Profiler *)runtime->observer; }
+
+static void open_ranges(void *list, void *runtime) {
+  (void)runtime;
+  list_init(list);
+}
+
+/* A list of the open ranges, the oldest first. */
+static const AttachmentType RANGES = {sizeof(Link), {[ON_ATTACH] = open_ranges}};
 
 struct ProfileRange {
   Runtime *runtime;
-  Link link; /* in runtime->profile_ranges */
+  Link link; /* in its runtime's RANGES */
   nvtxRangeId_t nvtx;
   uint64_t start;
   Site site;
@@ -37,7 +48,7 @@ struct ProfileRange {
 };
 
 #define EACH_RUNNING(profile, runtime)                                                             \
-  LIST_EACH (link, &(runtime)->profiler->profiles)                                                 \
+  LIST_EACH (link, &profiler_of(runtime)->profiles)                                                \
     for (Profile * (profile) = LIST_MEMBER(link, Profile, link); (profile) && !(profile)->end;     \
          (profile) = NULL)
 
@@ -72,31 +83,55 @@ static const Site *find_site(Profiler *profiler, int kind, const Site *key) {
   return site;
 }
 
-static Profiler *new_profiler(void) {
+static void add_compile(Runtime *runtime, const char *name, uint64_t start, bool was_cached) {
+  Site site = {.kind = was_cached ? "cache hit" : "compile",
+               .name = shortened(bytes_of(name ?: "a kernel"))};
+  profiler_of(runtime)->locate(runtime->owner, &site.place);
+  Measurement span = {.site = &site, .start = start, .nanoseconds = clock_nanoseconds() - start};
+  EACH_RUNNING(profile, runtime) {
+    profile->compiles += !was_cached;
+    profile->cache_hits += was_cached;
+    profile->compile_nanoseconds += span.nanoseconds;
+    if (profile->trace) trace_add_host_span(profile->trace, &span, true);
+  }
+}
+
+static void note_memory(Runtime *runtime) {
+  size_t held = 0, pinned = runtime->pinned.held;
+  for (int i = 0; i < runtime->device_count; i++) held += runtime->devices[i].pacer.held;
+  EACH_RUNNING(profile, runtime) {
+    if (held > profile->peak_memory) profile->peak_memory = held;
+    if (pinned > profile->peak_pinned_memory) profile->peak_pinned_memory = pinned;
+  }
+}
+
+static Observer *new_profiler(void) {
   Profiler *profiler = calloc(1, sizeof *profiler);
   if (!profiler) return NULL;
+  profiler->observer =
+      (Observer){stopwatch_prepare, stopwatch_start, stopwatch_stop, note_memory, add_compile};
   list_init(&profiler->profiles);
   for (int kind = OPERATION_KERNEL; kind < KIND_COUNT; kind++)
     profiler->others[kind] = (Site){
         .kind = KIND_NAMES[kind], .name = bytes_of("(others)"), .index = profiler->site_count++};
-  return profiler;
+  return &profiler->observer;
 }
 
 Error *profile_begin(Runtime *runtime, const char *trace_path,
                      void (*locate)(void *owner, Place *place), Profile **result) {
   TRY(runtime_refuse_in_recording(runtime, "profile"));
   Profile *profile = calloc(1, sizeof *profile);
-  if (profile && !runtime->profiler) runtime->profiler = new_profiler();
-  if (!profile || !runtime->profiler) {
+  if (profile && !runtime->observer) runtime->observer = new_profiler();
+  if (!profile || !runtime->observer) {
     free(profile);
     return error_no_memory();
   }
-  runtime->profiler->locate = locate;
-  list_append(&runtime->profiler->profiles, &profile->link);
+  profiler_of(runtime)->locate = locate;
+  list_append(&profiler_of(runtime)->profiles, &profile->link);
   profile->runtime = runtime;
   profile->serial = runtime_serial(runtime);
   profile->start = clock_nanoseconds();
-  profiler_note_memory(runtime);
+  note_memory(runtime);
   Error *error = trace_path ? trace_open(trace_path, profile->start, &profile->trace) : NULL;
   if (error)
     profile_free(profile);
@@ -113,7 +148,7 @@ Error *profile_wait(Profile *profile) {
 }
 
 static void add_range(Profile *profile, const ProfileRange *range, uint64_t end, bool is_nested) {
-  const Site *site = find_site(profile->runtime->profiler, RANGE_KIND, &range->site);
+  const Site *site = find_site(profiler_of(profile->runtime), RANGE_KIND, &range->site);
   uint64_t start = range->start > profile->start ? range->start : profile->start;
   Totals *totals = &profile->totals[site->index];
   *totals = (Totals){site, totals->calls + 1, totals->timed_calls + 1, 0,
@@ -127,14 +162,17 @@ Error *profile_end(Profile *profile) {
   Runtime *runtime = profile->runtime;
   for (int i = 0; i < runtime->device_count; i++) stopwatch_collect(&runtime->devices[i]);
   profile->end = clock_nanoseconds();
-  LIST_EACH (link, &runtime->profile_ranges)
-    add_range(profile, LIST_MEMBER(link, ProfileRange, link), profile->end, true);
+  Link *ranges = attachment_find(runtime->attachments, &RANGES);
+  if (ranges) {
+    LIST_EACH (link, ranges)
+      add_range(profile, LIST_MEMBER(link, ProfileRange, link), profile->end, true);
+  }
   return profile->trace ? trace_commit(profile->trace) : NULL;
 }
 
 void profile_free(Profile *profile) {
   Runtime *runtime = profile->runtime;
-  Profiler *profiler = runtime->profiler;
+  Profiler *profiler = profiler_of(runtime);
   error_free(profile_end(profile));
   trace_free(profile->trace);
   list_remove(&profile->link);
@@ -143,13 +181,14 @@ void profile_free(Profile *profile) {
   for (int i = 0; i < runtime->device_count; i++) stopwatch_clear(&runtime->devices[i]);
   tdestroy(profiler->sites, free);
   free(profiler);
-  runtime->profiler = NULL;
+  runtime->observer = NULL;
 }
 
 Error *profile_range_begin(Runtime *runtime, Bytes name, const Place *place,
                            ProfileRange **result) {
   name = shortened(name);
-  ProfileRange *range = malloc(sizeof *range + name.size + 1);
+  Link *ranges = attachment_get(&runtime->attachments, &RANGES, runtime);
+  ProfileRange *range = ranges ? malloc(sizeof *range + name.size + 1) : NULL;
   if (!range) return error_no_memory();
   *(char *)mempcpy(range->name, name.data, name.size) = '\0';
   range->runtime = runtime;
@@ -157,7 +196,7 @@ Error *profile_range_begin(Runtime *runtime, Bytes name, const Place *place,
   /* Not NVTX's push and pop: coroutines may close their ranges in any order. */
   range->nvtx = nvtxRangeStartA(range->name);
   range->start = clock_nanoseconds();
-  list_append(&runtime->profile_ranges, &range->link);
+  list_append(ranges, &range->link);
   *result = range;
   return NULL;
 }
@@ -165,9 +204,9 @@ Error *profile_range_begin(Runtime *runtime, Bytes name, const Place *place,
 void profile_range_end(ProfileRange *range) {
   Runtime *runtime = range->runtime;
   nvtxRangeEnd(range->nvtx);
-  if (runtime->profiler) {
+  if (runtime->observer) {
     uint64_t end = clock_nanoseconds();
-    bool is_innermost = range->link.next == &runtime->profile_ranges;
+    bool is_innermost = range->link.next == attachment_find(runtime->attachments, &RANGES);
     EACH_RUNNING(profile, runtime) add_range(profile, range, end, is_innermost);
   }
   list_remove(&range->link);
@@ -177,8 +216,8 @@ void profile_range_end(ProfileRange *range) {
 Measurement profiler_count(const Operation *operation) {
   Runtime *runtime = operation->stream->device->runtime;
   Site key = {.kind = KIND_NAMES[operation->kind], .name = shortened(bytes_of(operation->name))};
-  runtime->profiler->locate(runtime->owner, &key.place);
-  const Site *site = find_site(runtime->profiler, (int)operation->kind, &key);
+  profiler_of(runtime)->locate(runtime->owner, &key.place);
+  const Site *site = find_site(profiler_of(runtime), (int)operation->kind, &key);
   EACH_RUNNING(profile, runtime) {
     Totals *totals = &profile->totals[site->index];
     totals->site = site;
@@ -200,27 +239,5 @@ void profiler_add_time(const Stream *stream, uint64_t *introduced, const Measure
       *introduced = profile->serial;
     }
     trace_add_device_span(profile->trace, measurement, stream);
-  }
-}
-
-void profiler_add_compile(Runtime *runtime, const char *name, uint64_t start, bool was_cached) {
-  Site site = {.kind = was_cached ? "cache hit" : "compile",
-               .name = shortened(bytes_of(name ?: "a kernel"))};
-  runtime->profiler->locate(runtime->owner, &site.place);
-  Measurement span = {.site = &site, .start = start, .nanoseconds = clock_nanoseconds() - start};
-  EACH_RUNNING(profile, runtime) {
-    profile->compiles += !was_cached;
-    profile->cache_hits += was_cached;
-    profile->compile_nanoseconds += span.nanoseconds;
-    if (profile->trace) trace_add_host_span(profile->trace, &span, true);
-  }
-}
-
-void profiler_note_memory(Runtime *runtime) {
-  size_t held = 0, pinned = runtime->pinned.held;
-  for (int i = 0; i < runtime->device_count; i++) held += runtime->devices[i].pacer.held;
-  EACH_RUNNING(profile, runtime) {
-    if (held > profile->peak_memory) profile->peak_memory = held;
-    if (pinned > profile->peak_pinned_memory) profile->peak_pinned_memory = pinned;
   }
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/base/bytes.h"
-#include "core/runtime/operation.h"
+#include "core/runtime/observer.h"
 
 enum { MAX_SITES = 8192, MAX_NAME_BYTES = 1024, PLACE_SOURCE_SIZE = 64 };
 
@@ -57,7 +57,7 @@ MUST_CHECK Error *profile_range_begin(Runtime *runtime, Bytes name, const Place 
                                       ProfileRange **range);
 void profile_range_end(ProfileRange *range);
 
-/* The rest is for a runtime whose `profiler` is set. */
+/* The rest is for stopwatch.c, while a profile exists. */
 
 /* An operation as the device ran it. */
 typedef struct Measurement {
@@ -71,6 +71,3 @@ Measurement profiler_count(const Operation *operation);
 
 /* `introduced` starts at 0 for each stream, and tells which traces have a track for it. */
 void profiler_add_time(const Stream *stream, uint64_t *introduced, const Measurement *measurement);
-
-void profiler_add_compile(Runtime *runtime, const char *name, uint64_t start, bool was_cached);
-void profiler_note_memory(Runtime *runtime);

@@ -21,8 +21,9 @@ enum { CALIBRATION_RUNS = 8 };
 /* In nanoseconds. */
 enum { LAP_PATIENCE = 1000000000, IDLE_PATIENCE = 250000000 };
 
-struct Lap {
-  Lap *next;
+/* An operation's observation. */
+typedef struct Lap {
+  struct Lap *next;
   CUevent start, stop;
   /* A launch that outlasts its gate, as one that loads code does, starts about when the call
    * returns. This event, on an idle stream, then marks that moment. */
@@ -30,10 +31,10 @@ struct Lap {
   bool is_started, is_gated, is_late;
   uint64_t start_time; /* on the host's clock: the start event was stamped no earlier */
   Measurement measurement;
-};
+} Lap;
 
-/* The laps of one stream that are under way, the oldest first. */
-struct Lane {
+/* A stream's observation: its laps that are under way, the oldest first. */
+typedef struct Lane {
   Link link;
   Stream *stream; /* held */
   Lap *first, *last;
@@ -41,9 +42,9 @@ struct Lane {
   bool is_stalled;
   uint64_t end; /* of the last lap that was collected */
   uint64_t introduced;
-};
+} Lane;
 
-struct Stopwatch {
+typedef struct Stopwatch {
   Link lanes;
   Lap *spare_laps;
   /* The start of the last lap that was collected, and its time on the host's clock. Stepping from
@@ -53,7 +54,14 @@ struct Stopwatch {
   Gate gate;
   bool wants_gate, has_waited_for_idle;
   int64_t overhead; /* what two events measure with nothing between them */
-};
+} Stopwatch;
+
+static const AttachmentType STOPWATCH;
+
+/* NULL until work on the device is first profiled. */
+static Stopwatch *stopwatch_of(const Device *device) {
+  return attachment_find(device->attachments, &STOPWATCH);
+}
 
 static Error *create_event(Device *device, CUevent *event) {
   return *event ? NULL : DEVICE_CALL(device, EventCreate, event, CU_EVENT_DEFAULT);
@@ -75,7 +83,7 @@ static void keep_lap(Stopwatch *watch, Lap *lap) {
 }
 
 static Lap *take_lap(Device *device) {
-  Stopwatch *watch = device->stopwatch;
+  Stopwatch *watch = stopwatch_of(device);
   Lap *lap = watch->spare_laps ?: calloc(1, sizeof *lap);
   if (!lap) return NULL;
   watch->spare_laps = lap->next;
@@ -97,7 +105,7 @@ static CUresult elapsed(const Device *device, CUevent start, CUevent stop, int64
 
 /* Nothing starts before it is queued, so each lap on an idle stream corrects the anchor's time. */
 static int64_t place_start(Device *device, Lap *lap) {
-  Stopwatch *watch = device->stopwatch;
+  Stopwatch *watch = stopwatch_of(device);
   int64_t step = 0;
   if (watch->anchor_time) elapsed(device, watch->anchor, lap->start, &step);
   watch->anchor_time = larger(watch->anchor_time + step, (int64_t)lap->start_time);
@@ -115,7 +123,7 @@ static void report_lap(Lane *lane, Lap *lap, int64_t length) {
   int64_t start = place_start(device, lap) + smaller(delay, length);
   Measurement *measurement = &lap->measurement;
   measurement->start = (uint64_t)larger(start, (int64_t)lane->end);
-  measurement->nanoseconds = (uint64_t)larger(length - delay - device->stopwatch->overhead, 0);
+  measurement->nanoseconds = (uint64_t)larger(length - delay - stopwatch_of(device)->overhead, 0);
   lane->end = measurement->start + measurement->nanoseconds;
   profiler_add_time(lane->stream, &lane->introduced, measurement);
 }
@@ -125,7 +133,7 @@ static void drop_first_lap(Lane *lane) {
   lane->first = lap->next;
   lane->count--;
   lane->is_stalled = false;
-  keep_lap(lane->stream->device->stopwatch, lap);
+  keep_lap(stopwatch_of(lane->stream->device), lap);
 }
 
 static void collect_lane(Lane *lane) {
@@ -145,7 +153,7 @@ static void collect_lane(Lane *lane) {
 static void free_lane(Lane *lane) {
   while (lane->first) drop_first_lap(lane);
   list_remove(&lane->link);
-  lane->stream->lane = NULL;
+  lane->stream->observation = NULL;
   stream_release(lane->stream);
   free(lane);
 }
@@ -161,13 +169,13 @@ static void tend_lanes(Stopwatch *watch) {
 }
 
 static Lane *lane_of(Stream *stream) {
-  if (stream->lane) return stream->lane;
-  tend_lanes(stream->device->stopwatch);
-  Lane *lane = stream->lane = calloc(1, sizeof *lane);
+  if (stream->observation) return stream->observation;
+  tend_lanes(stopwatch_of(stream->device));
+  Lane *lane = stream->observation = calloc(1, sizeof *lane);
   if (!lane) return NULL;
   lane->stream = stream;
   stream_retain(stream);
-  list_append(&stream->device->stopwatch->lanes, &lane->link);
+  list_append(&stopwatch_of(stream->device)->lanes, &lane->link);
   return lane;
 }
 
@@ -195,7 +203,7 @@ static bool make_room(Lane *lane) {
 /* A lap with no work in it, behind the gate. */
 static CUresult run_empty_lap(Device *device, const Lap *lap, CUstream stream, int64_t *length) {
   const Driver *driver = device->driver;
-  Gate *gate = &device->stopwatch->gate;
+  Gate *gate = &stopwatch_of(device)->gate;
   CUresult result = gate_hold(gate, driver, stream);
   if (!result) result = driver->EventRecord(lap->start, stream);
   if (!result) result = driver->EventRecord(lap->stop, stream);
@@ -214,13 +222,13 @@ static Error *measure_overhead(Device *device, const Lap *lap) {
     result = run_empty_lap(device, lap, idle->handle, &length);
     least = smaller(least, length);
   }
-  if (!result) device->stopwatch->overhead = least;
+  if (!result) stopwatch_of(device)->overhead = least;
   return device_leave(device, result, "cuLaunchKernel");
 }
 
 /* Loading can wait for running kernels, and one of them may be waiting for the script. */
 static void load_gate_if_idle(Device *device, const Lap *lap) {
-  Stopwatch *watch = device->stopwatch;
+  Stopwatch *watch = stopwatch_of(device);
   uint64_t start = clock_nanoseconds(), patience = watch->has_waited_for_idle ? 0 : IDLE_PATIENCE;
   watch->has_waited_for_idle = true;
   for (bool idle = false; !idle;) {
@@ -231,16 +239,6 @@ static void load_gate_if_idle(Device *device, const Lap *lap) {
   Error *error = gate_load(&watch->gate, device) ?: measure_overhead(device, lap);
   if (error) gate_unload(&watch->gate, device);
   error_free(error);
-}
-
-static Stopwatch *stopwatch_of(Device *device) {
-  if (device->stopwatch) return device->stopwatch;
-  Stopwatch *watch = device->stopwatch = calloc(1, sizeof *watch);
-  if (!watch) return NULL;
-  list_init(&watch->lanes);
-  /* Deferred work is all queued before any of it runs, which leaves no gap to close. */
-  watch->wants_gate = !device->driver->defers_work;
-  return watch;
 }
 
 /* Our events and our gate must not end up in the host's graph. */
@@ -254,19 +252,21 @@ static bool is_captured_by_host(const Stream *stream) {
 void stopwatch_prepare(Operation *operation) {
   Device *device = operation->stream->device;
   if (is_captured_by_host(operation->stream)) return;
-  Lane *lane = stopwatch_of(device) ? lane_of(operation->stream) : NULL;
-  operation->lap = lane && make_room(lane) ? take_lap(device) : NULL;
-  if (operation->lap && device->stopwatch->wants_gate) load_gate_if_idle(device, operation->lap);
+  Stopwatch *watch = attachment_get(&device->attachments, &STOPWATCH, device);
+  Lane *lane = watch ? lane_of(operation->stream) : NULL;
+  operation->observation = lane && make_room(lane) ? take_lap(device) : NULL;
+  if (operation->observation && watch->wants_gate)
+    load_gate_if_idle(device, operation->observation);
 }
 
 void stopwatch_start(Operation *operation) {
-  Lap *lap = operation->lap;
+  Lap *lap = operation->observation;
   if (!lap) return;
   const Device *device = operation->stream->device;
-  Gate *gate = &device->stopwatch->gate;
+  const Lane *lane = operation->stream->observation;
+  Gate *gate = &stopwatch_of(device)->gate;
   /* A copy needs no multiprocessor, and must not wait for one. */
-  if (gate->function && operation->kind == OPERATION_KERNEL &&
-      operation->stream->lane->count < BACKLOG_LAPS) {
+  if (gate->function && operation->kind == OPERATION_KERNEL && lane->count < BACKLOG_LAPS) {
     uint64_t before = clock_nanoseconds();
     /* Under CUDA_LAUNCH_BLOCKING the gate has come and gone when its launch returns. */
     lap->is_gated = gate_hold(gate, device->driver, operation->handle) == CUDA_SUCCESS &&
@@ -278,30 +278,30 @@ void stopwatch_start(Operation *operation) {
 
 void stopwatch_stop(Operation *operation, bool was_queued) {
   Device *device = operation->stream->device;
-  Lap *lap = operation->lap;
-  operation->lap = NULL;
+  Lap *lap = operation->observation;
+  operation->observation = NULL;
   if (lap && lap->is_gated && clock_nanoseconds() - lap->start_time > GATE_TIMEOUT)
     lap->is_late = device->driver->EventRecord(
                        lap->late_start, device->streams[STREAM_HOST_READS]->handle) == CUDA_SUCCESS;
   bool is_timed = was_queued && lap && lap->is_started &&
                   device->driver->EventRecord(lap->stop, operation->handle) == CUDA_SUCCESS;
-  if (lap && device->stopwatch->gate.function) gate_open(&device->stopwatch->gate);
+  if (lap && stopwatch_of(device)->gate.function) gate_open(&stopwatch_of(device)->gate);
 
   Measurement measurement = was_queued ? profiler_count(operation) : (Measurement){0};
   if (is_timed) {
-    Lane *lane = operation->stream->lane;
+    Lane *lane = operation->stream->observation;
     lap->measurement = measurement;
     *(lane->first ? &lane->last->next : &lane->first) = lap;
     lane->last = lap;
     lane->count++;
   } else if (lap) {
-    keep_lap(device->stopwatch, lap);
+    keep_lap(stopwatch_of(device), lap);
   }
 }
 
 Error *stopwatch_wait(Device *device, uint64_t serial) {
-  if (!device->stopwatch) return NULL;
-  LIST_EACH (link, &device->stopwatch->lanes) {
+  if (!stopwatch_of(device)) return NULL;
+  LIST_EACH (link, &stopwatch_of(device)->lanes) {
     const Lane *lane = LIST_MEMBER(link, Lane, link);
     if (lane->first && lane->last->measurement.serial > serial)
       TRY(milestone_wait(device, (Milestone){lane->last->stop, NULL}));
@@ -310,12 +310,12 @@ Error *stopwatch_wait(Device *device, uint64_t serial) {
 }
 
 void stopwatch_collect(Device *device) {
-  if (!device->stopwatch) return;
-  LIST_EACH (link, &device->stopwatch->lanes) collect_lane(LIST_MEMBER(link, Lane, link));
+  if (!stopwatch_of(device)) return;
+  LIST_EACH (link, &stopwatch_of(device)->lanes) collect_lane(LIST_MEMBER(link, Lane, link));
 }
 
 void stopwatch_clear(Device *device) {
-  Stopwatch *watch = device->stopwatch;
+  Stopwatch *watch = stopwatch_of(device);
   if (!watch) return;
   LIST_EACH (link, &watch->lanes) free_lane(LIST_MEMBER(link, Lane, link));
   for (Lap *lap; (lap = watch->spare_laps); free(lap)) {
@@ -328,13 +328,20 @@ void stopwatch_clear(Device *device) {
   watch->has_waited_for_idle = false;
 }
 
-void stopwatch_close(Device *device) {
-  Stopwatch *watch = device->stopwatch;
-  if (!watch) return;
+static void open_stopwatch(void *attachment, void *device) {
+  Stopwatch *watch = attachment;
+  list_init(&watch->lanes);
+  /* Deferred work is all queued before any of it runs, which leaves no gap to close. */
+  watch->wants_gate = !((Device *)device)->driver->defers_work;
+}
+
+static void close_stopwatch(void *attachment, void *device) {
+  Stopwatch *watch = attachment;
   stopwatch_collect(device);
   stopwatch_clear(device);
   destroy_event(device, watch->anchor);
   gate_unload(&watch->gate, device);
-  free(watch);
-  device->stopwatch = NULL;
 }
+
+static const AttachmentType STOPWATCH = {
+    sizeof(Stopwatch), {[ON_ATTACH] = open_stopwatch, [ON_CLOSE] = close_stopwatch}};

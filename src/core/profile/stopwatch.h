@@ -4,10 +4,8 @@
 
 #include "core/runtime/operation.h"
 
-/* Before operation_begin inserts its waits. It can wait, though never for long. */
+/* For the profiler's Observer. */
 void stopwatch_prepare(Operation *operation);
-
-/* Around the driver call, in the device's context. */
 void stopwatch_start(Operation *operation);
 void stopwatch_stop(Operation *operation, bool was_queued);
 
@@ -19,6 +17,3 @@ void stopwatch_collect(Device *device);
 
 /* Forgets what has not. Neither of these waits. */
 void stopwatch_clear(Device *device);
-
-/* Collects, and frees everything, once the device is idle. */
-void stopwatch_close(Device *device);

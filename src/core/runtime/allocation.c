@@ -1,8 +1,8 @@
 /* Getting memory from the driver, and giving it back. */
 #include "core/runtime/allocation.h"
 
-#include "core/interop/export.h"
-#include "core/profile/profile.h"
+#include "core/runtime/errand.h"
+#include "core/runtime/observer.h"
 #include "core/runtime/unwritten.h"
 
 #include <stdlib.h>
@@ -153,7 +153,8 @@ static Error *allocate(Device *device, Stream *stream, size_t size, Placement pl
 
 Error *allocation_create(Stream *stream, size_t size, Placement placement,
                          Allocation **allocation) {
-  exports_collect(stream->device->runtime);
+  Runtime *runtime = stream->device->runtime;
+  errands_run(runtime);
   bool pooled = placement.memory == MEMORY_DEVICE && !placement.shareable;
   if (pooled && !stream->device->pool) TRY(device_has_pools(stream->device, &pooled));
   /* The driver would try for minutes to find more host memory than there is. */
@@ -175,7 +176,7 @@ Error *allocation_create(Stream *stream, size_t size, Placement placement,
   unwritten_reset(&(*allocation)->resource);
   (*allocation)->pacer = pacer;
   pacer->held += size;
-  if (stream->device->runtime->profiler) profiler_note_memory(stream->device->runtime);
+  if (runtime->observer) runtime->observer->allocated(runtime);
   return NULL;
 }
 

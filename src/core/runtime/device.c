@@ -2,11 +2,8 @@
 #include "core/runtime/device.h"
 
 #include "core/compile/warm_up.h"
-#include "core/interop/host_stream.h"
-#include "core/profile/stopwatch.h"
 #include "core/runtime/resource.h"
 #include "core/runtime/watch.h"
-#include "core/transfer/staging.h"
 
 void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal) {
   *device =
@@ -94,10 +91,10 @@ void device_close(Device *device) {
   /* Other devices' work may use this one's memory. */
   Runtime *runtime = device->runtime;
   for (int i = 0; i < runtime->device_count; i++) drain(&runtime->devices[i]);
-  stopwatch_close(device);
-  host_streams_forget(runtime);
+  attachments_notify(runtime->attachments, ON_DEVICE_CLOSE, runtime);
   watches_review(runtime);
-  staging_release(device);
+  attachments_notify(device->attachments, ON_CLOSE, device);
+  attachments_free(&device->attachments);
   resources_dispose_all(device);
   spares_free(device, NULL);
   bool is_needed = !list_is_empty(&device->resources);
@@ -209,7 +206,7 @@ Error *device_poll(Device *device) {
 
 Error *device_trim(Device *device) {
   TRY(runtime_refuse_in_recording(device->runtime, "trim memory"));
-  staging_release(device);
+  attachments_notify(device->attachments, ON_TRIM, device);
   return device->pool ? device_trim_pool(device, device->pool, 0) : device_synchronize(device);
 }
 

@@ -7,9 +7,7 @@
 #include "core/runtime/runtime.h"
 #include "core/runtime/spares.h"
 
-typedef struct Blas Blas;
 typedef struct Mailbox Mailbox;
-typedef struct Stopwatch Stopwatch;
 typedef struct Target Target;
 
 typedef enum StreamRole {
@@ -20,13 +18,6 @@ typedef enum StreamRole {
   STREAM_FREES,      /* private: frees that must wait for several streams hold up none of them */
   STREAM_ROLE_COUNT
 } StreamRole;
-
-/* Pinned memory through which pageable bytes travel; see staging.h. */
-typedef struct Staging {
-  Allocation *small, *bulk;
-  size_t cursors[2]; /* in the two rings of `small`, by Access */
-  size_t next_slot;
-} Staging;
 
 /* Those that are not in use; see mailbox.h. */
 typedef struct MailboxStock {
@@ -47,9 +38,8 @@ struct Device {
   Stream *streams[STREAM_ROLE_COUNT];
   Link busy_streams; /* those whose work is not known to be finished */
   KernelFault fault;
-  bool may_print;       /* a module that calls printf has been loaded */
-  Blas *blas;           /* NULL until cuBLAS is first used */
-  Stopwatch *stopwatch; /* NULL until work is first profiled */
+  bool may_print; /* a module that calls printf has been loaded */
+  Attachment *attachments;
 
   CUmemoryPool pool;       /* NULL until the first allocation */
   bool lacks_pools;        /* known once device_has_pools has been asked */
@@ -58,7 +48,6 @@ struct Device {
   uint64_t peers;          /* bit n: kernels here can reach the memory of device n */
   uint64_t own_peers;      /* those of them that this runtime enabled in the context */
   AllocationIndex allocation_index;
-  Staging staging;
   Spares spares;
   Demand demand;
   MailboxStock mailboxes;
@@ -70,7 +59,8 @@ struct Device {
 void device_init(Device *device, Runtime *runtime, CUdevice handle, int ordinal);
 
 /* Waits for the device's work, disposes of all its resources and lets go of the context.
- * The next device_enter opens it again. What exports need stays, and with it pool and context. */
+ * The next device_enter opens it again. What has lasting references stays, and with it pool and
+ * context. */
 void device_close(Device *device);
 
 MUST_CHECK Error *device_open(Device *device);

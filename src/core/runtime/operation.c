@@ -1,7 +1,7 @@
 /* What happens before and after every piece of queued work. */
 #include "core/runtime/operation.h"
 
-#include "core/profile/stopwatch.h"
+#include "core/runtime/observer.h"
 #include "core/runtime/recording.h"
 #include "core/runtime/unwritten.h"
 #include "core/runtime/wait.h"
@@ -70,21 +70,22 @@ static inline Error *enter(Operation *operation) {
   return error;
 }
 
-/* What a graph records does not run; its replays are profiled instead. */
-static inline bool is_profiled(const Operation *operation) {
+/* What a graph records does not run; its replays are observed instead. */
+static inline bool is_observed(const Operation *operation) {
   const Stream *stream = operation->stream;
-  return __builtin_expect(stream->device->runtime->profiler != NULL, false) &&
+  return __builtin_expect(stream->device->runtime->observer != NULL, false) &&
          operation->kind >= OPERATION_KERNEL && !stream->capturing;
 }
 
 /* The clock starts behind the waits, so that no other stream's time is counted. */
-__attribute__((cold, noinline)) static Error *enter_profiled(Operation *operation) {
-  stopwatch_prepare(operation);
+__attribute__((cold, noinline)) static Error *enter_observed(Operation *operation) {
+  const Observer *observer = operation->stream->device->runtime->observer;
+  observer->prepare(operation);
   Error *error = enter(operation);
   if (error)
-    stopwatch_stop(operation, false);
+    observer->stop(operation, false);
   else
-    stopwatch_start(operation);
+    observer->start(operation);
   return error;
 }
 
@@ -105,13 +106,14 @@ Error *operation_begin(Operation *operation) {
       TRY(watch_operation(operation));
   }
   operation->handle = operation->stream->handle;
-  return is_profiled(operation) ? enter_profiled(operation) : enter(operation);
+  return is_observed(operation) ? enter_observed(operation) : enter(operation);
 }
 
 Error *operation_end(Operation *operation, CUresult result, const char *call) {
   Stream *stream = operation->stream;
   stream_advance(stream);
-  if (is_profiled(operation)) stopwatch_stop(operation, result == CUDA_SUCCESS);
+  if (is_observed(operation))
+    stream->device->runtime->observer->stop(operation, result == CUDA_SUCCESS);
   bool runs_kernels = operation->kind == OPERATION_KERNEL || operation->kind == OPERATION_GRAPH;
   if (runs_kernels && !result && !stream->capturing)
     kernel_fault_add_suspect(&stream->device->fault, operation->name);

@@ -11,8 +11,6 @@
 #include "core/runtime/resource.h"
 #include "core/runtime/stream.h"
 
-typedef struct Lap Lap;
-
 static inline Use resource_use(Resource *resource, Access access) {
   return (Use){resource, resource->range, access, access == ACCESS_READ};
 }
@@ -35,7 +33,7 @@ typedef struct Operation {
   size_t use_count;
   Mailbox *mailboxes; /* where its kernels report a failure, or NULL; see watch.h */
   CUstream handle;    /* set by operation_begin: where the driver call goes */
-  Lap *lap;           /* see stopwatch.h */
+  void *observation;  /* the observer's own */
 } Operation;
 
 /* Inserts the waits and enters the device's context. On success operation_end must follow, with

@@ -15,7 +15,7 @@ static inline bool repeats_last_kernel(const Stream *stream, CUfunction function
   const Runtime *runtime = stream->device->runtime;
   if (last->function != function || last->use_count != use_count ||
       last->ticket != stream->queued || last->ticket <= stream->marked ||
-      last->ticket <= stream->finished || runtime->recording || runtime->profiler)
+      last->ticket <= stream->finished || runtime->recording || runtime->observer)
     return false;
   for (const Use *now = uses, *then = last->uses; now < uses + use_count; now++, then++)
     if (now->resource != then->resource || now->access != then->access ||

@@ -1,7 +1,7 @@
 /* Counting resources, and choosing the moment to dispose of them. */
 #include "core/runtime/resource.h"
 
-#include "core/interop/export.h"
+#include "core/runtime/errand.h"
 #include "core/runtime/failed_checks.h"
 
 #include <stdlib.h>
@@ -66,7 +66,7 @@ static Resource *take_blocking(Device *device) {
 
 void resources_sweep(Device *device) {
   if (device->runtime->recording) return;
-  exports_collect(device->runtime);
+  errands_run(device->runtime);
   while (oldest_is_unused(&device->retired))
     resource_dispose(resource_at(list_take_first(&device->retired)));
 
@@ -133,7 +133,7 @@ void resources_dispose_all(Device *device) {
   Link spared;
   list_init(&spared);
   for (Resource *resource; (resource = take_any(device));) {
-    if (resource->exports)
+    if (resource->lasting_references)
       list_append(&spared, &resource->link);
     else
       resource_dispose(resource);

@@ -30,7 +30,7 @@ struct Resource {
   bool disposed;
   size_t holding; /* its place in the graph being recorded, from 1 */
   size_t references;
-  size_t exports; /* those of export.h that need it */
+  size_t lasting_references; /* those of them that outlast the closing of its device */
   History own_history;
   Link link; /* in device->resources, or after the last release in a list of the retired */
 };
@@ -52,6 +52,6 @@ void resource_dispose(Resource *resource);
 /* Disposes of the released resources whose turn has come. */
 void resources_sweep(Device *device);
 
-/* Disposes of every resource of an idle device that no export needs. Those that are still held
- * stay, revoked. */
+/* Disposes of every resource of an idle device that has no lasting reference. Those that are
+ * still held stay, revoked. */
 void resources_dispose_all(Device *device);

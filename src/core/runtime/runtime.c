@@ -1,8 +1,7 @@
 /* A runtime's life, and the one place that picks the provider of the driver table. */
 #include "core/runtime/runtime.h"
 
-#include "core/interop/export.h"
-#include "core/kernel/kernel_cache.h"
+#include "core/runtime/errand.h"
 #include "core/runtime/failed_checks.h"
 #include "cpu/cpu.h"
 #include "driver/libcuda.h"
@@ -18,11 +17,8 @@ Runtime *runtime_create(void) {
   Runtime *runtime = calloc(1, sizeof *runtime);
   if (!runtime) return NULL;
   atomic_init(&runtime->references, 1);
-  list_init(&runtime->profile_ranges);
   list_init(&runtime->failed_checks);
   list_init(&runtime->awaits);
-  list_init(&runtime->lent);
-  list_init(&runtime->subloans);
   return runtime;
 }
 
@@ -76,11 +72,10 @@ static void report_all_untold(Runtime *runtime) {
 
 void runtime_close(Runtime *runtime) {
   runtime->is_closing = true;
-  exports_end_acquired(runtime);
-  kernel_cache_free(runtime);
+  attachments_notify(runtime->attachments, ON_CLOSE, runtime);
   close_devices(runtime);
   report_all_untold(runtime);
-  exports_leave_unattended(runtime);
+  errands_leave_unattended(runtime);
   runtime_release(runtime);
 }
 
@@ -92,6 +87,7 @@ void runtime_release(Runtime *runtime) {
   history_clear(&runtime->foreign);
   report_all_untold(runtime);
   watches_free(runtime);
+  attachments_free(&runtime->attachments);
   free(runtime->devices);
   free(runtime);
 }

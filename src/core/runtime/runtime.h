@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/list.h"
+#include "core/runtime/attachment.h"
 #include "core/runtime/history.h"
 #include "core/runtime/pacer.h"
 #include "driver/driver.h"
@@ -9,17 +10,15 @@
 #include <stdatomic.h>
 
 typedef struct Device Device;
-typedef struct Export Export;
-typedef struct KernelCache KernelCache;
-typedef struct Profiler Profiler;
+typedef struct Errand Errand;
+typedef struct Observer Observer;
 typedef struct Recording Recording;
-typedef struct HostStream HostStream;
 typedef struct Watches Watches;
 
 typedef struct Runtime {
   const Driver *driver; /* NULL until runtime_start */
   Recording *recording; /* the graph being recorded, or NULL */
-  Profiler *profiler;   /* NULL unless a profile is being taken */
+  Observer *observer;   /* or NULL */
   unsigned mark_credit; /* see operation.c */
   uint64_t mark_credit_time;
   uint64_t last_serial;
@@ -28,10 +27,10 @@ typedef struct Runtime {
   int device_count;
   History foreign; /* shared by all memory that others allocated, which can be wrapped twice */
   Pacer pinned;
+  Pacer gifts;          /* foreign memory that goes back when it is collected */
   uint64_t peer_losses; /* how often peer access has been disabled */
-  KernelCache *kernels;
-  Link profile_ranges; /* the open ones, the oldest first */
-  Error *deferred;     /* found where nobody could be told */
+  Attachment *attachments;
+  Error *deferred; /* found where nobody could be told */
 
   /* Failed checks in Lua kernels; see watch.h and failed_checks.h. */
   bool has_doubts; /* there may be a watch, or a failure that has stains */
@@ -47,13 +46,7 @@ typedef struct Runtime {
   bool (*interrupted)(void *owner);
   void *owner;
 
-  /* Dealings with a host application; see host_stream.h, loan.h and export.h. */
-  HostStream *host_streams;
-  void *loans;         /* a tsearch tree */
-  Link lent, subloans; /* the host's loans, and scripts' wrappings of them */
-  Pacer gifts;         /* foreign memory that goes back when it is collected */
-  Export *acquired;
-  Export *_Atomic returned;
+  Errand *_Atomic errands;
   atomic_bool unattended; /* the state has closed, and no thread is using the runtime */
 
   atomic_size_t references;
@@ -65,7 +58,7 @@ Runtime *runtime_create(void);
 /* Picks the provider of the driver table and lists its devices, the first time. */
 MUST_CHECK Error *runtime_start(Runtime *runtime);
 
-/* Gives back all that exports do not need, and the state's reference. */
+/* Gives back all that need not outlive the state, and the state's reference. */
 void runtime_close(Runtime *runtime);
 
 /* The last release gives back the rest. Only what must outlive the Lua state holds a reference. */

@@ -9,8 +9,6 @@
 
 enum { MARK_COUNT = 64, AWAITED_COUNT = 16, REMEMBERED_USES = 8 };
 
-typedef struct Lane Lane;
-
 typedef struct Mark {
   CUevent event;
   Ticket ticket;
@@ -48,10 +46,10 @@ struct Stream {
   uint64_t serial;
   StreamOptions options;
   bool closed;
-  bool foreign;     /* the host's: not ours to destroy, and it has work that we do not see */
-  bool capturing;   /* a stand-in: its work goes into a graph, so the host cannot wait for it */
-  Stream *stand_in; /* takes this stream's work while a graph is being recorded */
-  Lane *lane;       /* its work that the profiler is timing, or NULL */
+  bool foreign;      /* the host's: not ours to destroy, and it has work that we do not see */
+  bool capturing;    /* a stand-in: its work goes into a graph, so the host cannot wait for it */
+  Stream *stand_in;  /* takes this stream's work while a graph is being recorded */
+  void *observation; /* the observer's own */
   CUaccessPolicyWindow window;
   LastKernel last_kernel;
   Mark checkpoint;         /* see stream_catch_up */

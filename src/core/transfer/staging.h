@@ -15,7 +15,6 @@ enum {
  * its own ring, so that a read by the host never waits for an upload that is still queued. */
 MUST_CHECK Error *staging_small(const Buffer *like, Device *device, Access access, Buffer *staged);
 
-/* The slots for large transfers, as one flat uint8 buffer. */
-MUST_CHECK Error *staging_slots(Device *device, Buffer *slots);
-
-void staging_release(Device *device);
+/* The slots for large transfers, as one flat uint8 buffer, and the one to start with (modulo their
+ * count). The next transfer starts `kept` slots further on. */
+MUST_CHECK Error *staging_slots(Device *device, size_t kept, Buffer *slots, size_t *first);

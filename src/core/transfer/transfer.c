@@ -40,10 +40,8 @@ static Error *hand_to_pool(Pipeline *pipeline, size_t index, Access access) {
   return NULL;
 }
 
-/* The pool fills slots ahead of the copies. Those may stay queued, so the next transfer starts in
- * the slots after them. */
+/* The pool fills slots ahead of the copies. */
 static Error *run_upload(Pipeline *pipeline) {
-  pipeline->stream->device->staging.next_slot += pipeline->chunk_count;
   for (size_t copied = 0, handed = 0; copied < pipeline->chunk_count; copied++) {
     for (; handed < pipeline->chunk_count && handed < copied + MOVER_POOL_MAX_PENDING; handed++)
       TRY(hand_to_pool(pipeline, handed, ACCESS_WRITE));
@@ -77,10 +75,11 @@ static Error *run_pipeline(Error *(*run)(Pipeline *), Stream *stream, const Buff
                                  .dtype = DTYPE_UINT8,
                                  .shape = {1, {(int64_t)size}},
                                  .strides = {1}},
-                       .chunk_count = (size + STAGING_SLOT_SIZE - 1) / STAGING_SLOT_SIZE,
-                       .first_slot = stream->device->staging.next_slot};
+                       .chunk_count = (size + STAGING_SLOT_SIZE - 1) / STAGING_SLOT_SIZE};
   buffer_refresh(&pipeline.bytes);
-  TRY(staging_slots(stream->device, &pipeline.slots));
+  /* An upload's copies may stay queued, so the next transfer starts in the slots after them. */
+  size_t kept = run == run_upload ? pipeline.chunk_count : 0;
+  TRY(staging_slots(stream->device, kept, &pipeline.slots, &pipeline.first_slot));
   mover_pool_start(&pipeline.pool, mover, pipeline.chunk_count);
   Error *error = run(&pipeline);
   mover_pool_stop(&pipeline.pool);
