@@ -1,4 +1,5 @@
 /* Binding a module's texture and surface references by name. */
+#include "core/texture/texture_references.h"
 #include "bind/kernel/module.h"
 #include "bind/open.h"
 #include "bind/runtime/current.h"
@@ -18,18 +19,15 @@ static int module_bind(lua_State *L) {
   Texture *texture = to_texture(L, 3);
   if (!texture) raise_expected(L, 3, "texture or surface");
   Loaded *loaded = check_loaded(L, texture->resource.device);
-  check_status(L,
-               texture_references_bind(&loaded->texture_references, loaded->handle, name, texture));
+  check_status(L, texture_reference_bind(loaded, name, texture));
   return 0;
 }
 
 /* module:unbind(name) */
 static int module_unbind(lua_State *L) {
   check_no_more(L, 2);
-  Device *device = current_device(L);
-  Loaded *loaded = check_loaded(L, device);
-  check_status(L, texture_references_unbind(&loaded->texture_references, device, loaded->handle,
-                                            check_text(L, 2)));
+  Loaded *loaded = check_loaded(L, current_device(L));
+  check_status(L, texture_reference_unbind(loaded, check_text(L, 2)));
   return 0;
 }
 

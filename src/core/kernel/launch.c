@@ -200,12 +200,12 @@ static Error *queue(const Launch *launch, const char *name, const Use *uses, siz
   return error;
 }
 
-static Error *queue_with_references(const Launch *launch, const char *name, const Loaded *loaded,
-                                    Call *call) {
+static Error *queue_with_bindings(const Launch *launch, const char *name, const Loaded *loaded,
+                                  Call *call) {
   TRY(runtime_refuse_in_recording(launch->stream->device->runtime,
                                   "use a module's texture or surface references"));
   size_t use_count = launch->use_count + 1;
-  Use *uses = texture_references_add_uses(&loaded->texture_references, launch->uses, &use_count);
+  Use *uses = bindings_add_uses(&loaded->bindings, launch->uses, &use_count);
   if (!uses) return error_no_memory();
   Error *error = queue(launch, name, uses, use_count, call);
   free(uses);
@@ -231,8 +231,8 @@ static inline Error *plan_and_queue(Launch *launch, const Kernel *kernel, void *
 
   Loaded *loaded = kernel->module->loaded[device->ordinal];
   launch->uses[launch->use_count] = resource_use(&loaded->resource, loaded->access);
-  if (loaded->texture_references.count)
-    return queue_with_references(launch, launch_name(launch, kernel), loaded, &call);
+  if (loaded->bindings.count)
+    return queue_with_bindings(launch, launch_name(launch, kernel), loaded, &call);
   if (!repeats_last_kernel(stream, call.function, launch->uses, launch->use_count + 1))
     return queue(launch, launch_name(launch, kernel), launch->uses, launch->use_count + 1, &call);
   address_failures(launch, stream->last_kernel.failure_flags);

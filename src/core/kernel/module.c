@@ -10,7 +10,7 @@
 static void dispose_loaded(Resource *resource) {
   Loaded *loaded = (Loaded *)resource;
   if (loaded->handle) error_free(DEVICE_CALL(resource->device, ModuleUnload, loaded->handle));
-  texture_references_clear(&loaded->texture_references);
+  bindings_clear(&loaded->bindings);
   code_image_free(loaded->own_image);
   free(loaded->functions);
 }

@@ -1,8 +1,8 @@
 /* A program, loaded on each device when that first needs it. Counted. */
 #pragma once
 
+#include "core/kernel/bindings.h"
 #include "core/kernel/program.h"
-#include "core/kernel/texture_references.h"
 #include "core/runtime/allocation.h"
 
 /* One kernel on one device, with the limits that its launches are checked against. */
@@ -21,7 +21,7 @@ typedef struct Loaded {
   Access access;        /* of a launch */
   CodeImage *own_image; /* when the module's does not suit this device */
   Function *functions;  /* in the order of the module's kernels */
-  TextureReferences texture_references;
+  Bindings bindings;
 } Loaded;
 
 typedef struct Module {

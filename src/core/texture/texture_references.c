@@ -1,14 +1,9 @@
 /* Binding references: the driver takes a texture's description one setting at a time. */
-#include "core/kernel/texture_references.h"
+#include "core/texture/texture_references.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-struct Binding {
-  Binding *next;
-  const void *reference;
-  Texture *texture;
-};
+_Static_assert((int)TEXTURE_USES == BINDING_USES, "a binding has the uses of its texture");
 
 static Error *explain_absence(Error *error, const char *kind, const char *name) {
   if (!error || error->code != CUDA_ERROR_NOT_FOUND) return error;
@@ -68,76 +63,45 @@ static Error *set_storage(CUtexref reference, const Texture *texture) {
   }
 }
 
-static void forget(TextureReferences *references, const void *reference) {
-  Binding **link = &references->first;
-  while (*link && (*link)->reference != reference) link = &(*link)->next;
-  Binding *binding = *link;
-  if (!binding) return;
-  *link = binding->next;
-  references->count--;
-  resource_release(&binding->texture->resource);
-  free(binding);
-}
-
-static Error *bind_texture(CUmodule module, const char *name, Binding *binding) {
-  Device *device = binding->texture->resource.device;
+static Error *bind_texture(CUmodule module, const char *name, const Texture *texture,
+                           Binding *binding) {
+  Device *device = texture->resource.device;
   CUtexref reference = NULL;
   TRY(find_texture_reference(device, module, name, &reference));
-  binding->reference = reference;
+  binding->key = reference;
   /* A reference that still has pitched memory takes no format, and with linear memory no modes. */
   TRY(clear_storage(device, reference));
-  return set_sampling(reference, binding->texture) ?: set_storage(reference, binding->texture);
+  return set_sampling(reference, texture) ?: set_storage(reference, texture);
 }
 
-static Error *bind_surface(CUmodule module, const char *name, Binding *binding) {
-  Device *device = binding->texture->resource.device;
+static Error *bind_surface(CUmodule module, const char *name, const Texture *texture,
+                           Binding *binding) {
+  Device *device = texture->resource.device;
   CUsurfref reference = NULL;
   TRY(explain_absence(DEVICE_CALL(device, ModuleGetSurfRef, &reference, module, name), "surface",
                       name));
-  binding->reference = reference;
-  return DEVICE_CALL(device, SurfRefSetArray, reference, binding->texture->place.res.array.hArray,
-                     0);
+  binding->key = reference;
+  return DEVICE_CALL(device, SurfRefSetArray, reference, texture->place.res.array.hArray, 0);
 }
 
-Error *texture_references_bind(TextureReferences *references, CUmodule module, const char *name,
-                               Texture *texture) {
+Error *texture_reference_bind(Loaded *module, const char *name, Texture *texture) {
   Binding *binding = malloc(sizeof *binding);
   if (!binding) return error_no_memory();
-  binding->texture = texture;
-  Error *error = (texture_is_surface(texture) ? bind_surface : bind_texture)(module, name, binding);
-  if (error) {
+  texture_uses(texture, binding->uses);
+  Error *error = (texture_is_surface(texture) ? bind_surface : bind_texture)(module->handle, name,
+                                                                             texture, binding);
+  if (error)
     free(binding);
-    return error;
-  }
-  resource_retain(&texture->resource);
-  forget(references, binding->reference);
-  binding->next = references->first;
-  references->first = binding;
-  references->count++;
-  return NULL;
+  else
+    bindings_add(&module->bindings, binding);
+  return error;
 }
 
-Error *texture_references_unbind(TextureReferences *references, Device *device, CUmodule module,
-                                 const char *name) {
+Error *texture_reference_unbind(Loaded *module, const char *name) {
+  Device *device = module->resource.device;
   CUtexref reference = NULL;
-  TRY(find_texture_reference(device, module, name, &reference));
+  TRY(find_texture_reference(device, module->handle, name, &reference));
   TRY(clear_storage(device, reference));
-  forget(references, reference);
+  bindings_remove(&module->bindings, reference);
   return NULL;
-}
-
-Use *texture_references_add_uses(const TextureReferences *references, const Use *uses,
-                                 size_t *count) {
-  Use *all = calloc(*count + TEXTURE_USES * references->count, sizeof *all);
-  if (!all) return NULL;
-  memcpy(all, uses, *count * sizeof *all);
-  for (const Binding *binding = references->first; binding; binding = binding->next) {
-    texture_uses(binding->texture, all + *count);
-    *count += TEXTURE_USES;
-  }
-  return all;
-}
-
-void texture_references_clear(TextureReferences *references) {
-  while (references->first) forget(references, references->first->reference);
 }
