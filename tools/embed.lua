@@ -3,6 +3,7 @@
 -- bytecode, which every Lua 5.4 reads, and several times sooner than source. It keeps its names and lines,
 -- except in the kernel compiler, whose loading they would slow.
 
+local includes = dofile "tools/includes.lua"
 local string_calls = dofile "tools/string_calls.lua"
 
 local CHUNK_PREFIX = "=[luacuda] " -- EMBEDDED_CHUNK_PREFIX
@@ -16,6 +17,8 @@ for _, path in ipairs(table.move(arg, 2, #arg, 1, {})) do
     assert(load(text, "@" .. path))
     local chunk = assert(load(string_calls(text), CHUNK_PREFIX .. name))
     text = string.dump(chunk, name:find("^cuda/compiler/"))
+  elseif not name:find("^cuda/include/") and (name:find("%.cuh$") or name:find("%.h$")) then
+    text = includes(name)
   end
   local literal = text:gsub('[%c"\\?\128-\255]', function(byte)
     return ("\\%03o"):format(byte:byte()) .. (byte == "\n" and '"\n"' or "")

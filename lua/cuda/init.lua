@@ -17,10 +17,7 @@ native.extend("cuda.Buffer", "cuda.files", { "save" })
 native.extend("cuda.Buffer", "cuda.format", { "__tostring" })
 native.extend("cuda.Stream", "cuda.await", { "await" })
 
-native.extend("cuda", "cuda.compiler.conversions", {
-  "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
-  "float16", "bfloat16", "float32", "float64",
-})
+native.extend("cuda", "cuda.compiler.conversions", native.dtype_names())
 native.extend("cuda", "cuda.compiler.intrinsics", {
   "global_index", "global_size", "thread_index", "block_index", "block_dim", "grid_dim",
   "lane_index", "shared", "local_array", "syncthreads", "syncwarp", "threadfence",

@@ -1,16 +1,17 @@
 -- NumPy 2's rules for the dtype of a result. Lua's numbers, "integer" and "number", are weak as
 -- Python's are: they take the dtype that they meet, unless that is of a lower kind.
 
-local types = require "cuda.compiler.types"
+local dtypes = require "cuda.dtypes"
 
 local promotion = {}
 
 local WEAK_DEFAULTS = { integer = "int64", number = "float64" }
+local KINDS = { bool = "boolean", signed = "integer", unsigned = "integer", float = "float" }
 local KIND_ORDER = { boolean = 1, integer = 2, float = 3 }
 
 ---@param name cuda.compiler.TypeName
 ---@return string # "boolean", "integer" or "float"
-function promotion.kind(name) return types.named[name].kind end
+function promotion.kind(name) return KINDS[dtypes[promotion.dtype(name)].kind] end
 
 ---@param name cuda.compiler.TypeName
 ---@return boolean
@@ -18,7 +19,7 @@ function promotion.is_weak(name) return WEAK_DEFAULTS[name] ~= nil end
 
 ---@param name cuda.compiler.TypeName
 ---@return boolean
-function promotion.is_signed(name) return name:find("^int") ~= nil end
+function promotion.is_signed(name) return dtypes[promotion.dtype(name)].kind == "signed" end
 
 ---The dtype in which a value of this type is stored.
 ---@param name cuda.compiler.TypeName
@@ -28,13 +29,11 @@ function promotion.dtype(name) return WEAK_DEFAULTS[name] or name end
 ---The dtype in which arithmetic is done: the half types have none of their own.
 ---@param dtype string
 ---@return string
-function promotion.working(dtype)
-  return (dtype == "float16" or dtype == "bfloat16") and "float32" or dtype
-end
+function promotion.working(dtype) return WEAK_DEFAULTS[dtype] and dtype or dtypes[dtype].working end
 
 ---@param dtype string
 ---@return integer
-local function bits(dtype) return 8 * types.named[dtype].size end
+local function bits(dtype) return 8 * dtypes[promotion.dtype(dtype)].size end
 
 ---The smallest float that holds the dtype's values, or else float64.
 ---@param dtype string

@@ -2,6 +2,7 @@
 -- values as lua::convert does on the device.
 
 local check = require "cuda.check"
+local native = require "cuda.native"
 local types = require "cuda.compiler.types"
 
 ---By dtype.
@@ -28,32 +29,16 @@ local function wrap(value, type)
   return (value - type.least & (1 << 8 * type.size) - 1) + type.least
 end
 
--- The bits of precision, and the exponents of the least normal number and of infinity.
-local FORMATS = {
-  float16 = { 11, -14, 16 }, bfloat16 = { 8, -126, 128 }, float32 = { 24, -126, 128 },
-}
-
 ---Rounds to the nearest, ties to even.
 ---@param value number
 ---@param type cuda.compiler.Type
 ---@return number
 local function round(value, type)
-  if not FORMATS[type.name] then return value * 1.0 end
+  if type.size == 8 then return value * 1.0 end
   if math.type(value) == "integer" and (value > 1 << 53 or value < -1 << 53) then
     value = value & ~0x7ff | (value & 0x7ff ~= 0 and 0x800 or 0) -- so as not to round twice
   end
-  value = value * 1.0
-  local magnitude = math.abs(value)
-  if value ~= value or value == 0 then return value end
-  local precision, lowest, infinite = table.unpack(FORMATS[type.name])
-  local exponent = (string.unpack("i8", string.pack("d", magnitude)) >> 52) - 1023
-  if exponent < infinite then
-    -- Adding this pushes the bits that the format lacks off the end of a double.
-    local shifter = 2 ^ (math.max(exponent, lowest) - precision + 53)
-    magnitude = magnitude + shifter - shifter
-  end
-  if magnitude >= 2 ^ infinite then magnitude = math.huge end
-  return value < 0 and -magnitude or magnitude
+  return native.round(value, type.name)
 end
 
 local CONVERT = { integer = wrap, float = round, boolean = function(value) return value ~= 0 end }

@@ -17,6 +17,8 @@
 ---@field element? cuda.compiler.Type what a pointer points to
 ---@field target? string the C++ type in which that is kept
 
+local dtypes = require "cuda.dtypes"
+
 local types = {}
 
 ---@type table<cuda.compiler.TypeName, cuda.compiler.Type>
@@ -35,40 +37,45 @@ local function define(name, kind, c_name, size, fields)
   return fields
 end
 
-local MIN, MAX = math.mininteger, math.maxinteger
-
-types.bool = define("bool", "boolean", "bool", 1, {})
 types.integer = define("integer", "integer", "long long", 8,
-  { rank = 1, is_lua_number = true, least = MIN, greatest = MAX })
+  { rank = 1, is_lua_number = true, least = math.mininteger, greatest = math.maxinteger })
 types.number = define("number", "float", "double", 8, { rank = 2, is_lua_number = true })
-types.float32 = define("float32", "float", "float", 4, { rank = 3, overflows_at = 0x1.ffffffp127 })
-types.float64 = define("float64", "float", "double", 8, { rank = 5 })
-define("float16", "float", "lua::float16", 2, { read_as = types.float32, overflows_at = 65520 })
-define("bfloat16", "float", "lua::bfloat16", 2,
-  { read_as = types.float32, overflows_at = 0x1.ffp127 })
 
 ---A Lua float that is finite but too large for a float32, over which it therefore wins.
 types.large_number = define("large", "float", "double", 8, { rank = 4, is_lua_number = true })
 types.large_number.name, types.named.large = "number", nil -- to other modules it is no new type
 
-for size, c_name in pairs { [1] = "char", [2] = "short", [4] = "int", [8] = "long long" } do
-  local bits = 8 * size
-  define("int" .. bits, "integer", size == 1 and "signed char" or c_name, size,
-    { read_as = types.integer, least = -1 << bits - 1, greatest = ~(-1 << bits - 1) })
-  -- Lua sees a uint64 as the integer with the same bits.
-  define("uint" .. bits, "integer", "unsigned " .. c_name, size, {
-    read_as = types.integer,
-    least = size == 8 and MIN or 0,
-    greatest = size == 8 and MAX or (1 << bits) - 1,
-  })
+---The kinds of dtype that Lua functions can take, and what they are to them.
+local KINDS = { bool = "boolean", signed = "integer", unsigned = "integer", float = "float" }
+
+---Halfway between the greatest float of a dtype and the next power of two.
+---@param info cuda.DtypeInfo
+---@return number
+local function overflow_of(info)
+  local exponent_bits = 8 * info.size - info.digits
+  return (1 - 2 ^ (-info.digits - 1)) * 2 ^ (1 << exponent_bits - 1)
 end
 
 ---Those that a buffer's elements can have.
 ---@type table<any, cuda.compiler.Type>
 types.dtypes = {}
-for name, type in pairs(types.named) do
-  if name ~= "integer" and name ~= "number" then types.dtypes[name] = type end
+for name, info in pairs(dtypes) do
+  local kind = KINDS[info.kind]
+  -- Lua sees a uint64 as the integer with the same bits.
+  types.dtypes[name] = kind and define(name, kind, info.device_name, info.size, {
+    read_as = kind == "integer" and types.integer or nil,
+    least = info.least,
+    greatest = info.greatest,
+    overflows_at = kind == "float" and info.size < 8 and overflow_of(info) or nil,
+  })
 end
+for name, type in pairs(types.dtypes) do
+  if type.kind == "float" then type.read_as = types.dtypes[dtypes[name].working] end
+end
+
+types.bool = types.named.bool
+types.float32, types.float64 = types.named.float32, types.named.float64
+types.float32.rank, types.float64.rank = 3, 5
 
 ---The type of a Lua number or boolean.
 ---@param value any

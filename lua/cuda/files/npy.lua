@@ -1,6 +1,7 @@
 -- NumPy's .npy format: a magic string, a version, and a Python dict, then the elements.
 
 local cuda = require "cuda"
+local dtypes = require "cuda.dtypes"
 local native = require "cuda.native"
 
 local M = { MAGIC = "\x93NUMPY" }
@@ -8,20 +9,10 @@ local M = { MAGIC = "\x93NUMPY" }
 local MAX_HEADER_BYTES, MAX_DIMENSIONS, HEADER_ALIGNMENT = 1 << 20, 16, 64
 local LENGTH_FORMATS = { "<I2", "<I4", "<I4" } -- by major version
 
-local DTYPES = {
-  b1 = "bool",
-  f2 = "float16",
-  f4 = "float32",
-  f8 = "float64",
-  i1 = "int8",
-  i2 = "int16",
-  i4 = "int32",
-  i8 = "int64",
-  u1 = "uint8",
-  u2 = "uint16",
-  u4 = "uint32",
-  u8 = "uint64",
-}
+local DTYPES = {} -- by their codes
+for name, info in pairs(dtypes) do
+  if info.npy then DTYPES[info.npy] = name end
+end
 -- NumPy's letters for C's types on 64-bit Linux, which may follow a byte order as the codes may.
 local LETTERS = {
   ["?"] = "b1", e = "f2", f = "f4", d = "f8", g = "f16", F = "c8", D = "c16", G = "c32", c = "S1",
@@ -166,15 +157,11 @@ end
 ---@param fail fun(format: string, ...: any)
 ---@return fun(file: userdata) write
 function M.prepare(buffer, fail)
-  local descr
-  for code, dtype in pairs(DTYPES) do
-    if dtype == buffer.dtype then
-      descr = (code:sub(2) == "1" and "|" or "<") .. code
-    end
+  local info = dtypes[buffer.dtype]
+  if not info.npy then
+    fail('NumPy has no %s; convert it with :astype("%s")', info.name, info.working)
   end
-  if not descr then
-    fail('NumPy has no %s; convert it with :astype("float32")', buffer.dtype)
-  end
+  local descr = (info.size == 1 and "|" or "<") .. info.npy
   local shape = buffer.shape
   local text = ("{'descr': '%s', 'fortran_order': False, 'shape': (%s%s), }"):format(
     descr,

@@ -31,7 +31,7 @@ static int random_new(lua_State *L) {
                          &(Shape){1, {RANDOM_STATE_LENGTH}}, MEMORY_DEVICE, &self->state));
   self->seed = seed;
   self->handle.object = self;
-  check_status(L, buffer_fill(stream_for_device(L, device), &self->state, &(uint64_t){0}));
+  check_status(L, buffer_fill(stream_for_device(L, device), &self->state, &(Element){0}));
   return 1;
 }
 
@@ -50,7 +50,7 @@ static int push_drawn(lua_State *L, Dtype dtype, Draw draw) {
 static int push_floats(lua_State *L, Distribution distribution) {
   check_generator(L);
   Dtype dtype = optional_dtype(L, 3, DTYPE_FLOAT64);
-  if (DTYPES[dtype].kind != KIND_FLOAT)
+  if (!dtype_is(dtype, KIND_FLOAT))
     raise_argument(L, 3, "a float dtype expected, got %s; use :integers", DTYPES[dtype].name);
   return push_drawn(L, dtype, (Draw){.distribution = distribution});
 }
@@ -79,7 +79,7 @@ static int integers(lua_State *L) {
   check_no_more(L, 5);
   check_generator(L);
   Dtype dtype = optional_dtype(L, 5, DTYPE_INT64);
-  if (DTYPES[dtype].kind != KIND_SIGNED && DTYPES[dtype].kind != KIND_UNSIGNED)
+  if (!dtype_is(dtype, INTEGER_KINDS))
     raise_argument(L, 5, "an integer dtype expected, got %s", DTYPES[dtype].name);
   lua_Integer low = check_bound(L, 3, dtype), high = check_bound(L, 4, dtype);
   if (dtype == DTYPE_UINT64 ? (uint64_t)low > (uint64_t)high : low > high)

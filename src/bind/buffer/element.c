@@ -30,11 +30,15 @@ static bool overflows(Dtype dtype, double value) {
 
 bool to_element(lua_State *L, int index, Dtype dtype, void *element) {
   lua_Integer value = 0;
-  if (DTYPES[dtype].kind == KIND_FLOAT) {
+  switch (DTYPES[dtype].kind) {
+  case KIND_FLOAT:
     if (lua_type(L, index) != LUA_TNUMBER) return false;
     if (overflows(dtype, lua_tonumber(L, index))) return false;
     dtype_store_float(dtype, element, lua_tonumber(L, index));
-  } else {
+    break;
+  case KIND_BOOL:
+  case KIND_SIGNED:
+  case KIND_UNSIGNED:
     if (!to_element_bits(L, index, dtype, &value)) return false;
     dtype_store_integer(dtype, element, value);
   }
@@ -65,12 +69,12 @@ Element check_element(lua_State *L, int index, Dtype dtype) {
 }
 
 void push_element(lua_State *L, Dtype dtype, const void *element) {
-  if (DTYPES[dtype].kind == KIND_FLOAT)
-    lua_pushnumber(L, dtype_load_float(dtype, element));
-  else if (dtype == DTYPE_BOOL)
-    lua_pushboolean(L, (int)dtype_load_integer(dtype, element));
-  else
-    lua_pushinteger(L, dtype_load_integer(dtype, element));
+  switch (DTYPES[dtype].kind) {
+  case KIND_FLOAT: lua_pushnumber(L, dtype_load_float(dtype, element)); break;
+  case KIND_BOOL: lua_pushboolean(L, (int)dtype_load_integer(dtype, element)); break;
+  case KIND_SIGNED:
+  case KIND_UNSIGNED: lua_pushinteger(L, dtype_load_integer(dtype, element));
+  }
 }
 
 Dtype natural_dtype(lua_State *L, int index) {
@@ -81,9 +85,11 @@ Dtype natural_dtype(lua_State *L, int index) {
 
 Element element_of(Dtype dtype, double value) {
   Element element = 0;
-  if (DTYPES[dtype].kind == KIND_FLOAT)
-    dtype_store_float(dtype, &element, value);
-  else
-    dtype_store_integer(dtype, &element, (int64_t)value);
+  switch (DTYPES[dtype].kind) {
+  case KIND_FLOAT: dtype_store_float(dtype, &element, value); break;
+  case KIND_BOOL:
+  case KIND_SIGNED:
+  case KIND_UNSIGNED: dtype_store_integer(dtype, &element, (int64_t)value);
+  }
   return element;
 }

@@ -4,9 +4,6 @@
 #include "bind/raise.h"
 #include "core/base/dtype.h"
 
-/* Room for an element of any dtype. */
-typedef uint64_t Element;
-
 /* Stores the Lua value, or returns false when the dtype cannot hold it. Never raises. */
 bool to_element(lua_State *L, int index, Dtype dtype, void *element);
 

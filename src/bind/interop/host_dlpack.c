@@ -3,25 +3,16 @@
 
 #include <dlpack/dlpack.h>
 
-/* kDLBool, which headers before 0.8 lack. */
-enum { CODE_BOOL = 6 };
-
 typedef struct Tensor {
   Export exported;
   DLManagedTensor managed;
 } Tensor;
 
-static const uint8_t CODES[] = {[KIND_BOOL] = CODE_BOOL,
-                                [KIND_SIGNED] = kDLInt,
-                                [KIND_UNSIGNED] = kDLUInt,
-                                [KIND_FLOAT] = kDLFloat};
-
 static const DLDeviceType DEVICE_TYPES[MEMORY_COUNT] = {
     [MEMORY_DEVICE] = kDLCUDA, [MEMORY_PINNED] = kDLCUDAHost, [MEMORY_MANAGED] = kDLCUDAManaged};
 
 static DLDataType type_of(Dtype dtype) {
-  return (DLDataType){dtype == DTYPE_BFLOAT16 ? kDLBfloat : CODES[DTYPES[dtype].kind],
-                      (uint8_t)(8 * DTYPES[dtype].size), 1};
+  return (DLDataType){(uint8_t)DTYPES[dtype].dlpack, (uint8_t)(8 * DTYPES[dtype].size), 1};
 }
 
 static Error *name_type(DLDataType type, const char **name) {

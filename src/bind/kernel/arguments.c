@@ -119,8 +119,8 @@ static bool pack_texture(const Argument *argument, Launch *launch, unsigned long
 
 /* Takes the values of the signed type of its size, and of the unsigned one. */
 static void pack_enum(const Argument *argument, void *slot) {
-  Dtype dtype = argument->parameter->dtype;
-  if (!to_element(argument->L, argument->index, dtype - DTYPE_INT8 + DTYPE_UINT8, slot))
+  Dtype dtype = dtype_with(KIND_UNSIGNED, argument->parameter->size);
+  if (!to_element(argument->L, argument->index, dtype, slot))
     pack_number(argument, argument->index, slot);
 }
 
@@ -188,8 +188,8 @@ static inline bool pack_quickly(lua_State *L, int index, const Parameter *parame
   lua_Integer value = lua_tointeger(L, index);
   const DtypeInfo *type = &DTYPES[parameter->dtype];
   /* CUDA's hosts are little-endian, so the low bytes come first at any width. */
-  return type->kind != KIND_FLOAT && value >= type->least && value <= type->greatest &&
-         memcpy(slot, &value, sizeof value);
+  return type->kind & (KIND_BOOL | INTEGER_KINDS) && value >= type->least &&
+         value <= type->greatest && memcpy(slot, &value, sizeof value);
 }
 
 /* Returns where the parameter's bytes are. */

@@ -97,11 +97,12 @@ static Error *pick(Scratch *scratch, const Gather *request, Buffer views[VIEW_CO
   void *parameters[] = {&walk, &picked, &views[TARGET].address, &source->address,
                         &views[INDICES].address};
   return builtin_launch(&launch, parameters, "core/array/gather.cuh", "gather<%zu, %s>",
-                        DTYPES[source->dtype].size, DTYPES[views[INDICES].dtype].name);
+                        DTYPES[source->dtype].size, DTYPES[views[INDICES].dtype].device_name);
 }
 
 Error *gather(Stream *stream, const Gather *request, const Buffer *target, const Buffer *source,
               const Buffer *indices) {
+  TRY(dtype_require(indices->dtype, INTEGER_KINDS, "take"));
   if (!target->size) return NULL;
   Scratch scratch = {.stream = stream};
   return scratch_end(&scratch, pick(&scratch, request, (Buffer[]){*target, *source, *indices}));

@@ -3,33 +3,30 @@
 
 #include "core/kernel/elements.cuh"
 
-// As in src/core/base/dtype.h and src/core/array/sort.c.
-enum Kind : unsigned { BOOL, SIGNED, UNSIGNED, FLOAT };
-
 template <class Key> constexpr Key SIGN = (Key)1 << (8 * sizeof(Key) - 1);
 template <class Key> constexpr Key GREATEST = (Key)-1;
 
 struct Code {
   uint64 infinity;
-  Kind kind;
+  DtypeKind kind;
 
   // Flipping all the bits of negative floats, and the sign of others, puts them in order with NaNs
   // at both ends. Taking away the count of negative NaNs then wraps those round to the top.
   // Integers take the same steps with other constants, which spares each key a branch.
   template <class Key> LUA_INLINE Key flips(bool is_negative) const {
-    const Key sign = kind == SIGNED || kind == FLOAT ? SIGN<Key> : 0;
-    return is_negative && kind == FLOAT ? GREATEST<Key> : sign;
+    const Key sign = kind == KIND_SIGNED || kind == KIND_FLOAT ? SIGN<Key> : 0;
+    return is_negative && kind == KIND_FLOAT ? GREATEST<Key> : sign;
   }
 
   template <class Key> LUA_INLINE Key turn() const {
-    return kind == FLOAT ? SIGN<Key> - 1 - infinity : 0;
+    return kind == KIND_FLOAT ? SIGN<Key> - 1 - infinity : 0;
   }
 
   // Where `for_places`, the key need not be decoded, and what NumPy takes as equal gets one key:
   // both zeros, and all NaNs.
   template <bool for_places, class Key> LUA_INLINE Key encode(Key bits) const {
-    if (sizeof(Key) == 1 && kind == BOOL) return bits != 0;
-    if (for_places && kind == FLOAT) {
+    if (sizeof(Key) == 1 && kind == KIND_BOOL) return bits != 0;
+    if (for_places && kind == KIND_FLOAT) {
       const Key size = bits & ~SIGN<Key>;
       bits = size > (Key)infinity ? infinity + 1 : size ? bits : 0;
     }

@@ -155,7 +155,8 @@ static Error *multiply_by_kernel(Stream *stream, Plan *plan) {
                is_tiled ? tiles : ceiling_divide(results * team, THREADS), THREADS);
   for (int i = 0; i < OPERAND_COUNT; i++) launch_add_use(&launch, plan->uses[i]);
   return builtin_launch(&launch, (void *[]){p, &stacks, &team}, "core/array/matmul.cuh", "%s<%s>",
-                        is_tiled ? "multiply_tiles" : "multiply_lines", DTYPES[plan->dtype].name);
+                        is_tiled ? "multiply_tiles" : "multiply_lines",
+                        DTYPES[plan->dtype].device_name);
 }
 
 static Error *multiply(Scratch *scratch, Buffer views[OPERAND_COUNT]) {
@@ -178,8 +179,9 @@ static Error *multiply(Scratch *scratch, Buffer views[OPERAND_COUNT]) {
 }
 
 Error *matmul(Stream *stream, const Buffer *target, const Buffer *a, const Buffer *b) {
+  TRY(dtype_require(target->dtype, REAL_KINDS, "matmul"));
   if (!target->size) return NULL;
-  if (!a->size) return buffer_fill(stream, target, &(uint64_t){0});
+  if (!a->size) return buffer_fill(stream, target, &(Element){0});
   Scratch scratch = {.stream = stream};
   return scratch_end(&scratch, multiply(&scratch, (Buffer[]){*target, *a, *b}));
 }

@@ -18,13 +18,11 @@ template <class T> struct Product {
 };
 
 // The sums of small integers wrap anyway, so 32 bits hold all that is kept of them.
-template <class T> struct Total { typedef Sum<T> type; };
-template <> struct Total<int8> { typedef unsigned type; };
-template <> struct Total<uint8> { typedef unsigned type; };
-template <> struct Total<int16> { typedef unsigned type; };
-template <> struct Total<uint16> { typedef unsigned type; };
-template <> struct Total<int32> { typedef unsigned type; };
-template <> struct Total<uint32> { typedef unsigned type; };
+template <class T, bool = (Traits<T>::KIND & INTEGER_KINDS) && sizeof(T) <= 4>
+struct Total {
+  typedef Sum<T> type;
+};
+template <class T> struct Total<T, true> { typedef unsigned type; };
 
 // A team of threads, whose size is a power of two, makes each element of the result. They add in
 // runs, which keeps a long sum accurate.

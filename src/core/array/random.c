@@ -15,10 +15,11 @@ typedef struct Request {
 } Request;
 
 Error *random_fill(Stream *stream, const Buffer *target, const Buffer *state, const Draw *draw) {
-  if (!target->size) return NULL;
   const char *name = NAMES[draw->distribution];
-  bool takes_64_bits =
-      draw->distribution == DISTRIBUTION_INTEGERS || target->dtype == DTYPE_FLOAT64;
+  bool draws_integers = draw->distribution == DISTRIBUTION_INTEGERS;
+  TRY(dtype_require(target->dtype, draws_integers ? INTEGER_KINDS : KIND_FLOAT, name));
+  if (!target->size) return NULL;
+  bool takes_64_bits = draws_integers || target->dtype == DTYPE_FLOAT64;
   int64_t draws = ceiling_divide(target->size, takes_64_bits ? 2 : 4);
   Request request = {draw->seed, target->size, draw->low, draw->high - draw->low + 1};
   CUdeviceptr counter = state->address, to = target->address;
@@ -28,5 +29,5 @@ Error *random_fill(Stream *stream, const Buffer *target, const Buffer *state, co
   launch_add_use(&launch, buffer_update(state));
   launch_add_use(&launch, buffer_use(target, ACCESS_WRITE));
   return builtin_launch(&launch, (void *[]){&request, &counter, &to}, "core/array/random.cuh",
-                        "generate<%s, %s>", name, DTYPES[target->dtype].name);
+                        "generate<%s, %s>", name, DTYPES[target->dtype].device_name);
 }

@@ -41,13 +41,9 @@ LUA_INLINE Bits philox(uint64 key, uint64 counter, unsigned attempt = 0) {
 
 template <class T> constexpr int FLOATS_PER_DRAW = sizeof(T) == 8 ? 2 : 4;
 
-template <class T> constexpr int PRECISION = 24;
-template <> constexpr int PRECISION<float16> = 11;
-template <> constexpr int PRECISION<bfloat16> = 8;
-
 // It takes no more bits than the dtype holds, so nothing is rounded up to 1.
 template <class T> struct uniform {
-  static constexpr int COUNT = FLOATS_PER_DRAW<T>;
+  static constexpr int COUNT = FLOATS_PER_DRAW<T>, DIGITS = Traits<T>::DIGITS;
 
   static LUA_INLINE void draw(const Request &request, uint64 counter, T *values) {
     const Bits bits = philox(request.seed, counter);
@@ -56,8 +52,7 @@ template <class T> struct uniform {
       if constexpr (COUNT == 2)
         values[i] = (bits.half(i) >> 11) * 0x1p-53;
       else
-        values[i] =
-            Element<T>::from((bits.words[i] >> (32 - PRECISION<T>)) * (1.0f / (1 << PRECISION<T>)));
+        values[i] = Element<T>::from((bits.words[i] >> (32 - DIGITS)) * (1.0f / (1 << DIGITS)));
   }
 };
 

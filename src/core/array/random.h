@@ -18,6 +18,6 @@ typedef struct Draw {
 /* A generator's state is so many uint64 on its device, which start as zeros. */
 enum { RANDOM_STATE_LENGTH = 2 };
 
-/* `target` is a new buffer, of a dtype that suits the distribution. */
+/* `target` is a new buffer. */
 MUST_CHECK Error *random_fill(Stream *stream, const Buffer *target, const Buffer *state,
                               const Draw *draw);

@@ -23,8 +23,8 @@ enum { CACHE_PARTS = 8 };
 enum { SHORT_LINE = 16, MANY_LINES = 1 << 13, LEAST_WIDTH = 8 };
 
 Dtype scan_dtype(Dtype dtype) {
-  DtypeKind kind = DTYPES[dtype].kind;
-  return kind == KIND_FLOAT ? dtype : kind == KIND_UNSIGNED ? DTYPE_UINT64 : DTYPE_INT64;
+  if (dtype_is(dtype, KIND_BOOL | KIND_SIGNED)) return DTYPE_INT64;
+  return dtype_is(dtype, KIND_UNSIGNED) ? DTYPE_UINT64 : dtype;
 }
 
 typedef struct Rows {
@@ -34,7 +34,8 @@ typedef struct Rows {
 
 static Error *scan_rows(Scratch *scratch, const Buffer *target, const Buffer *source) {
   int64_t length = source->shape.lengths[source->shape.rank - 1];
-  int64_t sum_size = DTYPES[target->dtype].size == 8 ? 8 : 4, width = PACK_BYTES / sum_size;
+  int64_t sum_size = (int64_t)DTYPES[DTYPES[target->dtype].working].size,
+          width = PACK_BYTES / sum_size;
   int depth = length < LONG_ROW ? SHALLOW : DEEP;
   int64_t threads = ceiling_divide(length, width * depth), tiles = ceiling_divide(threads, THREADS);
   Rows rows = {source->size / length, length, (uint32_t)tiles, LEAST_TEAM, false, 0};
@@ -61,8 +62,8 @@ static Error *scan_rows(Scratch *scratch, const Buffer *target, const Buffer *so
   }
   CUdeviceptr to = target->address, from = source->address;
   return builtin_launch(&launch, (void *[]){&rows, &posts.address, &tickets, &to, &from}, FILE_NAME,
-                        "scan_rows<%s, %s, %d>", DTYPES[target->dtype].name,
-                        DTYPES[source->dtype].name, depth);
+                        "scan_rows<%s, %s, %d>", DTYPES[target->dtype].device_name,
+                        DTYPES[source->dtype].device_name, depth);
 }
 
 static Error *scan_along(Scratch *scratch, const Buffer *target, Buffer source, int axis) {
@@ -79,11 +80,12 @@ static Error *scan_along(Scratch *scratch, const Buffer *target, Buffer source, 
   launch_add_use(&launch, buffer_use(&source, ACCESS_READ));
   CUdeviceptr to = target->address;
   return builtin_launch(&launch, (void *[]){&lines, &length, &stride, &to, &source.address},
-                        FILE_NAME, "scan_columns<%s, %s>", DTYPES[target->dtype].name,
-                        DTYPES[source.dtype].name);
+                        FILE_NAME, "scan_columns<%s, %s>", DTYPES[target->dtype].device_name,
+                        DTYPES[source.dtype].device_name);
 }
 
 Error *scan(Stream *stream, const Buffer *target, const Buffer *source, int axis) {
+  TRY(dtype_require(source->dtype, REAL_KINDS, "cumsum"));
   if (!source->size) return NULL;
   Scratch scratch = {.stream = stream};
   return scratch_end(&scratch, scan_along(&scratch, target, *source, axis));

@@ -33,6 +33,10 @@ static Rows rows_of(const Buffer *source) {
   return rows;
 }
 
+static const char *key_type(const Buffer *source) {
+  return DTYPES[dtype_with(KIND_UNSIGNED, DTYPES[source->dtype].size)].device_name;
+}
+
 static const char *name_of(bool gives_places) { return gives_places ? "argsort" : "sort"; }
 
 static Error *sort_short(Stream *stream, const Buffer *target, const Buffer *source,
@@ -50,7 +54,7 @@ static Error *sort_short(Stream *stream, const Buffer *target, const Buffer *sou
   launch_add_use(&launch, buffer_use(source, ACCESS_READ));
   CUdeviceptr to = target->address, from = source->address;
   return builtin_launch(&launch, (void *[]){&rows, &bits, &to, &from}, "core/array/sort_short.cuh",
-                        "sort_short<uint%zu, %d>", 8 * DTYPES[source->dtype].size, gives_places);
+                        "sort_short<%s, %d>", key_type(source), gives_places);
 }
 
 typedef struct Radix {
@@ -58,6 +62,7 @@ typedef struct Radix {
   Rows rows;
   bool gives_places;
   int passes; /* one for each byte of a key */
+  const char *key_type;
   Dtype count_dtype;
   int64_t items, tiles; /* of a thread, and of a row */
   Buffer counts;        /* each row's histograms, each pass's posts, and each pass's tickets */
@@ -81,8 +86,8 @@ static Error *count_digits(Radix *radix, const Buffer *source) {
   launch_add_use(&launch, buffer_use(source, ACCESS_READ));
   CUdeviceptr from = source->address;
   return builtin_launch(&launch, (void *[]){&radix->rows, &blocks, &radix->counts.address, &from},
-                        RADIX_FILE, "count_digits<uint%d, %s, %d>", 8 * radix->passes,
-                        DTYPES[radix->count_dtype].name, radix->gives_places);
+                        RADIX_FILE, "count_digits<%s, %s, %d>", radix->key_type,
+                        DTYPES[radix->count_dtype].device_name, radix->gives_places);
 }
 
 static CUdeviceptr add_use(Launch *launch, const Buffer *buffer, Access access) {
@@ -107,15 +112,17 @@ static Error *run_pass(Radix *radix, int number, const Buffer *keys[2], const Bu
   pass.places_from = add_use(&launch, places[0], ACCESS_READ);
   pass.places_to = add_use(&launch, places[1], ACCESS_WRITE);
   return builtin_launch(&launch, (void *[]){&radix->rows, &pass}, RADIX_FILE,
-                        "move_by_digit<uint%d, %s, %d, %d>", 8 * radix->passes,
-                        DTYPES[radix->count_dtype].name, radix->gives_places, (int)radix->items);
+                        "move_by_digit<%s, %s, %d, %d>", radix->key_type,
+                        DTYPES[radix->count_dtype].device_name, radix->gives_places,
+                        (int)radix->items);
 }
 
 static Radix plan_radix(Stream *stream, const Buffer *source, bool gives_places) {
   Radix radix = {.stream = stream,
                  .rows = rows_of(source),
                  .gives_places = gives_places,
-                 .passes = (int)DTYPES[source->dtype].size};
+                 .passes = (int)DTYPES[source->dtype].size,
+                 .key_type = key_type(source)};
   radix.count_dtype = radix.rows.length < NARROW_LIMIT ? DTYPE_UINT32 : DTYPE_UINT64;
   size_t item_size = (size_t)radix.passes + (gives_places ? DTYPES[radix.count_dtype].size : 0);
   radix.items = (int64_t)(BYTES_PER_THREAD / (item_size < 4 ? 4 : item_size));
@@ -165,17 +172,19 @@ static Error *find_places(Scratch *scratch, const Buffer *target, const Buffer *
   return sort_rows(scratch, target, source, true);
 }
 
-static Error *run(Stream *stream, RowWork *work, const Buffer *target, const Buffer *source,
+static Error *run(Stream *stream, bool gives_places, const Buffer *target, const Buffer *source,
                   int axis) {
+  TRY(dtype_require(source->dtype, REAL_KINDS, name_of(gives_places)));
   if (!source->size) return NULL;
+  RowWork *work = gives_places ? find_places : find_values;
   Scratch scratch = {.stream = stream};
   return scratch_end(&scratch, scratch_along(&scratch, work, target, source, axis));
 }
 
 Error *sort(Stream *stream, const Buffer *target, const Buffer *source, int axis) {
-  return run(stream, find_values, target, source, axis);
+  return run(stream, false, target, source, axis);
 }
 
 Error *argsort(Stream *stream, const Buffer *target, const Buffer *source, int axis) {
-  return run(stream, find_places, target, source, axis);
+  return run(stream, true, target, source, axis);
 }

@@ -1,26 +1,37 @@
 /* The table of dtypes, and conversions between elements and C numbers. */
 #include "core/base/dtype.h"
 
+#include <cuda.h>
+#include <dlpack/dlpack.h>
+#include <library_types.h>
 #include <math.h>
 #include <string.h>
 
+/* kDLBool, which headers before 0.8 lack. */
+enum { DLPACK_BOOL = 6 };
+
+/* To uint64, a negative integer is a pattern of bits. */
+#define GREATEST(kind, digits)                                                                     \
+  ((kind) & (KIND_BOOL | INTEGER_KINDS) ? INT64_MAX >> ((digits) < 63 ? 63 - (digits) : 0) : 0)
+#define LEAST(kind, digits) ((kind) == KIND_SIGNED || (digits) == 64 ? ~GREATEST(kind, digits) : 0)
+
 const DtypeInfo DTYPES[DTYPE_COUNT] = {
-    [DTYPE_BOOL] = {"bool", "bool", "bool", KIND_BOOL, 1, 0, 1},
-    [DTYPE_INT8] = {"int8", "signed char", "signed char", KIND_SIGNED, 1, INT8_MIN, INT8_MAX},
-    [DTYPE_INT16] = {"int16", "short", "short", KIND_SIGNED, 2, INT16_MIN, INT16_MAX},
-    [DTYPE_INT32] = {"int32", "int", "int", KIND_SIGNED, 4, INT32_MIN, INT32_MAX},
-    [DTYPE_INT64] = {"int64", "long long", "long long", KIND_SIGNED, 8, INT64_MIN, INT64_MAX},
-    [DTYPE_UINT8] = {"uint8", "unsigned char", "unsigned char", KIND_UNSIGNED, 1, 0, UINT8_MAX},
-    [DTYPE_UINT16] = {"uint16", "unsigned short", "unsigned short", KIND_UNSIGNED, 2, 0,
-                      UINT16_MAX},
-    [DTYPE_UINT32] = {"uint32", "unsigned int", "unsigned int", KIND_UNSIGNED, 4, 0, UINT32_MAX},
-    [DTYPE_UINT64] = {"uint64", "unsigned long long", "unsigned long long", KIND_UNSIGNED, 8,
-                      INT64_MIN, INT64_MAX},
-    [DTYPE_FLOAT16] = {"float16", "__half", "lua::float16", KIND_FLOAT, 2, 0, 0},
-    [DTYPE_BFLOAT16] = {"bfloat16", "__nv_bfloat16", "lua::bfloat16", KIND_FLOAT, 2, 0, 0},
-    [DTYPE_FLOAT32] = {"float32", "float", "float", KIND_FLOAT, 4, 0, 0},
-    [DTYPE_FLOAT64] = {"float64", "double", "double", KIND_FLOAT, 8, 0, 0},
+#define DTYPE(ID, KIND, bytes, bits, type, WORKING, ...)                                           \
+  {.kind = KIND_##KIND,                                                                            \
+   .working = DTYPE_##WORKING,                                                                     \
+   .size = (bytes),                                                                                \
+   .digits = (bits),                                                                               \
+   .device_name = #type,                                                                           \
+   .least = LEAST(KIND_##KIND, bits),                                                              \
+   .greatest = GREATEST(KIND_##KIND, bits),                                                        \
+   __VA_ARGS__},
+#include "core/base/dtypes.def"
+#undef DTYPE
 };
+
+#define DTYPE(ID, KIND, bytes, ...) _Static_assert((bytes) <= sizeof(Element), "widen Element");
+#include "core/base/dtypes.def"
+#undef DTYPE
 
 /* Devices are little-endian, so an element's bytes are the low bytes of a wider number. */
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "luacuda needs a little-endian host");
@@ -34,6 +45,18 @@ bool dtype_from_name(const char *name, Dtype *dtype) {
   return false;
 }
 
+Dtype dtype_with(DtypeKind kind, size_t size) {
+  Dtype dtype = 0;
+  while (dtype < DTYPE_COUNT && (DTYPES[dtype].kind != kind || DTYPES[dtype].size != size)) dtype++;
+  return dtype;
+}
+
+Error *dtype_require(Dtype dtype, unsigned kinds, const char *function) {
+  if (dtype_is(dtype, kinds)) return NULL;
+  return error_new("'%s' is not defined for %s; convert it with :astype", function,
+                   DTYPES[dtype].name);
+}
+
 typedef struct HalfFormat {
   int fraction_bits, bias;
 } HalfFormat;
@@ -41,7 +64,8 @@ typedef struct HalfFormat {
 enum { HALF_SIGN = 0x8000 };
 
 static HalfFormat half_format(Dtype dtype) {
-  return dtype == DTYPE_FLOAT16 ? (HalfFormat){10, 15} : (HalfFormat){7, 127};
+  int fraction_bits = DTYPES[dtype].digits - 1;
+  return (HalfFormat){fraction_bits, (HALF_SIGN - 1) >> (fraction_bits + 1)};
 }
 
 static int half_infinity(HalfFormat format) {

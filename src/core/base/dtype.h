@@ -1,41 +1,43 @@
 /* The element types of buffers. */
 #pragma once
 
+#include "core/base/dtype_shared.h"
+#include "driver/error.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-typedef enum Dtype {
-  DTYPE_BOOL,
-  DTYPE_INT8,
-  DTYPE_INT16,
-  DTYPE_INT32,
-  DTYPE_INT64,
-  DTYPE_UINT8,
-  DTYPE_UINT16,
-  DTYPE_UINT32,
-  DTYPE_UINT64,
-  DTYPE_FLOAT16,
-  DTYPE_BFLOAT16,
-  DTYPE_FLOAT32,
-  DTYPE_FLOAT64,
-  DTYPE_COUNT
-} Dtype;
-
-typedef enum DtypeKind { KIND_BOOL, KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT } DtypeKind;
-
+/* A row of dtypes.def. */
 typedef struct DtypeInfo {
-  const char *name;        /* NumPy's */
-  const char *c_name;      /* CUDA C++'s */
-  const char *device_name; /* in generated code, which includes none of CUDA's headers */
   DtypeKind kind;
+  Dtype working; /* in which arithmetic on it is done */
   size_t size;
   int64_t least, greatest; /* the Lua integers that an integer dtype takes */
+  int digits;         /* the bits of an integer without its sign, or of a float's significand */
+  int dlpack;         /* its DLDataTypeCode */
+  int library;        /* its cudaDataType, for NVIDIA's libraries; bool has none */
+  int texel;          /* its CUarray_format, or 0 */
+  const char *name;   /* NumPy's */
+  const char *c_name; /* CUDA C++'s */
+  const char *device_name; /* in generated code, which includes none of CUDA's headers */
+  const char *npy;         /* its code in a .npy file without the byte order, or NULL */
 } DtypeInfo;
 
 extern const DtypeInfo DTYPES[DTYPE_COUNT];
 
+/* Room for an element of any dtype. */
+typedef unsigned __int128 Element;
+
 bool dtype_from_name(const char *name, Dtype *dtype);
+
+/* The first dtype of that kind and size, or DTYPE_COUNT. */
+Dtype dtype_with(DtypeKind kind, size_t size);
+
+static inline bool dtype_is(Dtype dtype, unsigned kinds) { return DTYPES[dtype].kind & kinds; }
+
+/* Whatever reads elements as numbers starts with this, naming the kinds that it was written for. */
+MUST_CHECK Error *dtype_require(Dtype dtype, unsigned kinds, const char *function);
 
 /* Elements need no alignment. Floats round to nearest, ties to even. The integer functions are
  * for the bool and integer kinds, and keep the low bits. */

@@ -12,11 +12,10 @@ static bool reconcile(Parameter *typed, const Parameter *compiled) {
   if (typed->kind != PARAMETER_STRUCT) return typed->size == compiled->size;
   typed->size = compiled->size;
   if (compiled->kind != PARAMETER_ENUM) return true;
-  for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-    if (DTYPES[dtype].kind != KIND_SIGNED || DTYPES[dtype].size != typed->size) continue;
-    typed->kind = PARAMETER_ENUM;
-    typed->dtype = dtype;
-  }
+  Dtype dtype = dtype_with(KIND_SIGNED, typed->size);
+  if (dtype == DTYPE_COUNT) return true;
+  typed->kind = PARAMETER_ENUM;
+  typed->dtype = dtype;
   return true;
 }
 

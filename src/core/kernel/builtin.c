@@ -7,22 +7,14 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_KEY = 192, HEADER_COUNT = 4 };
-
-/* What the kernels may include. */
-static const char *const HEADERS[HEADER_COUNT] = {"cuda/compiler/runtime.cuh",
-                                                  "core/kernel/elements.cuh", "core/array/keys.cuh",
-                                                  "core/transfer/walk.cuh"};
+enum { MAX_KEY = 192 };
 
 static Error *build(CachedKernel *entry, Device *device, const char *name, char *instance) {
   const EmbeddedFile *file = embedded_file(name);
-  char *options[] = {"-minimal"}, *headers[HEADER_COUNT];
-  for (int i = 0; i < HEADER_COUNT; i++) headers[i] = (char *)embedded_file(HEADERS[i])->text;
+  char *options[] = {"-minimal"};
   Source source = {.text = {file->text, file->size},
                    .name = name,
                    .options = {.items = options, .count = 1},
-                   .header_names = {.items = (char **)HEADERS, .count = HEADER_COUNT},
-                   .header_texts = {.items = headers, .count = HEADER_COUNT},
                    .kernels = {.items = &instance, .count = 1}};
   return cached_kernel_build(entry, device, &source, instance, BUILD_NOW);
 }

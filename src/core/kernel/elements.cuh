@@ -1,19 +1,24 @@
-// The dtypes under their own names, and the types in which kernels add them up.
+// The dtypes in device code, and the types in which kernels add them up.
 
+#include "core/base/dtype_shared.h"
 #include "cuda/compiler/runtime.cuh"
 
-typedef signed char int8;
-typedef short int16;
-typedef int int32;
 typedef long long int64;
-typedef unsigned char uint8;
-typedef unsigned short uint16;
-typedef unsigned uint32;
 typedef unsigned long long uint64;
-using lua::bfloat16;
-using lua::float16;
-typedef float float32;
-typedef double float64;
+
+template <Dtype> struct TypeOf;
+template <class T> struct Traits;
+
+#define DTYPE(ID, ITS_KIND, size, digits, Type, ITS_WORKING, ...)                                  \
+  static_assert(sizeof(Type) == size, "");                                                         \
+  template <> struct TypeOf<DTYPE_##ID> { typedef Type type; };                                    \
+  template <> struct Traits<Type> {                                                                \
+    static constexpr DtypeKind KIND = KIND_##ITS_KIND;                                             \
+    static constexpr Dtype WORKING = DTYPE_##ITS_WORKING;                                          \
+    static constexpr int DIGITS = digits;                                                          \
+  };
+#include "core/base/dtypes.def"
+#undef DTYPE
 
 // Before compute capability 7.0 a parameter whose address is taken is copied, and no thread sleeps.
 #if __CUDA_ARCH__ >= 700
@@ -27,30 +32,30 @@ LUA_INLINE void pause(unsigned) {}
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = ~0u;
 
+// It is defined kind by kind, so a kernel does not compile for a kind that is missing here.
+template <class T, DtypeKind = Traits<T>::KIND> struct Element;
+
 // Integers are unsigned in a sum, so that they wrap.
-template <class T> struct Element {
+template <class T> struct Element<T, KIND_UNSIGNED> {
   typedef uint64 Sum;
   static LUA_INLINE Sum read(const T &element) { return element; }
   static LUA_INLINE T from(Sum sum) { return sum; }
 };
 
+template <class T> struct Element<T, KIND_SIGNED> : Element<T, KIND_UNSIGNED> {};
+
 // Any byte but 0 is true, though C++ expects only 1.
 template <> struct Element<bool> {
   typedef uint64 Sum;
-  static LUA_INLINE Sum read(const bool &element) { return (const uint8 &)element != 0; }
+  static LUA_INLINE Sum read(const bool &element) { return (const unsigned char &)element != 0; }
   static LUA_INLINE bool from(Sum sum) { return sum != 0; }
 };
 
-template <class T, class Wide> struct FloatElement {
-  typedef Wide Sum;
+template <class T> struct Element<T, KIND_FLOAT> {
+  typedef typename TypeOf<Traits<T>::WORKING>::type Sum;
   static LUA_INLINE Sum read(const T &element) { return element; }
   static LUA_INLINE T from(Sum sum) { return lua::convert<T>(sum); }
 };
-
-template <> struct Element<float16> : FloatElement<float16, float> {};
-template <> struct Element<bfloat16> : FloatElement<bfloat16, float> {};
-template <> struct Element<float> : FloatElement<float, float> {};
-template <> struct Element<double> : FloatElement<double, double> {};
 
 template <class T> using Sum = typename Element<T>::Sum;
 

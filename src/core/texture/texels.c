@@ -1,13 +1,6 @@
 /* Which shapes and dtypes make an image, and how it lies in a buffer. */
 #include "core/texture/texels.h"
 
-static const CUarray_format FORMATS[DTYPE_COUNT] = {
-    [DTYPE_INT8] = CU_AD_FORMAT_SIGNED_INT8,   [DTYPE_UINT8] = CU_AD_FORMAT_UNSIGNED_INT8,
-    [DTYPE_INT16] = CU_AD_FORMAT_SIGNED_INT16, [DTYPE_UINT16] = CU_AD_FORMAT_UNSIGNED_INT16,
-    [DTYPE_INT32] = CU_AD_FORMAT_SIGNED_INT32, [DTYPE_UINT32] = CU_AD_FORMAT_UNSIGNED_INT32,
-    [DTYPE_FLOAT16] = CU_AD_FORMAT_HALF,       [DTYPE_FLOAT32] = CU_AD_FORMAT_FLOAT,
-};
-
 static int x_axis(const Texels *texels) { return texels->shape.rank - 1 - (texels->channels > 1); }
 
 static Error *check_channels(const Texels *texels) {
@@ -24,7 +17,7 @@ static Error *check_channels(const Texels *texels) {
 
 Error *texels_derive(Texels *texels) {
   const Shape *shape = &texels->shape;
-  texels->format = FORMATS[texels->dtype];
+  texels->format = (CUarray_format)DTYPES[texels->dtype].texel;
   if (!texels->format)
     return error_new("a texture holds float32, float16 or integers of up to 32 bits, not %s; "
                      "convert it with :astype",

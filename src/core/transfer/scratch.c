@@ -14,7 +14,7 @@ Error *scratch_empty(Scratch *scratch, Dtype dtype, const Shape *shape, Buffer *
 
 Error *scratch_zeros(Scratch *scratch, Dtype dtype, int64_t count, Buffer *buffer) {
   TRY(scratch_empty(scratch, dtype, &(Shape){1, {count}}, buffer));
-  return buffer_fill(scratch->stream, buffer, &(uint64_t){0});
+  return buffer_fill(scratch->stream, buffer, &(Element){0});
 }
 
 Error *scratch_pack(Scratch *scratch, Buffer *view) {
