@@ -40,16 +40,37 @@ static const Await *claimant(Runtime *runtime, const FailedCheck *failure) {
   return NULL;
 }
 
-/* Only an await between them tells two jobs on one stream apart. */
-static bool is_same_job(Runtime *runtime, const FailedCheck *failure, uint64_t stream,
-                        Ticket ticket) {
-  return stream && failure->stream == stream &&
-         first_await(runtime, stream, ticket) == first_await(runtime, stream, failure->ticket);
+/* The tickets of a stream from one await to the next, which alone tell two jobs on it apart. */
+typedef struct Job {
+  uint64_t stream;
+  Ticket first, last;
+} Job;
+
+static Job job_of(Runtime *runtime, uint64_t stream, Ticket ticket) {
+  Job job = {stream, 0, UINT64_MAX};
+  LIST_EACH (link, &runtime->awaits) {
+    const Await *await = LIST_MEMBER(link, Await, link);
+    Ticket end = await->end.range.begin;
+    if (await->end.key != stream) continue;
+    if (end < ticket && end >= job.first) job.first = end + 1;
+    if (end >= ticket && end < job.last) job.last = end;
+  }
+  return job;
 }
 
-static bool follows_from(Runtime *runtime, const FailedCheck *failure, const Watch *watch) {
-  return watch->ticket >= failure->ticket &&
-         is_same_job(runtime, failure, watch->stream->serial, watch->ticket) &&
+static bool job_has(Job job, uint64_t stream, Ticket ticket) {
+  return stream && stream == job.stream && job.first <= ticket && ticket <= job.last;
+}
+
+/* `job` is that of either. */
+static bool is_later_in_job(Job job, const FailedCheck *failure, const Watch *watch) {
+  return watch->ticket >= failure->ticket && job_has(job, failure->stream, failure->ticket) &&
+         job_has(job, watch->stream->serial, watch->ticket);
+}
+
+static bool follows_from(Runtime *runtime, Job job, const FailedCheck *failure,
+                         const Watch *watch) {
+  return is_later_in_job(job, failure, watch) &&
          stains_reach(&failure->stains, journal_at(&runtime->watches->journal, watch->position));
 }
 
@@ -71,12 +92,12 @@ void failed_checks_add_unclaimed(Runtime *runtime, Error *error) {
 
 /* An earlier failure whose message will do for this launch too, or NULL. */
 static FailedCheck *find_spokesman(Runtime *runtime, const Watch *watch) {
+  Job job = job_of(runtime, watch->stream->serial, watch->ticket);
   int alike = 0;
   LIST_EACH (link, &runtime->failed_checks) {
     FailedCheck *failure = failure_at(link);
-    if (follows_from(runtime, failure, watch)) return failure;
-    alike += watch->ticket >= failure->ticket &&
-             is_same_job(runtime, failure, watch->stream->serial, watch->ticket);
+    if (follows_from(runtime, job, failure, watch)) return failure;
+    alike += is_later_in_job(job, failure, watch);
     if (alike == MAX_ALIKE) return failure;
   }
   return NULL;
@@ -116,8 +137,9 @@ void failed_checks_forget(Runtime *runtime, History *history) {
 /* What the job has already queued on the failure's results does not raise again. */
 static Error *retire(Runtime *runtime, FailedCheck *failure) {
   Watches *watches = runtime->watches;
+  Job job = job_of(runtime, failure->stream, failure->ticket);
   for (size_t i = 0; watches && i < watches->count; i++)
-    watches->items[i].is_muted |= follows_from(runtime, failure, &watches->items[i]);
+    watches->items[i].is_muted |= follows_from(runtime, job, failure, &watches->items[i]);
   Error *error = failure->error;
   list_remove(&failure->link);
   free(failure->stains.subjects);
@@ -161,9 +183,10 @@ static Error *take(Runtime *runtime, Asker asker) {
   const Await *owner = claimant(runtime, first);
   if (owner && owner != asker.await)
     return error_with_code(first->error->code, "%s", first->error->message);
+  Job job = job_of(runtime, first->stream, first->ticket);
   LIST_EACH (link, &runtime->failed_checks) {
     FailedCheck *other = failure_at(link);
-    if (other != first && is_same_job(runtime, first, other->stream, other->ticket) &&
+    if (other != first && job_has(job, other->stream, other->ticket) &&
         concerns(runtime, other, asker))
       error_free(retire(runtime, other));
   }
