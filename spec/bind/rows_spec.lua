@@ -88,6 +88,15 @@ describe("assigning to rows", function()
     assert.same({ { { 3, 4 }, { 7, 8 } }, { { 1, 2 }, { 5, 6 } } }, x:totable())
   end)
 
+  it("swaps rows and columns that select gave", function()
+    local m = cuda.array { { 1, 2 }, { 3, 4 } }
+    m[1], m[2] = m:select(1, 2), m:select(1, 1)
+    assert.same({ { 3, 4 }, { 1, 2 } }, m:totable())
+    local columns = m:transpose()
+    columns[1], columns[2] = m:select(2, 2), m:select(2, 1)
+    assert.same({ { 4, 3 }, { 2, 1 } }, m:totable())
+  end)
+
   it("swaps at each replay of a graph", function()
     local m = cuda.array { { 1 }, { 2 }, { 3 } }
     local graph = cuda.graph(function() m[1], m[2], m[3] = m[2], m[3], m[1] end)

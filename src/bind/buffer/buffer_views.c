@@ -35,7 +35,7 @@ static int select_position(lua_State *L) {
   const Shape *shape = &check_buffer(L, 1)->shape;
   int axis = check_axis(L, 2, shape->rank);
   lua_Integer position = check_position(L, 3, shape->lengths[axis], 1, shape->lengths[axis]);
-  buffer_select(push_view(L, 1), axis, position - 1);
+  buffer_select(as_row(push_view(L, 1)), axis, position - 1);
   return 1;
 }
 
