@@ -1,5 +1,8 @@
 // What the code generated from Lua functions calls: Lua's arithmetic where C++'s differs,
-// conversions, atomics, and the reporting of errors. It includes nothing, to compile quickly.
+// conversions, atomics, and the reporting of errors. It includes none of CUDA's headers, to compile
+// quickly.
+
+#include "core/runtime/mailbox_shared.h"
 
 #define LUA_INLINE __device__ __forceinline__
 
@@ -8,28 +11,10 @@ namespace lua {
 typedef long long integer;
 typedef unsigned long long bits64;
 
-// Errors. src/core/runtime/mailbox.c has the host's side, and the same layouts.
+// Errors. src/core/runtime/mailbox.c has the host's side.
 
-// In pinned host memory, where the host sees it with no call to the driver.
-struct Report {
-  unsigned thread[3], is_complete, block[4];
-  bits64 launch;
-  integer values[8];
-  char format[920];
-};
-
-// In device memory.
-struct Flags {
-  Report *report;
-  unsigned is_claimed;
-  unsigned has_failed[253]; // by launch
-};
-
-struct Failures {
-  Flags *flags;
-  bits64 launch; // its lowest byte is the launch's place in has_failed
-
-  LUA_INLINE volatile unsigned &has_failed() const { return flags->has_failed[launch & 255]; }
+struct Failures : ::Failures {
+  LUA_INLINE volatile unsigned &has_failed() const { return flags->has_failed[origin.bits & 255]; }
 
   // Asked in each round of a loop that could wait for a thread that has failed.
   LUA_INLINE bool must_stop(unsigned &rounds) const { return ++rounds % 256 == 0 && has_failed(); }
@@ -42,7 +27,7 @@ struct Failures {
     if (!is_first) return;
     Report *report = flags->report;
     integer *value = report->values;
-    report->launch = launch, ((*value++ = values), ...);
+    report->origin.bits = origin.bits, ((*value++ = values), ...);
     // Written in C++, the rest adds a fifth to the time that a small kernel takes to compile.
     asm volatile(R"({
       .reg .b32 x, y, z, byte; .reg .b64 from, to; .reg .pred more;

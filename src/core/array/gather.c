@@ -1,6 +1,7 @@
 /* Stretches the source and the indices over the result, for src/core/array/gather.cuh. */
 #include "core/array/gather.h"
 
+#include "core/array/gather_shared.h"
 #include "core/array/loop.h"
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"
@@ -9,15 +10,9 @@
 
 #include <stdio.h>
 
-enum { THREADS = 256, DEPTH = 4, MAX_FILE_TEXT = 128, FORMAT_SIZE = 192 };
+enum { MAX_FILE_TEXT = 128 };
 
 enum { TARGET, SOURCE, INDICES, VIEW_COUNT };
-
-typedef struct Picked {
-  int64_t length, stride;
-  Failures failures;
-  char format[FORMAT_SIZE];
-} Picked;
 
 /* Puts `count` axes of length 1 in place of `removed` axes from `at` on. */
 static void splice_axes(Buffer *view, int at, int removed, int count) {

@@ -1,17 +1,9 @@
 // Fills a contiguous target with the elements that indices pick. The walk's views are the source,
 // at the start of the picked axis, and the indices.
 
+#include "core/array/gather_shared.h"
 #include "core/kernel/elements.cuh"
 #include "core/transfer/walk.cuh"
-
-// As in src/core/array/gather.c.
-constexpr int THREADS = 256, DEPTH = 4;
-
-struct Picked {
-  int64 length, stride;
-  lua::Failures failures;
-  char format[192];
-};
 
 // An index out of range gives zero.
 template <int Size, class Index>
@@ -39,5 +31,5 @@ __global__ __launch_bounds__(THREADS) void gather(const Walk walk,
 #pragma unroll
   for (int i = 0; i < DEPTH; i++)
     if (first + i * THREADS < walk.count) target[first + i * THREADS] = values[i];
-  if (has_stray) picked.failures.report(picked.format, stray, picked.length);
+  if (has_stray) lua::Failures{picked.failures}.report(picked.format, stray, picked.length);
 }

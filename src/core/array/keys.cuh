@@ -1,15 +1,13 @@
 // Turns the bits of any dtype into unsigned keys that have NumPy's order, and back. So one sorting
 // kernel serves all the dtypes of a size.
 
+#include "core/array/sort_shared.h"
 #include "core/kernel/elements.cuh"
 
 template <class Key> constexpr Key SIGN = (Key)1 << (8 * sizeof(Key) - 1);
 template <class Key> constexpr Key GREATEST = (Key)-1;
 
-struct Code {
-  uint64 infinity;
-  DtypeKind kind;
-
+struct Coder : Code {
   // Flipping all the bits of negative floats, and the sign of others, puts them in order with NaNs
   // at both ends. Taking away the count of negative NaNs then wraps those round to the top.
   // Integers take the same steps with other constants, which spares each key a branch.
@@ -37,9 +35,4 @@ struct Code {
     key += turn<Key>();
     return key ^ flips<Key>(!(key & SIGN<Key>));
   }
-};
-
-struct Rows {
-  Code code;
-  int64 count, length;
 };

@@ -3,6 +3,7 @@
 #include "core/array/matmul.h"
 
 #include "core/array/loop.h"
+#include "core/array/matmul_shared.h"
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"
 #include "core/transfer/copy.h"
@@ -10,7 +11,7 @@
 #include "core/transfer/walk.h"
 #include "core/vendor/blas.h"
 
-enum { THREADS = 256, TILE = 64, LEAST_TILED_SIDE = 24, LEAST_SHARE = 64, BUSY_THREADS = 1 << 16 };
+enum { LEAST_TILED_SIDE = 24, LEAST_SHARE = 64, BUSY_THREADS = 1 << 16 };
 
 /* A stack that cuBLAS cannot take in so many calls is left to one launch of our own kernel, unless
  * each call has this many multiplications. */

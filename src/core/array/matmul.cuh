@@ -1,21 +1,9 @@
 // Matrix products where cuBLAS does not serve. The factors have any strides, and the result is
 // contiguous. `stacks` walks the matrices of the two factors.
 
+#include "core/array/matmul_shared.h"
 #include "core/kernel/elements.cuh"
 #include "core/transfer/walk.cuh"
-
-// As in src/core/array/matmul.c and src/core/vendor/blas.h.
-constexpr int THREADS = 256, TILE = 64;
-
-template <class T> struct Matrices {
-  T *data;
-  int64 row_stride, column_stride, stack_stride;
-};
-
-template <class T> struct Product {
-  int64 count, rows, columns, depth;
-  Matrices<T> c, a, b;
-};
 
 // The sums of small integers wrap anyway, so 32 bits hold all that is kept of them.
 template <class T, bool = (Traits<T>::KIND & INTEGER_KINDS) && sizeof(T) <= 4>
@@ -27,7 +15,7 @@ template <class T> struct Total<T, true> { typedef unsigned type; };
 // A team of threads, whose size is a power of two, makes each element of the result. They add in
 // runs, which keeps a long sum accurate.
 template <class T>
-__global__ __launch_bounds__(THREADS) void multiply_lines(const Product<T> p, const Walk stacks,
+__global__ __launch_bounds__(THREADS) void multiply_lines(const Product p, const Walk stacks,
                                                           int team) {
   typedef typename Total<T>::type Value;
   constexpr int RUN = 1024;
@@ -40,8 +28,8 @@ __global__ __launch_bounds__(THREADS) void multiply_lines(const Product<T> p, co
   if (is_inside) {
     const Offsets stack = locate(stacks, row / p.rows);
     const int64 a_step = team * p.a.column_stride, b_step = team * p.b.row_stride;
-    const T *a = p.a.data + stack.first + row % p.rows * p.a.row_stride;
-    const T *b = p.b.data + stack.second + result % p.columns * p.b.column_stride;
+    const T *a = (const T *)p.a.address + stack.first + row % p.rows * p.a.row_stride;
+    const T *b = (const T *)p.b.address + stack.second + result % p.columns * p.b.column_stride;
     a += member * p.a.column_stride, b += member * p.b.row_stride;
     for (int64 left = (p.depth - member + team - 1) / team; left > 0; left -= RUN) {
       Value run = 0;
@@ -57,7 +45,7 @@ __global__ __launch_bounds__(THREADS) void multiply_lines(const Product<T> p, co
     if (member < half) total += totals[threadIdx.x + half];
     __syncthreads();
   }
-  if (is_inside && member == 0) p.c.data[result] = Element<T>::from(total);
+  if (is_inside && member == 0) ((T *)p.c.address)[result] = Element<T>::from(total);
 }
 
 constexpr int SLAB = 16, PATCH = 4, PATCHES = TILE / PATCH;
@@ -82,7 +70,7 @@ template <class T> struct Slab {
 
 // A block makes a tile of the result, and each of its threads a patch of that.
 template <class T>
-__global__ __launch_bounds__(THREADS) void multiply_tiles(const Product<T> p, const Walk stacks,
+__global__ __launch_bounds__(THREADS) void multiply_tiles(const Product p, const Walk stacks,
                                                           int) {
   __shared__ Slab<T> a_slab, b_slab;
   const unsigned tiles_across = (p.columns + TILE - 1) / TILE;
@@ -91,8 +79,8 @@ __global__ __launch_bounds__(THREADS) void multiply_tiles(const Product<T> p, co
   const int64 top = blockIdx.x / tiles_across % tiles_down * (int64)TILE;
   const int64 matrix = blockIdx.x / tiles_across / tiles_down;
   const Offsets stack = locate(stacks, matrix);
-  const T *a = p.a.data + stack.first + top * p.a.row_stride;
-  const T *b = p.b.data + stack.second + left * p.b.column_stride;
+  const T *a = (const T *)p.a.address + stack.first + top * p.a.row_stride;
+  const T *b = (const T *)p.b.address + stack.second + left * p.b.column_stride;
   const int x = threadIdx.x % PATCHES * PATCH, y = threadIdx.x / PATCHES * PATCH;
 
   typename Total<T>::type totals[PATCH][PATCH] = {};
@@ -110,7 +98,7 @@ __global__ __launch_bounds__(THREADS) void multiply_tiles(const Product<T> p, co
     __syncthreads();
   }
 
-  T *c = p.c.data + (matrix * p.rows + top + y) * p.columns + left + x;
+  T *c = (T *)p.c.address + (matrix * p.rows + top + y) * p.columns + left + x;
 #pragma unroll
   for (int i = 0; i < PATCH * PATCH; i++)
     if (top + y + i / PATCH < p.rows && left + x + i % PATCH < p.columns)

@@ -1,18 +1,15 @@
 /* Launches the kernel of src/core/array/random.cuh. */
 #include "core/array/random.h"
 
+#include "core/array/random_shared.h"
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"
 
-enum { THREADS = 256, DRAWS_PER_BLOCK = THREADS * 8 };
+enum { DRAWS_PER_BLOCK = THREADS * DRAWS_PER_THREAD };
+
+_Static_assert(sizeof(RandomState) == RANDOM_STATE_LENGTH * sizeof(uint64_t), "the state fits");
 
 static const char *const NAMES[] = {"uniform", "normal", "integers"};
-
-typedef struct Request {
-  uint64_t seed;
-  int64_t count;
-  uint64_t low, span;
-} Request;
 
 Error *random_fill(Stream *stream, const Buffer *target, const Buffer *state, const Draw *draw) {
   const char *name = NAMES[draw->distribution];

@@ -1,22 +1,9 @@
 // Random numbers from Philox4x32-10 (Salmon, Moraes, Dror and Shaw, "Parallel Random Numbers: As
 // Easy as 1, 2, 3"). Each value of the counter gives 128 bits, which make two or four elements.
 
+#include "core/array/random_shared.h"
 #include "core/kernel/elements.cuh"
 #include "core/transfer/walk.cuh"
-
-// As in src/core/array/random.c.
-constexpr int THREADS = 256, DRAWS_PER_THREAD = 8;
-
-struct State {
-  uint64 counter;
-  unsigned blocks_started; // 0 between launches
-};
-
-struct Request {
-  uint64 seed;
-  int64 count;
-  uint64 low, span; // of integers; a span of 0 is 2^64
-};
 
 struct Bits {
   unsigned words[4];
@@ -97,7 +84,7 @@ template <class T> struct integers {
 };
 
 // Every block reads the counter, and the last one to have done so moves it on.
-LUA_INLINE uint64 take_counter(State *state, uint64 draws) {
+LUA_INLINE uint64 take_counter(RandomState *state, uint64 draws) {
   __shared__ uint64 counter;
   if (threadIdx.x == 0) {
     counter = *(volatile uint64 *)&state->counter;
@@ -111,7 +98,7 @@ LUA_INLINE uint64 take_counter(State *state, uint64 draws) {
 
 // The target is aligned for a whole draw.
 template <template <class> class Distribution, class T>
-__global__ __launch_bounds__(THREADS) void generate(const Request request, State *state,
+__global__ __launch_bounds__(THREADS) void generate(const Request request, RandomState *state,
                                                     T *target) {
   constexpr int COUNT = Distribution<T>::COUNT;
   const int64 draws = (request.count + COUNT - 1) / COUNT;

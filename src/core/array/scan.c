@@ -1,17 +1,14 @@
 /* Chooses between the kernels of src/core/array/scan.cuh, and launches one. */
 #include "core/array/scan.h"
 
+#include "core/array/scan_shared.h"
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"
 #include "core/transfer/scratch.h"
 
 static const char FILE_NAME[] = "core/array/scan.cuh";
 
-enum { THREADS = 256, PACK_BYTES = 16, COLUMN_THREADS = 64 };
-
-/* The packs that a thread holds. While a block waits for the sums before it, only the other blocks'
- * loads keep the memory busy, so for long rows each holds all that its registers can. */
-enum { SHALLOW = 8, DEEP = 24, LONG_ROW = 1 << 22 };
+enum { LONG_ROW = 1 << 22 };
 
 /* Fewer threads on a row would read and write parts of sectors. */
 enum { LEAST_TEAM = 4 };
@@ -26,11 +23,6 @@ Dtype scan_dtype(Dtype dtype) {
   if (dtype_is(dtype, KIND_BOOL | KIND_SIGNED)) return DTYPE_INT64;
   return dtype_is(dtype, KIND_UNSIGNED) ? DTYPE_UINT64 : dtype;
 }
-
-typedef struct Rows {
-  int64_t count, length;
-  uint32_t tiles, team, are_aligned, ahead;
-} Rows;
 
 static Error *scan_rows(Scratch *scratch, const Buffer *target, const Buffer *source) {
   int64_t length = source->shape.lengths[source->shape.rank - 1];

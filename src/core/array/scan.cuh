@@ -1,20 +1,11 @@
 // Running sums of contiguous buffers, in one pass. The order of the additions depends on the shape
 // alone, so every run gives the same bits.
 
+#include "core/array/scan_shared.h"
 #include "core/kernel/elements.cuh"
 #include "core/transfer/walk.cuh"
 
-// As in src/core/array/scan.c.
-constexpr int THREADS = 256, SHALLOW = 8, PACK_BYTES = 16, COLUMN_THREADS = 64;
 constexpr int WARPS = THREADS / WARP, POLL_NANOSECONDS = 200;
-
-struct Rows {
-  int64 count, length;
-  unsigned tiles; // in a row, each for one block
-  unsigned team;  // the threads of a block that share a row: a power of two
-  unsigned are_aligned;
-  unsigned ahead; // how many elements further on a block prefetches a tile
-};
 
 // Adding this changes nothing, which 0 does to -0.
 template <class T> constexpr T NOTHING = -(T)0;

@@ -2,28 +2,17 @@
  * keys, and a Code tells them how a dtype's bits become those. */
 #include "core/array/sort.h"
 
+#include "core/array/sort_shared.h"
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"
 #include "core/transfer/scratch.h"
 
 #include <math.h>
 
-enum { WARP = 32, SHORT_THREADS = 512, SHORT_ITEMS = 8, SHORT_ROW = SHORT_THREADS * SHORT_ITEMS };
-enum { DIGITS = 256, RADIX_THREADS = 256, BYTES_PER_THREAD = 128 };
-enum { COUNTED_PER_BLOCK = 1 << 15 };
+enum { WARP = 32, SHORT_ROW = SHORT_THREADS * SHORT_ITEMS, BYTES_PER_THREAD = 128 };
 
 /* A count shares its word with two flags. */
 enum { NARROW_LIMIT = 1 << 30 };
-
-typedef struct Code {
-  uint64_t infinity; /* a float's bits */
-  uint32_t kind;
-} Code;
-
-typedef struct Rows {
-  Code code;
-  int64_t count, length;
-} Rows;
 
 static Rows rows_of(const Buffer *source) {
   Rows rows = {.code.kind = DTYPES[source->dtype].kind,
@@ -67,13 +56,6 @@ typedef struct Radix {
   int64_t items, tiles; /* of a thread, and of a row */
   Buffer counts;        /* each row's histograms, each pass's posts, and each pass's tickets */
 } Radix;
-
-typedef struct Pass {
-  int32_t number;
-  uint32_t tiles;
-  CUdeviceptr histograms, posts, tickets;
-  CUdeviceptr keys_from, keys_to, places_from, places_to;
-} Pass;
 
 static const char RADIX_FILE[] = "core/array/sort_radix.cuh";
 

@@ -3,24 +3,10 @@
 
 #include "core/array/keys.cuh"
 
-// As in src/core/array/sort.c.
-constexpr int DIGITS = 256, THREADS = 256, COUNTED_PER_BLOCK = 1 << 15;
-constexpr int WARPS = THREADS / WARP;
+constexpr int THREADS = RADIX_THREADS, WARPS = THREADS / WARP;
 
 // On a multiprocessor at once. A thread holds more of the small keys, each in a whole register.
 template <class Key> constexpr int LEAST_BLOCKS = sizeof(Key) < 4 ? 3 : 4;
-
-template <class Key, class Count> struct Pass {
-  int number;
-  unsigned tiles;          // in a row, each for one block
-  const Count *histograms; // by row, pass and digit
-  volatile Count *posts;   // by ticket and digit
-  Count *tickets;
-  const Key *keys_from;
-  Key *keys_to;
-  const Count *places_from;
-  Count *places_to; // the last pass writes int64
-};
 
 // The byte that a pass sorts by, in one instruction.
 template <class Key> LUA_INLINE unsigned digit_of(Key key, unsigned pass) {
@@ -41,7 +27,7 @@ __global__ __launch_bounds__(DIGITS) void count_digits(const Rows rows, unsigned
   __syncthreads();
 
   const auto count = [&](Key bits) {
-    const Key key = rows.code.encode<for_places>(bits);
+    const Key key = Coder{rows.code}.encode<for_places>(bits);
 #pragma unroll
     for (int pass = 0; pass < PASSES; pass++) atomicAdd(&counts[pass][digit_of(key, pass)], 1);
   };
@@ -123,7 +109,7 @@ template <class T> LUA_INLINE T *settled(T *address) {
 template <class Key, class Count, bool has_places, int ITEMS>
 __global__ __launch_bounds__(THREADS,
                              LEAST_BLOCKS<Key>) void move_by_digit(const Rows rows,
-                                                                   const Pass<Key, Count> pass) {
+                                                                   const Pass pass) {
   static_assert(THREADS == DIGITS, "each thread looks after one digit");
   constexpr int TILE = THREADS * ITEMS;
   __shared__ Key sorted_keys[TILE];
@@ -131,12 +117,14 @@ __global__ __launch_bounds__(THREADS,
   __shared__ unsigned cursors[WARPS][DIGITS];
   __shared__ Count shifts[DIGITS]; // from a slot of the tile to a position in the row
 
-  const unsigned block = take_ticket(pass.tickets, [&] {
+  const Key *keys_from = (const Key *)pass.keys_from;
+  const Count *places_from = (const Count *)pass.places_from;
+  const unsigned block = take_ticket((Count *)pass.tickets, [&] {
     const int64 start = (int64)(blockIdx.x % pass.tiles) * TILE;
     const int64 first = blockIdx.x / pass.tiles * rows.length + start;
     const int size = min(rows.length - start, (int64)TILE);
-    prefetch<THREADS>(pass.keys_from + first, size);
-    if (has_places && pass.number > 0) prefetch<THREADS>(pass.places_from + first, size);
+    prefetch<THREADS>(keys_from + first, size);
+    if (has_places && pass.number > 0) prefetch<THREADS>(places_from + first, size);
   });
   const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, tile = block % pass.tiles;
   const int64 row = block / pass.tiles, row_start = row * rows.length;
@@ -150,9 +138,9 @@ __global__ __launch_bounds__(THREADS,
 #pragma unroll
   for (int i = 0; i < ITEMS; i++) {
     const bool is_inside = i * WARP < left;
-    keys[i] = is_inside ? pass.keys_from[row_start + first + i * WARP] : GREATEST<Key>;
+    keys[i] = is_inside ? keys_from[row_start + first + i * WARP] : GREATEST<Key>;
     if (has_places)
-      places[i] = is_inside && !is_first ? pass.places_from[row_start + first + i * WARP]
+      places[i] = is_inside && !is_first ? places_from[row_start + first + i * WARP]
                                          : first + i * WARP;
   }
 #pragma unroll
@@ -160,7 +148,7 @@ __global__ __launch_bounds__(THREADS,
   if (is_first) {
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
-      keys[i] = i * WARP < left ? rows.code.encode<has_places>(keys[i]) : GREATEST<Key>;
+      keys[i] = i * WARP < left ? Coder{rows.code}.encode<has_places>(keys[i]) : GREATEST<Key>;
   }
   __syncwarp();
 #pragma unroll
@@ -171,11 +159,11 @@ __global__ __launch_bounds__(THREADS,
 #pragma unroll
   for (int other = 0; other < WARPS; other++)
     before_warp[other] = count, count += cursors[other][threadIdx.x];
-  volatile Count *post = pass.posts + (int64)block * DIGITS + threadIdx.x;
+  volatile Count *post = (Count *)pass.posts + (int64)block * DIGITS + threadIdx.x;
   Count position = 0;
   if (tile == 0)
     position = sum_earlier_threads(
-        pass.histograms[(row * sizeof(Key) + pass.number) * DIGITS + threadIdx.x]);
+        ((const Count *)pass.histograms)[(row * sizeof(Key) + pass.number) * DIGITS + threadIdx.x]);
   *post = (tile == 0 ? IS_END<Count> : IS_COUNT<Count>) | (position + count);
   const unsigned digit_start = sum_earlier_threads(count);
 #pragma unroll
@@ -215,8 +203,8 @@ __global__ __launch_bounds__(THREADS,
       for (int slot = threadIdx.x; slot < size; slot += THREADS) visit(slot);
     }
   };
-  Key *keys_to = settled(pass.keys_to + row_start);
-  Count *places_to = settled(pass.places_to + row_start);
+  Key *keys_to = settled((Key *)pass.keys_to + row_start);
+  Count *places_to = settled((Count *)pass.places_to + row_start);
   int64 *results = settled((int64 *)pass.places_to + row_start);
   if (!is_last)
     for_each_slot([&](Count at, Key key, int slot) {
@@ -226,5 +214,5 @@ __global__ __launch_bounds__(THREADS,
   else if (has_places)
     for_each_slot([&](Count at, Key, int slot) { results[at] = sorted_places[slot] + 1; });
   else
-    for_each_slot([&](Count at, Key key, int) { keys_to[at] = rows.code.decode(key); });
+    for_each_slot([&](Count at, Key key, int) { keys_to[at] = Coder{rows.code}.decode(key); });
 }

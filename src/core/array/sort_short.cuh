@@ -3,8 +3,7 @@
 
 #include "core/array/keys.cuh"
 
-// As in src/core/array/sort.c.
-constexpr int MOST_THREADS = 512, ITEMS = 8;
+constexpr int ITEMS = SHORT_ITEMS;
 
 // A key with its place in the row, which settles ties and so makes the sort stable.
 template <class Key, bool has_place> struct Item {
@@ -25,7 +24,7 @@ template <class Key, bool has_place> struct Item {
 
 // The block's slots in shared memory, spaced so that threads ITEMS apart meet different banks.
 template <class Key, bool has_place> struct Slots {
-  static constexpr int SIZE = MOST_THREADS * ITEMS / WARP * (WARP + 1);
+  static constexpr int SIZE = SHORT_THREADS * ITEMS / WARP * (WARP + 1);
   Key keys[SIZE];
   unsigned short places[has_place ? SIZE : 1];
 
@@ -75,7 +74,7 @@ LUA_INLINE void merge(T (&items)[ITEMS], Shared &slots, unsigned size, unsigned 
 }
 
 template <class Key, bool gives_places>
-__global__ __launch_bounds__(MOST_THREADS) void sort_short(const Rows rows, int bits, void *target,
+__global__ __launch_bounds__(SHORT_THREADS) void sort_short(const Rows rows, int bits, void *target,
                                                            const Key *source) {
   __shared__ Slots<Key, gives_places> slots;
   const unsigned width = 1 << bits, length = rows.length, per_block = blockDim.x * ITEMS >> bits;
@@ -88,7 +87,8 @@ __global__ __launch_bounds__(MOST_THREADS) void sort_short(const Rows rows, int 
     const unsigned short place = slot & (width - 1);
     const bool is_inside = row < row_count && place < length;
     const Key element = is_inside ? source[start + (row * length + place)] : 0;
-    slots.put(slot, {is_inside ? rows.code.encode<gives_places>(element) : GREATEST<Key>, place});
+    const Key key = is_inside ? Coder{rows.code}.encode<gives_places>(element) : GREATEST<Key>;
+    slots.put(slot, {key, place});
   }
   __syncthreads();
 
@@ -110,6 +110,6 @@ __global__ __launch_bounds__(MOST_THREADS) void sort_short(const Rows rows, int 
     if (gives_places)
       ((int64 *)target)[at] = slots.get(slot).place + 1;
     else
-      ((Key *)target)[at] = rows.code.decode(slots.get(slot).key);
+      ((Key *)target)[at] = Coder{rows.code}.decode(slots.get(slot).key);
   }
 }

@@ -8,22 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_VALUES = 8, MAX_FORMAT = 920, NUMBER_SIZE = 32 };
-
-/* These two match their namesakes in runtime.cuh. */
-typedef struct Report {
-  uint32_t thread[3];
-  _Atomic uint32_t is_complete;
-  uint32_t block[4];
-  Origin origin;
-  int64_t values[MAX_VALUES];
-  char format[MAX_FORMAT];
-} Report;
-
-typedef struct Flags {
-  CUdeviceptr report;
-  uint32_t is_claimed, has_failed[LAUNCH_SLOTS];
-} Flags;
+enum { NUMBER_SIZE = 32 };
 
 /* A mailbox's pinned memory, which is also where its flags are copied from. */
 union Letter {
@@ -39,6 +24,8 @@ struct MailboxPage {
   Mailbox mailboxes[MAILBOXES_PER_PAGE];
 };
 
+_Static_assert(offsetof(Report, is_complete) == 12 && offsetof(Report, block) == 16,
+               "runtime.cuh writes these in PTX");
 _Static_assert(sizeof(Letter) == sizeof(Flags), "one copy clears a whole page");
 
 /* As Lua writes a float, but always with a point. */
@@ -52,9 +39,9 @@ static void write_float(FILE *stream, double value) {
 
 static void write_message(FILE *stream, const Report *report) {
   size_t count = 0;
-  const char *at = report->format, *end = at + strnlen(at, MAX_FORMAT);
+  const char *at = report->format, *end = at + strnlen(at, REPORT_FORMAT_SIZE);
   for (; at < end; at++) {
-    if (*at != '%' || ++at == end || *at == '%' || count == MAX_VALUES) {
+    if (*at != '%' || ++at == end || *at == '%' || count == REPORT_VALUES) {
       fputc(at < end ? *at : '%', stream);
       continue;
     }
@@ -80,7 +67,7 @@ static void write_position(FILE *stream, const char *words, const uint32_t posit
 
 bool mailbox_has_report(const Mailbox *mailbox) {
   return !mailbox->is_read && !mailbox->page->resource.disposed &&
-         atomic_load_explicit(&mailbox->letter->report.is_complete, memory_order_acquire);
+         __atomic_load_n(&mailbox->letter->report.is_complete, __ATOMIC_ACQUIRE);
 }
 
 Error *mailbox_read(Mailbox *mailbox, const Strings *files) {

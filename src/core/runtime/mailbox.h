@@ -6,25 +6,12 @@
 
 #include "core/base/string_list.h"
 #include "core/runtime/device.h"
+#include "core/runtime/mailbox_shared.h"
 
-enum { MAILBOXES_PER_PAGE = 256, LAUNCH_SLOTS = 253 };
+enum { MAILBOXES_PER_PAGE = 256 };
 
 /* The code of its error, whose message starts with the line in the kernel. */
 enum { ERROR_IN_LUA_KERNEL = -3 };
-
-/* What a kernel copies into its report, for the message. */
-typedef struct Origin {
-  uint8_t slot; /* tells it from the launches near it */
-  uint8_t rank; /* the axes to show of a thread's position */
-  uint16_t file;
-  uint32_t line;
-} Origin;
-
-/* What a launch passes to its kernel: lua::Failures. */
-typedef struct Failures {
-  CUdeviceptr flags;
-  Origin origin;
-} Failures;
 
 typedef union Letter Letter;
 typedef struct MailboxPage MailboxPage;

@@ -3,12 +3,13 @@
 
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"
+#include "core/transfer/strided_shared.h"
 #include "core/transfer/walk.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { WIDEST_UNIT = 16, TILE = 64, TILE_THREADS = 256, LEAST_TILED_LENGTH = 16 };
+enum { WIDEST_UNIT = 16, LEAST_TILED_LENGTH = 16 };
 
 /* Doubles the unit while solid rows, all aligned, allow it. Returns the unit's size. */
 static size_t widen(Walk *walk, size_t size, CUdeviceptr addresses) {

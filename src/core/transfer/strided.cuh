@@ -1,6 +1,7 @@
 // Copies and fills of strided views. They move units of `Size` bytes, whatever the dtype. A
 // walk's first view is the target.
 
+#include "core/transfer/strided_shared.h"
 #include "core/transfer/walk.cuh"
 
 template <int Size> __global__ void copy(Walk walk, Unit<Size> *target, const Unit<Size> *source) {
@@ -13,7 +14,7 @@ template <int Size> __global__ void fill(Walk walk, Unit<Size> *target, Unit<Siz
   if (thread_number() < walk.count) target[locate(walk, thread_number()).first] = value;
 }
 
-constexpr int TILE = 64, TILE_THREADS = 256, ROWS_AT_ONCE = TILE_THREADS / TILE;
+constexpr int ROWS_AT_ONCE = TILE_THREADS / TILE;
 
 // For a source that is dense along `across` and a target that is dense along `down`: each block
 // turns one tile round in shared memory, so both sides move whole rows. `planes` has the other

@@ -1,0 +1,37 @@
+/* What a kernel is given to report a failed check with, and what it then writes. */
+#pragma once
+
+#include "core/base/pointer_shared.h"
+
+enum { LAUNCH_SLOTS = 253, REPORT_VALUES = 8, REPORT_FORMAT_SIZE = 920 };
+
+/* What a kernel copies into its report, for the message. */
+typedef union Origin {
+  struct {
+    unsigned char slot; /* tells it from the launches near it */
+    unsigned char rank; /* the axes to show of a thread's position */
+    unsigned short file;
+    unsigned line;
+  };
+  unsigned long long bits;
+} Origin;
+
+/* In pinned memory, where the host sees it with no call to the driver. */
+typedef struct Report {
+  unsigned thread[3], is_complete, block[4];
+  Origin origin;
+  long long values[REPORT_VALUES];
+  char format[REPORT_FORMAT_SIZE];
+} Report;
+
+/* In device memory. */
+typedef struct Flags {
+  DEVICE_POINTER(Report) report;
+  unsigned is_claimed, has_failed[LAUNCH_SLOTS];
+} Flags;
+
+/* Among the parameters of a kernel that has checks. */
+typedef struct Failures {
+  DEVICE_POINTER(Flags) flags;
+  Origin origin;
+} Failures;
