@@ -8,16 +8,30 @@ local DOUBLED = "same(y, {2, 4, 6, 8})"
 local SCALES = "kernel:launch(4, y, x, 2, 4) or " .. DOUBLED
 local SETTLED = "cuda.synchronize() or "
 local LINKS = "r:kernel():launch(4, y, x, 2, 4) or " .. DOUBLED
+local HINTED = { before = "managed:copy_from(x)", "r == managed and same(r, {1, 2, 3, 4})" }
+local NO_TIME = "raises('has no time', r.elapsed_ms, r:record(stream), start)"
+
+-- For a row that closes what it makes with `cuda[constructor]`.
+local function closes(constructor, also)
+  return {
+    before = ("local cuda, made = remembering(%q)"):format(constructor),
+    "closed(made[1]) and " .. (also or "true"),
+  }
+end
 
 -- Every call that the page must have, with what holds after its row has run. `r` and `r2` are the
--- row's results. A `before` runs first.
+-- row's results. A `before` runs first. Hints show only in the driver's calls, which
+-- embed/hosts/hints.c checks.
 local EXPECTED = {
-  cudaGetDeviceCount = "r >= 1 and cuda.device(r - 1) and not pcall(cuda.device, r)",
+  cudaGetDeviceCount = "r >= 1 and cuda.device(r - 1) and raises('there is no device', cuda.device, r)",
   cudaGetDevice = "r == x.device",
   cudaSetDevice = "cuda.device().ordinal == 0 and is(r, 'Guard')",
   cudaChooseDevice = "r.total_memory >= 1 << 30",
-  cudaSetValidDevices = "cuda.current_stream() == cuda.device(0).stream",
-  cudaInitDevice = "r ~= 0",
+  cudaSetValidDevices = {
+    before = "cuda.use(stream)",
+    "cuda.current_stream() == cuda.device(0).stream",
+  },
+  cudaInitDevice = "math.type(r) == 'integer' and r ~= 0",
   cudaDeviceGetByPCIBusId = "r == device",
   cudaDeviceGetPCIBusId = "r:find('^%x+:%x%x:%x%x%.%x$')",
 
@@ -49,13 +63,13 @@ local EXPECTED = {
   cudaMallocPitch = "same(r.strides, {128, 1})",
   cudaMalloc3D = "same(r.strides, {384, 128, 1})",
   cudaMallocManaged = "kind(r.ptr) == 'managed'",
-  cudaMemPrefetchAsync = "same(r, {0, 0, 0, 0})",
-  cudaMemAdvise = "same(r, {0, 0, 0, 0})",
+  cudaMemPrefetchAsync = HINTED,
+  cudaMemAdvise = HINTED,
   cudaMallocHost = "kind(r.ptr) == 'pinned'",
   cudaHostAlloc = "cuda.pointer_attributes(r.ptr).write_combined",
   cudaFreeHost = "closed(pinned)",
   cudaHostRegister = "same(r, {7, 7, 7, 7}) and kind(address) == 'pinned' and not r:close()",
-  cudaHostUnregister = "kind(address) == 'unregistered'",
+  cudaHostUnregister = closes("register", "kind(address) == 'unregistered'"),
   cudaHostGetDevicePointer = "cuda.pointer_attributes(r).device_ptr == r",
   cudaHostGetFlags = "r.mapped and r.portable and not r.write_combined",
   cudaPointerGetAttributes = "r.memory == 'device' and r.device == device",
@@ -86,21 +100,25 @@ local EXPECTED = {
 
   cudaIpcGetMemHandle = { gpu = true, "elsewhere(r) == '1.0 2.0 3.0 4.0\\n'" },
   cudaIpcOpenMemHandle = "same(r, {5, 6}) and not r:close()",
-  cudaIpcCloseMemHandle = "same(cuda.open_shared(handle), {5, 6})",
+  cudaIpcCloseMemHandle = closes("open_shared", "same(cuda.open_shared(handle), {5, 6})"),
   cudaImportExternalMemory = "same(r:copy_from(x), {1, 2, 3, 4})",
-  cudaDestroyExternalMemory = "vulkan.close(descriptor)",
+  cudaDestroyExternalMemory = closes("external_memory", "vulkan.close(descriptor)"),
   cudaImportExternalSemaphore = "r.timeline",
   cudaSignalExternalSemaphoresAsync = SETTLED .. "vulkan.value(semaphore) == 2",
   cudaWaitExternalSemaphoresAsync = "not device.stream:query() and not vulkan.signal(semaphore, 2)",
-  cudaDestroyExternalSemaphore = "vulkan.close(descriptor)",
+  cudaDestroyExternalSemaphore = closes("external_semaphore", "vulkan.close(descriptor)"),
 
   cudaStreamCreate = "r.blocking",
   cudaStreamCreateWithFlags = "not r.blocking",
   cudaStreamCreateWithPriority = "r.priority == -1",
   cudaStreamDestroy = "closed(stream)",
   cudaStreamQuery = { before = "stream:synchronize()", "r == true" },
-  cudaStreamSynchronize = "stream:query()",
-  cudaStreamWaitEvent = "other_stream:synchronize() or stop:query()",
+  cudaStreamSynchronize = { before = "stream:callback(function() done = true end)", "done" },
+  cudaStreamWaitEvent = {
+    before = "cuda.kernel(function() error('upstream') end):launch{threads = 1, stream = stream} "
+      .. "stop:record(stream)",
+    "raises('upstream', other_stream.synchronize, other_stream)",
+  },
   cudaStreamGetFlags = "r == false",
   cudaStreamGetPriority = "r == 0",
   cudaStreamSetAttribute = "stream:l2_window().hit_ratio == 0.5",
@@ -111,11 +129,17 @@ local EXPECTED = {
   cudaStreamBeginCapture = "y[4] == 0 and (r:launch() or y[4] == 4 and x[4] == 0)",
 
   cudaEventCreate = "r:record(stream):elapsed_ms(start) >= 0",
-  cudaEventCreateWithFlags = "not pcall(r.elapsed_ms, r:record(stream), start)",
-  cudaEventRecord = "stop:elapsed_ms(start) >= 0",
-  cudaEventRecordWithFlags = "r:launch(stream) or stop:elapsed_ms(start) >= 0",
+  cudaEventCreateWithFlags = NO_TIME,
+  cudaEventRecord = { before = "stop = cuda.event()", "stop:elapsed_ms(start) >= 0" },
+  cudaEventRecordWithFlags = {
+    before = "stop = cuda.event()",
+    "r:launch(stream) or stop:elapsed_ms(start) >= 0",
+  },
   cudaEventQuery = { before = "stream:synchronize()", "r == true" },
-  cudaEventSynchronize = "stop:query()",
+  cudaEventSynchronize = {
+    before = "stream:callback(function() done = true end) stop:record(stream)",
+    "done",
+  },
   cudaEventElapsedTime = "r >= 0",
   cudaEventDestroy = "closed(stop)",
 
@@ -145,18 +169,23 @@ local EXPECTED = {
   cuLinkCreate = "r:add(source):link():kernel():attribute('num_regs') <= 32",
   cuLinkAddData = "same(r:link():kernels(), {'scale'})",
   cuLinkComplete = LINKS,
-  cuLinkDestroy = "r == nil",
+  cuLinkDestroy = closes("linker"),
 
   cudaMallocArray = "same(r:to_buffer().shape, {4, 8})",
-  cudaFreeArray = "r == nil",
+  cudaFreeArray = closes("texture_array"),
   cudaMallocMipmappedArray = "same(r:level(3):to_buffer().shape, {1, 2})",
-  cudaFreeMipmappedArray = "r == nil",
+  cudaFreeMipmappedArray = closes("texture_array"),
   cudaCreateTextureObject = "read('tex1D<float>(t, 2)', r) == 2.5",
   cudaCreateSurfaceObject = "read('surf1Dread<float>(t, 8)', r) == 3",
   cudaBindTexture = "fetch('line') == 2",
   cudaBindTexture2D = "fetch('plane') == 4",
-  cudaUnbindTexture = { before = "legacy:bind('image', cuda.texture(x))", "r == nil" },
-  cudaGetTextureAlignmentOffset = "r == 0 and not pcall(cuda.texture, x:slice(2, 4))",
+  cudaUnbindTexture = {
+    before = "local bound = cuda.texture(x) legacy:bind('image', bound) bound:close() x:close() "
+      .. "local before = used()",
+    "used() == before - 16",
+  },
+  cudaGetTextureAlignmentOffset =
+    "r == 0 and raises('must start at a multiple', cuda.texture, x:slice(2, 4))",
   cudaGetTextureReference = "fetch('line') == 2",
   cudaGetSurfaceReference = "fetch('surface') == 2",
 
@@ -204,6 +233,22 @@ local function environment(names)
   end
   function names.is(handle, class) return getmetatable(handle).__name == "cuda." .. class end
   function names.closed(handle) return tostring(handle):find("closed") end
+  function names.raises(text, fn, ...)
+    local ok, message = pcall(fn, ...)
+    return not ok and message:find(text, 1, true)
+  end
+  function names.remembering(constructor)
+    local made = {}
+    local function make(...)
+      made[#made + 1] = cuda[constructor](...)
+      return made[#made]
+    end
+    return setmetatable({ [constructor] = make }, { __index = cuda }), made
+  end
+  function names.used()
+    cuda.synchronize()
+    return cuda.device():memory_info().used
+  end
   function names.kind(address) return cuda.pointer_attributes(address).memory end
   function names.fetch(name)
     return first_result(names.legacy:kernel(name, { params = { "float32*" } }))
@@ -224,6 +269,7 @@ local function run_row(call, code, expected, names)
     preamble, expected.before or "", load("return " .. code) and "return " .. code or code,
     expected[1])
   local _ <close> = cuda.use(0)
+  collectgarbage()
   local holds = assert(load(chunk, "=" .. call, "t", environment(names)))()
   assert(holds, "this does not hold: " .. expected[1])
   collectgarbage()

@@ -174,7 +174,8 @@ describe("assign", function()
     raises(function() bytes:assign(function(v) return 2 * v end, bytes):totable() end,
       "400 does not fit")
     raises(function() bytes:assign(300) end, "300 does not fit uint8")
-    assert.has_error(function() bytes:assign(cuda.array { 1.5, 2 }):totable() end)
+    assert.error_matches(function() bytes:assign(cuda.array { 1.5, 2 }):totable() end,
+      "1%.5 does not fit")
     assert.are.same({ 3, 4 }, bytes:assign(cuda.array { 3.0, 4.0 }):totable())
   end)
 

@@ -158,7 +158,8 @@ describe("making a buffer", function()
       for _, key in ipairs(keys) do
         list[key] = (key < first or key > last) and 0.5 or nil
       end
-      assert.is_false((pcall(cuda.array, list)))
+      local message = raises(function() cuda.array(list) end, "bad argument #1 to 'array'")
+      assert.is_truthy(message:find("has a hole") or message:find("got nil"), message)
     end
   end)
 

@@ -52,7 +52,7 @@ describe("cuda.wrap", function()
       if x then
         local length, first = #x, math.random(#x)
         local address, value = x.ptr + 4 * (first - 1), x[1]
-        assert.is_false((pcall(cuda.wrap, address, length - first + 2, "int32")))
+        raises(function() cuda.wrap(address, length - first + 2, "int32") end, "needs the bytes")
         local wrapping <close> = cuda.wrap(address, length - first + 1, "int32")
         if math.random(2) == 1 then
           x:close()

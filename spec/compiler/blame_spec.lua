@@ -133,7 +133,7 @@ describe("the error of a Lua kernel", function()
       cuda.kernel(function(y) y[5] = 1 end):launch(1, x)
       x:close()
       assert(cuda.ones(4, "int32"):sum() == 4)
-      assert(not pcall(cuda.synchronize))]]
+      assert(select(2, pcall(cuda.synchronize)):find("index 5 is out of range"))]]
   end)
 
   it("goes to a stream that was made to wait for its own", function()

@@ -136,7 +136,7 @@ describe("a launch of a Lua kernel", function()
   end)
 
   it("needs a configuration, an open kernel and a Lua function", function()
-    assert.has_error(function() kernel:launch() end)
+    assert.error_matches(function() kernel:launch() end, "number of threads or table of options")
     local closed = cuda.kernel(function() end)
     closed:close()
     assert.matches("closed kernel", support.error_of(closed.launch, closed, 1))

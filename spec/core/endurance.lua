@@ -25,7 +25,7 @@ local OPERATIONS = {
   { 30, function() graph:launch() end },
   { 20, function(x, _, slot) x[slot] = 1 end },
   { 20, function(_, _, slot) streams[slot]:wait(device.stream:record()) end },
-  { 20, function(x) assert(not pcall(x.slice, x, 33, 34)) end },
+  { 20, function(x) assert(select(2, pcall(x.slice, x, 33, 34)):find("out of range")) end },
   { 15, function(_, _, slot) return cuda.empty(slot << 12) end },
   { 10, function(_, _, slot) arrays[slot] = random:uniform(32, "float32") end },
   { 10, function(x, _, slot) arrays[slot] = x:sort() end },

@@ -157,7 +157,7 @@ describe("the collector", function()
     local peak = support.run_well [[
       local peak = 0
       collectgarbage("incremental", 1000)
-      assert(not pcall(cuda.empty, 1 << 50, "uint8"))
+      assert(select(2, pcall(cuda.empty, 1 << 50, "uint8")):find("out of device memory"))
       for _ = 1, 24 do
         cuda.empty(64 << 20, "uint8")
         peak = math.max(peak, cuda.device():memory_info().used)

@@ -192,7 +192,7 @@ describe("The CPU device refuses at load, with the line,", function()
     local text = program("mov.b32 %d, 1;")
     for length = text:find(".entry", 1, true), #text - 2 do
       local path = support.write_file(folder.path .. "/cut.ptx", text:sub(1, length))
-      assert.is_false(pcall(cuda.load_module, path), text:sub(1, length))
+      support.raises(function() cuda.load_module(path) end, "PTX")
     end
   end)
 end)

@@ -139,7 +139,7 @@ CASE(reset, "refuses a reset while the host has a tensor, and then leaves the ho
   REFUSED(L, run_code(L, "cuda.device():reset()"), "exported tensor");
   EXPECT(read_integer(tensor->dl_tensor.data, stream) == 7);
   tensor->deleter(tensor);
-  RUN(L, "x:fill(5) cuda.device():reset() assert(not pcall(x.totable, x))");
+  RUN(L, "x:fill(5) cuda.device():reset() raises('closed buffer', x.totable, x)");
   EXPECT(releases == 1 && read_integer(memory, stream) == 5);
   lua_close(L);
 }
