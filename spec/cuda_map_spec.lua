@@ -23,7 +23,8 @@ end
 -- row's results. A `before` runs first. Hints show only in the driver's calls, which
 -- embed/hosts/hints.c checks.
 local EXPECTED = {
-  cudaGetDeviceCount = "r >= 1 and cuda.device(r - 1) and raises('there is no device', cuda.device, r)",
+  cudaGetDeviceCount =
+    "r >= 1 and cuda.device(r - 1) and raises('there is no device', cuda.device, r)",
   cudaGetDevice = "r == x.device",
   cudaSetDevice = "cuda.device().ordinal == 0 and is(r, 'Guard')",
   cudaChooseDevice = "r.total_memory >= 1 << 30",

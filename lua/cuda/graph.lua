@@ -136,8 +136,9 @@ local function add_inherited(copies, owner)
     local class = copy
     for _ = 1, MAX_CLASSES do
       local metatable = copy[key] == nil and copies[class[METATABLE]]
-      class = metatable and type(metatable.__index) == "table" and copies[metatable.__index]
-      if not class then break end
+      local parent = metatable and type(metatable.__index) == "table" and copies[metatable.__index]
+      if not parent then break end
+      class = parent
       copy[key] = class[key]
     end
   end
@@ -154,7 +155,9 @@ local function find_change(reach, graph)
   for index, owner in ipairs(owners) do
     local successor = successors[index]
     local get = type(owner) == "table" and rawget or part_of
-    if reach.copies[owner][METATABLE] then add_inherited(reach.copies, owner) end
+    if type(owner) == "table" and reach.copies[owner][METATABLE] then
+      add_inherited(reach.copies, owner)
+    end
     for key, old in next, reach.copies[owner] do
       local new = get(successor, key)
       if new == nil then new = part_of(successor, key) end
