@@ -11,21 +11,7 @@ support.on_cpu = cuda.device().is_cpu
 -- Under tools/sanitize.
 support.sanitized = os.getenv("LUACUDA_SANITIZED") ~= nil
 
-support.dtypes = {
-  "bool",
-  "int8",
-  "int16",
-  "int32",
-  "int64",
-  "uint8",
-  "uint16",
-  "uint32",
-  "uint64",
-  "float16",
-  "bfloat16",
-  "float32",
-  "float64",
-}
+support.dtypes = cuda._require("cuda.native").dtype_names()
 
 -- `it` for a spec that needs one kind of device; on the other it is skipped visibly.
 function support.it_on_gpu(name, body)

@@ -2,6 +2,7 @@
 -- Python's are: they take the dtype that they meet, unless that is of a lower kind.
 
 local dtypes = require "cuda.dtypes"
+local native = require "cuda.native"
 
 local promotion = {}
 
@@ -11,7 +12,10 @@ local KIND_ORDER = { boolean = 1, integer = 2, float = 3 }
 
 ---@param name cuda.compiler.TypeName
 ---@return string # "boolean", "integer" or "float"
-function promotion.kind(name) return KINDS[dtypes[promotion.dtype(name)].kind] end
+function promotion.kind(name)
+  return KINDS[dtypes[promotion.dtype(name)].kind]
+    or native.raise(("array math is not defined for %s"):format(name))
+end
 
 ---@param name cuda.compiler.TypeName
 ---@return boolean

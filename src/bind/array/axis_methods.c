@@ -78,9 +78,8 @@ static int push_gathered(lua_State *L, GatherKind kind, int axis) {
   if (lua_istable(L, 2)) upload_indices(L);
   if (!to_handle(L, 2, &BUFFER_TYPE)) raise_expected(L, 2, "buffer or list of indices");
   const Buffer *views[] = {check_buffer(L, 1), check_buffer(L, 2)};
-  const DtypeInfo *info = &DTYPES[views[1]->dtype];
-  if (info->kind != KIND_SIGNED && info->kind != KIND_UNSIGNED)
-    raise_argument(L, 2, "integer indices expected, got a %s buffer", info->name);
+  if (!dtype_is(views[1]->dtype, INTEGER_KINDS))
+    raise_argument(L, 2, "integer indices expected, got a %s buffer", DTYPES[views[1]->dtype].name);
   Device *device = home_device(L, views, 2);
 
   lua_Debug frame;

@@ -100,6 +100,7 @@ local function add_buffer(self, input, path, layout)
   self.has_large_buffer = self.has_large_buffer or not input.small
 
   local element, shape, strides = types.named[input.dtype], {}, {}
+  if not element then self.ssa:refuse("a Lua function cannot take a %s buffer", input.dtype) end
   local pointer = add_word(self, arrays.pointer_type(element), input.name)
   pointer.input = input
   for axis, extent in ipairs(layout.shape) do

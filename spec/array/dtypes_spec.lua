@@ -1,0 +1,163 @@
+-- The table of dtypes, and every array function on every row of it.
+
+local cuda = require "cuda"
+local support = require "spec.support"
+
+local dtypes, native = cuda._require "cuda.dtypes", cuda._require "cuda.native"
+local manual = cuda._require "cuda.repl.manual"(native.embedded_names(), native.embedded)
+
+local ALL, NUMBERS = "bool signed unsigned float", "signed unsigned float"
+local BITS, INTEGERS = "bool signed unsigned", "signed unsigned"
+
+local function add(a, b) return a + b end
+local function second(_, b) return b end
+local function unary(fn, x) return fn(x) end
+local function binary(fn, x, y) return fn(x, y) end
+local function ternary(fn, x, y) return fn(x, y, x) end
+local function placed(fn, x) return fn(3, x.dtype) end
+
+-- Names, the kinds that they take, and how to call them on two vectors of one dtype.
+local ROWS = {
+  { "abs floor ceil trunc round sqrt exp exp2 expm1 log log2 log10 log1p sin asin sinh asinh cos "
+    .. "acos cosh acosh tan atan tanh atanh isnan isinf isfinite sum prod min max mean argmin "
+    .. "argmax any all cumsum sort argsort", ALL, unary },
+  { "sign __unm", NUMBERS, unary },
+  { "__bnot", BITS, unary },
+  { "__add __mul __div __idiv __mod __pow eq ne lt le gt ge minimum maximum atan2 hypot matmul",
+    ALL, binary },
+  { "__sub", NUMBERS, binary },
+  { "__band __bor __bxor __shl __shr", BITS, binary },
+  { "where clip", ALL, ternary },
+  { "take take_along", ALL, function(fn, x) return fn(x, { 3, 1 }) end },
+  { "take take_along", INTEGERS, function(fn, x, y) return fn(x, y) end },
+  { "astype", ALL, function(fn, x) return fn(x, "float32") end },
+  { "assign", ALL, function(fn, x, y) return fn(x:clone(), second, x, y) end },
+  { "map", ALL, function(fn, x, y) return fn(second, x, y) end },
+  { "mapreduce", ALL, function(fn, x) return fn(cuda.float64, add, x) end },
+  { "concat", ALL, function(fn, x, y) return fn { x, y } end },
+  { "ones", ALL, placed },
+  { "range", NUMBERS, function(fn, x) return fn(1, 5, 2, x.dtype) end },
+  { "linspace", NUMBERS, function(fn, x) return fn(1, 5, 3, x.dtype) end },
+}
+
+-- Small enough for every dtype to hold each result, and with a sign where there is one.
+local VALUES = {
+  bool = { { 1, 0, 1 }, { 1, 1, 1 } },
+  signed = { { 3, -2, 1 }, { 2, 1, 1 } },
+  unsigned = { { 3, 2, 4 }, { 2, 1, 1 } },
+  float = { { 3, -2, 0.5 }, { 2, 1, -1 } },
+}
+
+-- The specs that compare with NumPy vouch for these.
+local WIDEST = { bool = "int64", signed = "int64", unsigned = "uint64", float = "float64" }
+
+local function member(name)
+  local x <close> = cuda.empty(0)
+  return name:find("^__") and debug.getmetatable(x)[name] or rawget(cuda, name) or x[name]
+end
+
+local function numbers(result)
+  local list = native.is_buffer(result) and result:totable() or { result }
+  for i, value in ipairs(list) do list[i] = value == true and 1 or value or 0 end
+  return list
+end
+
+local function assert_near(expected, got, tolerance, label)
+  assert.are.equal(#expected, #got, label)
+  for i, wanted in ipairs(expected) do
+    local is_near = wanted == got[i] or wanted ~= wanted and got[i] ~= got[i]
+      or math.abs(got[i] - wanted) <= tolerance * math.abs(wanted)
+    assert(is_near, ("%s: %s, not %s"):format(label, got[i], wanted))
+  end
+end
+
+local function check_call(name, call, dtype)
+  local kind, label = dtypes[dtype].kind, name .. " of " .. dtype
+  local function run(as)
+    return call(member(name), cuda.array(VALUES[kind][1], as), cuda.array(VALUES[kind][2], as))
+  end
+  local got, expected = run(dtype), numbers(run(WIDEST[kind]))
+  local result = native.is_buffer(got) and got.dtype or type(got) == "boolean" and "bool" or dtype
+  local is_float = dtypes[result].kind == "float"
+  if type(got) ~= "number" then
+    for i, value in ipairs(expected) do
+      -- A bool has one bit to flip.
+      expected[i] = numbers(cuda[result](label == "__bnot of bool" and value & 1 or value))[1]
+    end
+  end
+  assert_near(expected, numbers(got), is_float and 2 ^ (3 - dtypes[result].digits) or 0, label)
+end
+
+describe("the table of dtypes", function()
+  it("has the names that api/ gives", function()
+    local names = {}
+    for i, choice in ipairs(manual.types["cuda.Dtype"].choices) do
+      names[i] = choice.type:match("%w+")
+    end
+    assert.are.same(names, support.dtypes)
+  end)
+
+  it("gives the bits that an element keeps", function()
+    for name, info in pairs(dtypes) do
+      assert.are.equal(#cuda.zeros(1, name):bytes(), info.size)
+      if info.kind == "float" then
+        local step = 2 ^ (1 - info.digits)
+        assert.are.equal(1 + step, cuda.full(1, 1 + step, name)[1])
+        assert.are.equal(1, cuda.full(1, 1 + step / 2, name)[1])
+      elseif info.kind ~= "bool" then
+        assert.are.equal(8 * info.size, info.digits + (info.kind == "signed" and 1 or 0))
+        assert.are.equal(tonumber(name:match("%d+")), 8 * info.size)
+      end
+    end
+  end)
+end)
+
+describe("every array function", function()
+  it("has a row in this spec", function()
+    local listed = { random = true } -- which has a spec of its own below
+    for _, row in ipairs(ROWS) do
+      for name in row[1]:gmatch("%S+") do listed[name] = true end
+    end
+    for _, entry in ipairs(manual.entries) do
+      local is_math = entry.topic == "array" or entry.topic == "algorithms"
+      if is_math and entry.kind == "function" and entry.class ~= "cuda.Random" then
+        assert(listed[entry.member], entry.name .. " has no row")
+      end
+    end
+  end)
+
+  for _, dtype in ipairs(support.dtypes) do
+    local kind = dtypes[dtype].kind
+
+    it(("gives for %s what it does for the widest dtype, or refuses it"):format(dtype), function()
+      for _, row in ipairs(ROWS) do
+        for name in row[1]:gmatch("%S+") do
+          if row[2]:find("%f[%a]" .. kind) then
+            check_call(name, row[3], dtype)
+          else
+            local x <close> = cuda.ones(3, dtype)
+            support.raises(function() row[3](member(name), x, x) end, dtype)
+          end
+        end
+      end
+    end)
+
+    it(("draws %s only from the distributions of its kind"):format(dtype), function()
+      local random <close> = cuda.random(1)
+      local draws = {
+        { kind == "float", function() return random:uniform(64, dtype) end },
+        { kind == "float", function() return random:normal(64, dtype) end },
+        { kind == "signed" or kind == "unsigned",
+          function() return random:integers(64, 1, 6, dtype) end },
+      }
+      for _, draw in ipairs(draws) do
+        if draw[1] then
+          local x = draw[2]()
+          assert.is_true(-6 <= x:min() and x:min() < x:max() and x:max() <= 6)
+        else
+          support.raises(draw[2], dtype)
+        end
+      end
+    end)
+  end
+end)
