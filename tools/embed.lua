@@ -1,7 +1,7 @@
 -- Writes the C table of the files that the library carries: embed.lua OUTPUT FILE...
 -- A file's name in the table is its path without a leading "lua/" or "src/". Lua modules go in as
--- bytecode, which every Lua 5.4 reads, and several times sooner than source. It keeps its names and lines,
--- except in the kernel compiler, whose loading they would slow.
+-- bytecode, which every Lua 5.4 reads, and several times sooner than source. It keeps its names and
+-- lines, except in the kernel compiler, whose loading they would slow.
 
 local includes = dofile "tools/includes.lua"
 local string_calls = dofile "tools/string_calls.lua"

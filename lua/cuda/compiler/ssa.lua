@@ -114,7 +114,7 @@ SSA.SMALL = 1 << 30
 
 SSA.NIL = { kind = "nil" }
 
-local MESSAGE_VALUE_LIMIT = 8 -- lua::Report has room for as many
+local MESSAGE_VALUE_LIMIT = 8 -- a Report has room for as many
 
 ---@param request cuda.compiler.Request
 ---@return cuda.compiler.SSA

@@ -56,7 +56,7 @@ function Writer:write(place, code)
 end
 
 local FORMATS = { integer = "%d", float = "%f", boolean = "%b" }
-local LONGEST_FORMAT = 900 -- lua::Report has room for it
+local LONGEST_FORMAT = 900 -- a Report has room for it
 
 ---A check that fails notes its message, and goes to the one place that reports it.
 ---@param node cuda.compiler.Node
