@@ -3,8 +3,15 @@
 
 local native = require "cuda.native"
 
+local methods, metamethods = native.classes["cuda.Buffer"], native.buffer_metatable
+
 for _, row in ipairs(require("cuda.array.operations").rows) do
-  native.add_operation(row[1], row[2], row.place, table.unpack(row.constants or {}))
+  local home = row.place == "cuda" and require "cuda" or row.place and metamethods or methods
+  home[home == metamethods and row.place or row[1]] =
+    native.operation(row[1], row[2], row.calls or "function", table.unpack(row.constants or {}))
+end
+for number, row in ipairs(require "cuda.array.folds") do
+  methods[row[1]] = native.fold(number, row[1], not (row.loses or row.finish), row.empty)
 end
 
 native.extend("cuda", "cuda.graph", { "graph" })

@@ -119,7 +119,7 @@ const char *describe_value(lua_State *L, int index) {
   Handle *handle = to_any_handle(L, index);
   if (handle) {
     const char *name = handle->type->name;
-    if (handle->object && handle->type == &BUFFER_TYPE && !to_buffer(L, index))
+    if (handle->object && handle->type == &BUFFER_TYPE && !to_buffer_lazily(L, index))
       return lua_pushliteral(L, "a buffer that the host application has reclaimed");
     return lua_pushfstring(L,
                            !handle->object            ? "a closed %s"

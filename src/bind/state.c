@@ -3,6 +3,7 @@
 
 #include "bind/handle.h"
 #include "bind/table.h"
+#include "core/array/fusing/fusion.h"
 #include "core/runtime/callback.h"
 #include "core/runtime/failed_checks.h"
 
@@ -23,6 +24,9 @@ static int close_state(lua_State *L) {
   if (!runtime) return 0;
   runtime->interrupted = NULL;
   close_handles(state, NULL);
+  fusion_free(state->fusion);
+  state->fusion = NULL;
+  if (state->launching) stream_release(state->launching);
   for (int i = 0; i < runtime->device_count; i++)
     runtime_report_untold(runtime, device_synchronize(&runtime->devices[i]));
   if (state->callbacks) callback_queue_release(state->callbacks);

@@ -9,12 +9,17 @@
 
 typedef struct Choice Choice;
 typedef struct CallbackQueue CallbackQueue;
+typedef struct Fusion Fusion;
 
 typedef struct State {
   Runtime *runtime; /* NULL once the Lua state is closing */
   lua_State *main_thread;
   const Choice *main_choice; /* see current.c */
   bool coroutines_have_chosen;
+  Fusion *fusion; /* NULL until array math is first used */
+  /* For collecting in the middle of a call; see buffer/buffer.h. */
+  unsigned streams_closed;
+  Stream *launching; /* held, or NULL */
   Link handles;
   unsigned handles_made;
   size_t settled_heap;      /* in KiB; see limit_dead_handles */

@@ -1,30 +1,16 @@
--- The built-in reductions, with NumPy's dtypes. Each takes the dtype of the elements.
+-- The built-in reductions, with NumPy's dtypes: one row each.
 
-local compiler = require "cuda.compiler"
-local operations = require "cuda.array.operations"
 local promotion = require "cuda.array.promotion"
-local typed = require "cuda.array.typed"
 
 ---@class cuda.array.Fold
----@field total string the dtype that the elements are converted to, and combined in
----@field result string
----@field combine function of two totals
----@field averages? boolean the total is divided by the count
----@field searches? boolean `combine` tells whether its first argument beats its second, and the
----result is the position of the first element that none beats
-
----@type table<string, fun(dtype: string): cuda.array.Fold>
-local folds = {}
-
----@param operation string
----@param result string
----@return cuda.array.Fold
-local function by(operation, result)
-  local total = promotion.working(result)
-  local code = typed.code(operations.step(operation, { notes = {} }, total, total), { total, total })
-  local combine = compiler.intrinsic(operation, function() return total, code end)
-  return { total = total, result = result, combine = combine }
-end
+---@field [1] string its name
+---@field join? string the operation that makes one total of two
+---@field loses? string in place of that, for a search: the comparison by which a number loses
+---@field dtype? fun(elements: string): string of the totals before any widening of a half type, and
+---of the result; by default that of the elements
+---@field finish? string C++ for the result, from the total and the count
+---@field empty? number what no elements give
+---@field starts_at_zero? boolean so that negative zeros give a positive one
 
 ---@param dtype string
 ---@return string
@@ -33,32 +19,22 @@ local function widened(dtype)
   return dtype:find("^uint") and "uint64" or "int64"
 end
 
-function folds.sum(dtype) return by("add", widened(dtype)) end
+---@param dtype string
+---@return string
+local function fractional(dtype) return promotion.kind(dtype) == "float" and dtype or "float64" end
 
-function folds.prod(dtype) return by("multiply", widened(dtype)) end
+---@return string
+local function bool() return "bool" end
 
-function folds.min(dtype) return by("minimum", dtype) end
-
-function folds.max(dtype) return by("maximum", dtype) end
-
-function folds.any() return by("or", "bool") end
-
-function folds.all() return by("and", "bool") end
-
-function folds.mean(dtype)
-  local fold = by("add", promotion.kind(dtype) == "float" and dtype or "float64")
-  fold.averages = true
-  return fold
-end
-
--- A NaN beats every number.
-for name, symbol in pairs { argmin = ">=", argmax = "<=" } do
-  local beats = compiler.intrinsic(name, function()
-    return "bool", ("(!($1 %s $2) && $2 == $2)"):format(symbol)
-  end)
-  folds[name] = function(dtype)
-    return { total = promotion.working(dtype), result = "int64", combine = beats, searches = true }
-  end
-end
-
-return folds
+---@type cuda.array.Fold[]
+return {
+  { "sum", join = "add", dtype = widened, empty = 0, starts_at_zero = true },
+  { "prod", join = "multiply", dtype = widened, empty = 1 },
+  { "min", join = "minimum" },
+  { "max", join = "maximum" },
+  { "mean", join = "add", dtype = fractional, empty = math.abs(0 / 0), finish = "(0.0 + $1) / $2" },
+  { "argmin", loses = ">=" },
+  { "argmax", loses = "<=" },
+  { "any", join = "or", dtype = bool, empty = 0 },
+  { "all", join = "and", dtype = bool, empty = 1 },
+}

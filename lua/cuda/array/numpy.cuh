@@ -44,6 +44,9 @@ template <class T> LUA_INLINE T power(T base, T exponent) {
   }
 }
 
+// To a fractional power, -0 and -inf give what 0 and inf do.
+template <class T> LUA_INLINE T root_base(T x) { return x == 0 || isinf(x) ? fabs(x) : x; }
+
 // A NaN on either side wins, and of two equal values the second.
 template <class T> LUA_INLINE T minimum(T a, T b) { return a < b || a != a ? a : b; }
 template <class T> LUA_INLINE T maximum(T a, T b) { return a > b || a != a ? a : b; }

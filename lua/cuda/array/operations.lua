@@ -9,7 +9,8 @@ local typed = require "cuda.array.typed"
 ---@field [1] string its name, which is that of a method unless it has a `place`
 ---@field [2] integer how many arguments it takes
 ---@field [3]? string|table<string, string> C++, or that by kind, where a missing kind does nothing
----@field place? string "cuda" for a function, a metamethod, or "none"
+---@field place? string "cuda" for a function, or a metamethod
+---@field calls? string how src/bind/array/map.c reads its arguments, if not as they come
 ---@field label? string what messages call it
 ---@field choose? cuda.array.Choice
 ---@field wraps? boolean integers wrap around, which C++ promises only of unsigned ones
@@ -48,9 +49,16 @@ local function divide(_, ...)
   return { dtype = dtype, working = working(dtype), numbers = dtype, code = "$1 / $2" }
 end
 
--- NumPy squares, inverts and takes the root exactly. The cube is as near as CUDA's power function.
-local EXPONENTS = { 2, -1, 0.5, 3 }
-local POWERS = { [2] = "$1 * $1", [-1] = "1 / $1", [0.5] = "sqrt($1)", [3] = "$1 * $1 * $1" }
+-- NumPy squares, inverts and takes the root exactly. The other everyday exponents come as near to
+-- the truth as CUDA's power function does, in a fraction of its time. Each has its cost.
+local POWERS = {
+  [2] = { "$1 * $1", 1 }, [3] = { "$1 * $1 * $1", 2 }, [4] = { "($1 * $1) * ($1 * $1)", 2 },
+  [-1] = { "1 / $1", DIVISION }, [-2] = { "1 / $1 / $1", 2 * DIVISION },
+  [0.5] = { "sqrt($1)", DIVISION }, [1.5] = { "numpy::root_base($1) * sqrt(numpy::root_base($1))", 12 },
+  [-0.5] = { "rsqrt(numpy::root_base($1))", DIVISION },
+  [-1.5] = { "rsqrt(numpy::root_base($1)) / numpy::root_base($1)", 2 * DIVISION },
+}
+local EXPONENTS = { 2, 3, 4, -1, -2, 0.5, 1.5, -0.5, -1.5 }
 
 ---@param power function
 ---@return function
@@ -70,7 +78,7 @@ local function power(hints, base, exponent)
   local step = { dtype = dtype, working = working(dtype), numbers = dtype }
   step.code = "numpy::power($1, $2)"
   if kind(dtype) == "float" then
-    if POWERS[note] then step.code, step.cost = POWERS[note], note >= 2 and 2 or DIVISION end
+    if POWERS[note] then step.code, step.cost = table.unpack(POWERS[note]) end
   elseif is_weak(exponent) and note ~= "below" then
     step.is_natural = { [2] = true }
   elseif promotion.is_signed(dtype) and promotion.is_signed(exponent) then
@@ -228,8 +236,8 @@ local ROWS = {
   { "atan2", 2, place = "cuda", rule = of_floats("atan2($1, $2)"), cost = 2 * FUNCTION },
   { "hypot", 2, place = "cuda", rule = of_floats("numpy::hypotenuse($1, $2)"), cost = FUNCTION },
 
-  { "astype", 1, place = "none", rule = astype },
-  { "assign", 1, place = "none", rule = assign },
+  { "astype", 1, calls = "astype", rule = astype },
+  { "assign", 1, calls = "assign", rule = assign },
 }
 for name in ([[exp exp2 expm1 log log2 log10 log1p
   sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh]]):gmatch("%w+") do
@@ -256,7 +264,7 @@ local operations = { rows = ROWS }
 operations.named = {}
 for _, row in ipairs(ROWS) do
   operations.named[row[1]] = row
-  if row.place and row.place:find("^__") then row.masks = row[2] end
+  if row.place and row.place:find("^__") then row.masks, row.calls = row[2], "operator" end
 end
 
 ---The step that a row gives for arguments of these types.

@@ -1,5 +1,5 @@
 /* The methods that work along one axis: cumsum, sort, argsort, take and take_along. */
-#include "bind/array/routine.h"
+#include "bind/array/operands.h"
 #include "bind/open.h"
 #include "bind/runtime/current.h"
 #include "core/array/gather.h"

@@ -2,7 +2,7 @@
 #include "core/array/matmul.h"
 #include "bind/embedded.h"
 
-#include "bind/array/routine.h"
+#include "bind/array/operands.h"
 #include "bind/buffer/element.h"
 #include "bind/open.h"
 #include "bind/runtime/current.h"

@@ -1,29 +1,36 @@
 /* cuda.Buffer: its handles, and its fields. */
 #include "bind/buffer/buffer.h"
 
+#include "bind/buffer/pending.h"
 #include "bind/open.h"
 #include "bind/runtime/device.h"
 #include "bind/table.h"
 
 static void release_buffer(void *object) {
   BufferHandle *self = LIST_MEMBER(object, BufferHandle, buffer);
-  if (self->is_view) {
+  if (self->owner != self) {
     list_remove(&self->views);
+    list_remove(&self->attached);
     row_release(&self->row);
-    self->buffer.allocation = NULL;
-    return;
+  } else {
+    while (!list_is_empty(&self->views))
+      close_handle(&LIST_MEMBER(self->views.next, BufferHandle, views)->handle);
+    if (self->value)
+      drop_value(self);
+    else
+      buffer_release(&self->buffer);
   }
-  while (!list_is_empty(&self->views))
-    close_handle(&LIST_MEMBER(self->views.next, BufferHandle, views)->handle);
-  buffer_release(&self->buffer);
+  self->buffer.allocation = NULL;
 }
 
 Buffer *new_buffer_handle(lua_State *L, Device *device) {
   BufferHandle *self =
       LIST_MEMBER(new_handle(L, &BUFFER_TYPE, device), BufferHandle, handle.object);
   self->buffer.allocation = NULL;
-  self->is_view = false;
+  self->owner = self;
+  self->value = NULL;
   list_init(&self->views);
+  list_init(&self->attached);
   self->row = (RowState){0};
   list_init(&self->row.link);
   return &self->buffer;
@@ -36,25 +43,45 @@ void open_buffer_handle(lua_State *L, int index) {
 
 Buffer *push_view(lua_State *L, int index) {
   index = lua_absindex(L, index);
-  Buffer *view = new_buffer_handle(L, buffer_device(check_buffer(L, index)));
-  *view = *check_buffer(L, index);
-  if (((BufferHandle *)lua_touserdata(L, index))->is_view)
+  Buffer *view = new_buffer_handle(L, buffer_device(check_buffer_lazily(L, index)));
+  buffer_assign(view, check_buffer_lazily(L, index));
+  BufferHandle *self = LIST_MEMBER(view, BufferHandle, buffer), *source = lua_touserdata(L, index);
+  if (source->owner != source)
     lua_getiuservalue(L, index, 1);
   else
     lua_pushvalue(L, index);
-  BufferHandle *self = lua_touserdata(L, -2), *owner = lua_touserdata(L, -1);
   lua_setiuservalue(L, -2, 1);
-  self->is_view = true;
-  list_append(&owner->views, &self->views);
-  open_buffer_handle(L, -1);
+  self->owner = source->owner;
+  list_append(&self->owner->views, &self->views);
+  if (!view->allocation->is_unborn) list_append(&self->owner->attached, &self->attached);
+  self->handle.object = view;
   return view;
+}
+
+void attach_view(BufferHandle *view) {
+  BufferHandle *owner = view->owner;
+  if (!view->buffer.allocation->is_unborn || owner->value) return;
+  Allocation *allocation = owner->buffer.allocation;
+  buffer_rebase(&view->buffer, allocation, allocation->resource.range.begin);
+  list_append(&owner->attached, &view->attached);
+}
+
+/* Most views are garbage, and the collector may be long in coming for them. */
+void replace_memory(BufferHandle *owner, Allocation *allocation, Allocation *unborn) {
+  Resource *old = &owner->buffer.allocation->resource;
+  while (!list_is_empty(&owner->attached)) {
+    BufferHandle *view = LIST_MEMBER(list_take_first(&owner->attached), BufferHandle, attached);
+    buffer_rebase(&view->buffer, unborn, -old->range.begin);
+  }
+  buffer_rebase(&owner->buffer, allocation, allocation->resource.range.begin - old->range.begin);
+  resource_release(old);
 }
 
 /* The fields fetch the buffer again, so that a reclaimed one is refused. */
 #define BUFFER_FIELD(name, push)                                                                   \
   static void push_##name(lua_State *L, void *object) {                                            \
     (void)object;                                                                                  \
-    const Buffer *buffer = check_buffer(L, 1);                                                     \
+    const Buffer *buffer = check_buffer_lazily(L, 1);                                              \
     push;                                                                                          \
   }
 
@@ -65,9 +92,15 @@ BUFFER_FIELD(size, lua_pushinteger(L, buffer->size))
 BUFFER_FIELD(nbytes, lua_pushinteger(L, (lua_Integer)buffer_bytes(buffer)))
 BUFFER_FIELD(home, push_device(L, buffer_device(buffer)))
 BUFFER_FIELD(memory, lua_pushstring(L, MEMORY_NAMES[buffer->allocation->placement.memory]))
-BUFFER_FIELD(ptr, lua_pushinteger(L, (lua_Integer)buffer->address))
 BUFFER_FIELD(contiguous, lua_pushboolean(L, buffer->contiguous))
 BUFFER_FIELD(read_only, lua_pushboolean(L, buffer->allocation->resource.read_only))
+
+static void push_ptr(lua_State *L, void *object) {
+  (void)object;
+  Device *device = buffer_device(check_buffer(L, 1));
+  RETRYING(L, device, expose_buffer(check_buffer(L, 1)));
+  lua_pushinteger(L, (lua_Integer)check_buffer(L, 1)->address);
+}
 
 static const Field FIELDS[] = {
     {"shape", push_shape},
@@ -85,7 +118,7 @@ static const Field FIELDS[] = {
 
 /* #x */
 static int length(lua_State *L) {
-  const Buffer *buffer = check_buffer(L, 1);
+  const Buffer *buffer = check_buffer_lazily(L, 1);
   if (buffer->shape.rank == 0)
     raise_error(L, "a buffer with no dimensions has no length; :totable() gives its value");
   lua_pushinteger(L, buffer->shape.lengths[0]);
@@ -94,7 +127,7 @@ static int length(lua_State *L) {
 
 /* native.is_buffer(value): whether it is an open buffer. */
 static int is_buffer(lua_State *L) {
-  lua_pushboolean(L, to_buffer(L, 1) != NULL);
+  lua_pushboolean(L, to_buffer_lazily(L, 1) != NULL);
   return 1;
 }
 

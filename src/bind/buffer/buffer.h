@@ -6,16 +6,21 @@
 
 extern const HandleType BUFFER_TYPE;
 
+typedef struct Value Value;
+
 /* Only an owner holds a reference to the allocation. A view's user value is its owner, and closing
  * the owner closes its views. */
 typedef struct BufferHandle {
   Handle handle;
   RowState row;
+  struct BufferHandle *owner; /* itself, unless it is a view */
+  Value *value;               /* an owner's, while it has no memory; see pending.h */
+  Link views;                 /* an owner's list, or a view's place in it */
+  Link attached;              /* the same, for those that lie in the owner's memory */
   Buffer buffer;
-  bool is_view;
-  Link views; /* an owner's list, or a view's place in it */
 } BufferHandle;
 
+/* NULL unless it is open, and has memory that can be used. */
 static inline Buffer *handle_buffer(const Handle *handle) {
   Buffer *buffer = handle ? handle->object : NULL;
   if (!buffer || buffer->allocation->resource.revoked) return NULL;
@@ -23,9 +28,19 @@ static inline Buffer *handle_buffer(const Handle *handle) {
   return buffer;
 }
 
+/* Gives an open handle its memory; NULL if that has been reclaimed. See pending.c. */
+Buffer *settle_slowly(lua_State *L, Handle *handle);
+
+/* The same as handle_buffer, after queuing any work that the buffer's contents wait for. This is
+ * the one way from a handle to its memory. Only where memory runs out does it run finalizers, and
+ * then it raises if they close a handle that is on the stack. */
+static inline Buffer *settled_buffer(lua_State *L, Handle *handle) {
+  return handle_buffer(handle) ?: handle && handle->object ? settle_slowly(L, handle) : NULL;
+}
+
 /* The buffer at `index`, or NULL for anything else, a closed or reclaimed buffer too. */
 static inline Buffer *to_buffer(lua_State *L, int index) {
-  return handle_buffer(to_handle(L, index, &BUFFER_TYPE));
+  return settled_buffer(L, to_handle(L, index, &BUFFER_TYPE));
 }
 
 static inline Buffer *check_buffer(lua_State *L, int index) {
@@ -33,6 +48,34 @@ static inline Buffer *check_buffer(lua_State *L, int index) {
   if (!buffer) raise_bad_handle(L, index, &BUFFER_TYPE);
   return buffer;
 }
+
+/* Puts a view in its owner's memory, if it is not there and the owner has some. */
+void attach_view(BufferHandle *view);
+
+/* These two queue nothing, so the buffer may be unborn: all is right but its allocation and
+ * address. */
+static inline Buffer *to_buffer_lazily(lua_State *L, int index) {
+  BufferHandle *self = (BufferHandle *)to_handle(L, index, &BUFFER_TYPE);
+  if (!self || !self->handle.object) return NULL;
+  const Allocation *allocation = self->buffer.allocation;
+  if (allocation->resource.revoked && !allocation->is_unborn) return NULL;
+  if (allocation->is_unborn && !self->owner->value) attach_view(self);
+  self->row.is_used = true;
+  return &self->buffer;
+}
+
+static inline Buffer *check_buffer_lazily(lua_State *L, int index) {
+  Buffer *buffer = to_buffer_lazily(L, index);
+  if (!buffer) raise_bad_handle(L, index, &BUFFER_TYPE);
+  return buffer;
+}
+
+/* Gives an owner other memory of the same size, and takes the reference. Its views follow when they
+ * are next used; till then they lie in `unborn`. */
+void replace_memory(BufferHandle *owner, Allocation *allocation, Allocation *unborn);
+
+/* Lets go of an owner's value. See pending.c. */
+void drop_value(BufferHandle *owner);
 
 typedef struct BufferOptions {
   Device *device;
@@ -68,6 +111,12 @@ void pace_collector(lua_State *L, Pacer *pacer, Device *device, Memory memory, s
 /* After `error` in a step that allocates on `device`: if memory ran out and this is the first
  * attempt, frees what can be freed and returns true for another. Raises any other error. */
 bool should_retry(lua_State *L, Device *device, int attempt, Error *error);
+
+/* The same in the middle of a call, whose handles and streams must stay open. */
+bool should_retry_in_place(lua_State *L, Device *device, int attempt, Error *error);
+
+/* One step of the collector, or a full collection. Raises if that closes a handle on the stack. */
+void collect_in_place(lua_State *L, bool is_full);
 
 /* Runs such a step, an Error * expression. It fetches its handles itself, as a retry collects. */
 #define RETRYING(L, device, step)                                                                  \

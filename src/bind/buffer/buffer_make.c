@@ -3,6 +3,7 @@
 
 #include "bind/buffer/element.h"
 #include "bind/buffer/nested.h"
+#include "bind/buffer/write.h"
 #include "bind/open.h"
 #include "bind/runtime/current.h"
 #include "bind/runtime/device.h"
@@ -107,12 +108,11 @@ static int full(lua_State *L) {
 /* x:clone([options]) */
 static int clone(lua_State *L) {
   check_no_more(L, 2);
-  const Buffer *source = check_buffer(L, 1);
+  const Buffer *source = check_buffer_lazily(L, 1);
   BufferOptions options =
       check_buffer_options(L, 2, buffer_device(source), source->allocation->placement.memory);
-  Buffer *copy = push_new_buffer(L, source->dtype, &source->shape, options);
-  RETRYING(L, options.device,
-           buffer_copy(stream_for_copy(L, copy, check_buffer(L, 1)), copy, source));
+  push_new_buffer(L, source->dtype, &source->shape, options);
+  write_buffer(L, lua_gettop(L), 1, 0);
   return 1;
 }
 

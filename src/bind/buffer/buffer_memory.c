@@ -3,6 +3,7 @@
 
 #include "bind/buffer/buffer.h"
 #include "bind/runtime/current.h"
+#include "core/array/fusing/schedule.h"
 
 /* What cuMemAllocPitch pads rows to, and enough for any texture. */
 enum { PITCH_ALIGNMENT = 512 };
@@ -52,14 +53,50 @@ static _Noreturn void raise_out_of_memory(lua_State *L, Device *device, Error *e
   __builtin_unreachable();
 }
 
-bool should_retry(lua_State *L, Device *device, int attempt, Error *error) {
-  if (!error) return false;
+static int count_open_handles(lua_State *L) {
+  int count = 0;
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  for (int index = lua_gettop(L); index > 0; index--) {
+    const Handle *handle = to_any_handle(L, index);
+    count += handle && handle->object;
+  }
+  return count;
+}
+
+void collect_in_place(lua_State *L, bool is_full) {
+  int open = count_open_handles(L);
+  if (is_full)
+    collect(L);
+  else
+    step(L);
+  if (count_open_handles(L) < open)
+    raise_error(L, "attempt to use a handle that a finalizer has closed");
+}
+
+static bool retries(lua_State *L, Device *device, int attempt, Error *error, bool is_in_place) {
   if (error->code != CUDA_ERROR_OUT_OF_MEMORY) raise_status(L, error);
   if (attempt > 0) raise_out_of_memory(L, device, error);
   error_free(error);
-  lua_gc(L, LUA_GCCOLLECT);
-  if (!device->runtime->recording) check_status(L, device_trim(device));
+  const State *state = get_state(L);
+  unsigned streams_closed = state->streams_closed;
+  if (is_in_place)
+    collect_in_place(L, true);
+  else
+    collect(L);
+  if (is_in_place && state->streams_closed != streams_closed)
+    raise_out_of_memory(L, device, error_new("out of device memory"));
+  if (device->runtime->recording) return true;
+  if (state->fusion) fusion_shed(state->fusion);
+  check_status(L, device_trim(device));
   return true;
+}
+
+bool should_retry(lua_State *L, Device *device, int attempt, Error *error) {
+  return error && retries(L, device, attempt, error, false);
+}
+
+bool should_retry_in_place(lua_State *L, Device *device, int attempt, Error *error) {
+  return error && retries(L, device, attempt, error, true);
 }
 
 Buffer *push_new_buffer(lua_State *L, Dtype dtype, const Shape *shape, BufferOptions options) {

@@ -3,6 +3,8 @@
 
 #include "bind/buffer/element.h"
 #include "bind/buffer/nested.h"
+#include "bind/buffer/pending.h"
+#include "bind/buffer/write.h"
 #include "bind/open.h"
 #include "bind/runtime/current.h"
 #include "bind/runtime/stream.h"
@@ -78,36 +80,25 @@ static void check_same_shape(lua_State *L, int index, const Buffer *target, cons
                    shape_text(shape).text);
 }
 
-/* The `stream` among the options at `index`, which may be absent. */
-static Stream *option_stream(lua_State *L, int index, const Buffer *target, const Buffer *source) {
-  return option_handle(L, index, "stream", &STREAM_TYPE) ?: stream_for_copy(L, target, source);
-}
-
-static Error *copy_buffer(lua_State *L, int target_index, int index, int options) {
-  const Buffer *target = check_buffer(L, target_index), *source = check_buffer(L, index);
+static void copy_buffer(lua_State *L, int target_index, int index, int options) {
+  const Buffer *target = check_buffer(L, target_index), *source = check_buffer_lazily(L, index);
   const char *dtype = DTYPES[target->dtype].name;
   if (source->dtype != target->dtype)
     raise_argument(L, index, "%s buffer expected, got %s; convert it with :astype(\"%s\")", dtype,
                    DTYPES[source->dtype].name, dtype);
   check_same_shape(L, index, target, &source->shape);
-  return buffer_copy(option_stream(L, options, target, source), target, source);
-}
-
-static Error *copy_bytes(lua_State *L, int target_index, const char *source, int options) {
-  const Buffer *target = check_buffer(L, target_index);
-  return transfer_write(option_stream(L, options, target, target), target, source);
+  write_buffer(L, target_index, index, options);
 }
 
 void copy_value(lua_State *L, int target_index, int index, int options) {
   const Buffer *target = check_buffer(L, target_index);
-  Device *device = buffer_device(target);
   if (to_handle(L, index, &BUFFER_TYPE)) {
-    RETRYING(L, device, copy_buffer(L, target_index, index, options));
+    copy_buffer(L, target_index, index, options);
   } else if (lua_type(L, index) == LUA_TSTRING) {
     if (lua_rawlen(L, index) != buffer_bytes(target))
       raise_argument(L, index, "%zu bytes expected, got %zu", buffer_bytes(target),
                      (size_t)lua_rawlen(L, index));
-    RETRYING(L, device, copy_bytes(L, target_index, lua_tostring(L, index), options));
+    write_bytes(L, target_index, lua_tostring(L, index), options);
   } else if (lua_istable(L, index)) {
     luaL_Buffer storage;
     Packed packed;
@@ -119,7 +110,7 @@ void copy_value(lua_State *L, int target_index, int index, int options) {
       for (; packed.shape.rank < target->shape.rank; packed.shape.rank++)
         packed.shape.lengths[packed.shape.rank] = target->shape.lengths[packed.shape.rank];
     check_same_shape(L, index, target, &packed.shape);
-    RETRYING(L, device, copy_bytes(L, target_index, packed.bytes, options));
+    write_bytes(L, target_index, packed.bytes, options);
     lua_settop(L, top);
   } else {
     raise_expected(L, index, "buffer, table or string");
@@ -136,15 +127,14 @@ static int copy_from(lua_State *L) {
   return 1;
 }
 
-static void fill_with(lua_State *L, const Buffer *target, int index) {
-  Element element = check_element(L, index, target->dtype);
-  check_status(L, buffer_fill(stream_for_device(L, buffer_device(target)), target, &element));
+static void fill_with(lua_State *L, int target, int index) {
+  write_element(L, target, check_element(L, index, check_buffer(L, target)->dtype));
 }
 
 /* x:fill(value) */
 static int fill(lua_State *L) {
   check_no_more(L, 2);
-  fill_with(L, check_buffer(L, 1), 2);
+  fill_with(L, 1, 2);
   lua_settop(L, 1);
   return 1;
 }
@@ -176,7 +166,7 @@ static int64_t check_key(lua_State *L, const Buffer *buffer, Access access) {
 }
 
 int index_buffer(lua_State *L) {
-  Buffer item = *check_buffer(L, 1);
+  Buffer item = *check_buffer_lazily(L, 1);
   int64_t position = check_key(L, &item, ACCESS_READ);
   if (position >= item.shape.lengths[0]) {
     lua_pushnil(L);
@@ -184,6 +174,7 @@ int index_buffer(lua_State *L) {
     buffer_select(as_row(push_view(L, 1)), 0, position);
   } else {
     Element element = 0;
+    item = *check_buffer(L, 1);
     buffer_select(&item, 0, position);
     check_status(L, transfer_read(&item, &element));
     check_deferred(L);
@@ -199,7 +190,7 @@ static void store_in_row(lua_State *L, int target, int value) {
   if (to_handle(L, value, &BUFFER_TYPE) || lua_istable(L, value))
     copy_value(L, target, value, NO_OPTIONS);
   else
-    fill_with(L, check_buffer(L, target), value);
+    fill_with(L, target, value);
 }
 
 /* x[i] = value */
@@ -214,7 +205,11 @@ static int assign_index(lua_State *L) {
     assign_row(L, lua_gettop(L), VALUE_INDEX, store_in_row);
   } else {
     Element element = check_element(L, VALUE_INDEX, item.dtype);
-    check_status(L, transfer_write(stream_for_device(L, buffer_device(&item)), &item, &element));
+    Device *device = buffer_device(&item);
+    make_way(L, buffer_use(&item, ACCESS_WRITE));
+    for (int attempt = 0; should_retry_in_place(
+             L, device, attempt, transfer_write(stream_for_device(L, device), &item, &element));)
+      attempt++;
   }
   return 0;
 }

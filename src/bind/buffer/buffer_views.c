@@ -17,7 +17,7 @@ static lua_Integer check_position(lua_State *L, int index, int64_t length, int64
 static int slice(lua_State *L) {
   check_no_more(L, 4);
   lua_settop(L, 4);
-  const Shape *shape = &check_buffer(L, 1)->shape;
+  const Shape *shape = &check_buffer_lazily(L, 1)->shape;
   if (shape->rank == 0) raise_error(L, "cannot slice a buffer with no dimensions");
   int axis = lua_isnil(L, 4) ? 0 : check_axis(L, 4, shape->rank);
   int64_t length = shape->lengths[axis];
@@ -32,7 +32,7 @@ static int slice(lua_State *L) {
 /* x:select(axis, i) */
 static int select_position(lua_State *L) {
   check_no_more(L, 3);
-  const Shape *shape = &check_buffer(L, 1)->shape;
+  const Shape *shape = &check_buffer_lazily(L, 1)->shape;
   int axis = check_axis(L, 2, shape->rank);
   lua_Integer position = check_position(L, 3, shape->lengths[axis], 1, shape->lengths[axis]);
   buffer_select(as_row(push_view(L, 1)), axis, position - 1);
@@ -58,7 +58,7 @@ static bool fit_shape(lua_State *L, Shape *shape, int64_t size) {
 /* x:reshape(shape) */
 static int reshape(lua_State *L) {
   Shape shape;
-  check_buffer(L, 1);
+  check_buffer_lazily(L, 1);
   if (lua_type(L, 3) == LUA_TNUMBER)
     raise_argument(L, 3, "a shape is one list, as in :reshape{2, -1}");
   check_no_more(L, 2);
@@ -76,7 +76,7 @@ static int reshape(lua_State *L) {
 
 /* x:transpose([axes]) */
 static int transpose(lua_State *L) {
-  int rank = check_buffer(L, 1)->shape.rank, axes[MAX_DIMENSIONS];
+  int rank = check_buffer_lazily(L, 1)->shape.rank, axes[MAX_DIMENSIONS];
   for (int axis = 0; axis < rank; axis++) axes[axis] = rank - 1 - axis;
   if (!lua_isnoneornil(L, 2)) {
     Shape given;

@@ -68,10 +68,7 @@ static Link *chain_of(Rows *rows, const Buffer *view) {
 }
 
 static BufferHandle *owner_of(lua_State *L, int view) {
-  lua_getiuservalue(L, view, 1);
-  BufferHandle *owner = lua_touserdata(L, -1);
-  lua_pop(L, 1);
-  return owner;
+  return ((BufferHandle *)lua_touserdata(L, view))->owner;
 }
 
 /* Making a row costs nothing for this: its owner has its views in the order of their making. */
@@ -79,7 +76,8 @@ static void list_new_rows(Rows *rows, BufferHandle *owner) {
   for (Link *link = owner->views.previous; link != &owner->views; link = link->previous) {
     BufferHandle *view = LIST_MEMBER(link, BufferHandle, views);
     if (view->row.is_listed) return;
-    view->row.is_listed = true;
+    view->row.is_listed = owner->row.is_listed = true;
+    attach_view(view);
     if (view->row.is_row) list_append(chain_of(rows, &view->buffer), &view->row.link);
   }
 }
@@ -177,6 +175,7 @@ void assign_row(lua_State *L, int target, int value, Store *store) {
   const Buffer *place = check_buffer(L, target);
   BufferHandle *source = (BufferHandle *)to_handle(L, value, &BUFFER_TYPE);
   bool moves_row = source && source->handle.object && source->row.is_row;
+  if (moves_row) attach_view(source);
   if (!place->size ||
       (moves_row && !source->row.is_replaced && is_same_place(&source->buffer, place))) {
     store(L, target, value);

@@ -1,4 +1,5 @@
 /* cuda.ExternalSemaphore. Its object is a Semaphore. */
+#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
 #include "bind/runtime/current.h"
@@ -22,6 +23,7 @@ static int semaphore_new(lua_State *L) {
 
 /* Reads (semaphore [, value [, options]]). */
 static int queue(lua_State *L, Error *(*step)(Semaphore *, Stream *, uint64_t)) {
+  flush_recipes(L);
   check_options(L, 3, (const char *const[]){"stream", NULL});
   Stream *stream = option_handle(L, 3, "stream", &STREAM_TYPE);
   Semaphore *semaphore = check_handle(L, 1, &SEMAPHORE_TYPE);

@@ -1,6 +1,7 @@
 /* The functions of luacuda.h that share memory: lend, reclaim, acquire and release.
  *
  * Only lending makes a Lua value. The others run no Lua, so no lack of Lua memory can stop them. */
+#include "bind/buffer/pending.h"
 #include "bind/interop/host.h"
 #include "bind/interop/pointer.h"
 #include "bind/runtime/current.h"
@@ -87,8 +88,8 @@ int luacuda_reclaim(lua_State *L, luacuda_Loan loan, luacuda_Stream stream) {
 
 Error *host_export(lua_State *L, int index, Access access, CUstream stream, size_t size,
                    Export **created) {
-  const Handle *handle = to_handle(L, index, &BUFFER_TYPE);
-  const Buffer *buffer = to_buffer(L, index);
+  Handle *handle = to_handle(L, index, &BUFFER_TYPE);
+  const Buffer *buffer = to_buffer_lazily(L, index);
   if (!buffer)
     return error_new("buffer expected at index %d, got %s", index,
                      !handle          ? luaL_typename(L, index)
@@ -96,6 +97,8 @@ Error *host_export(lua_State *L, int index, Access access, CUstream stream, size
                                       : "a closed buffer");
   if (access == ACCESS_WRITE && buffer->allocation->resource.read_only)
     return error_new("the buffer is read-only, and this would let it be written");
+  TRY(settle_buffer((BufferHandle *)handle));
+  TRY(expose_buffer(buffer));
   return export_create(buffer, access, stream, size, created);
 }
 

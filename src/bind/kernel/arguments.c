@@ -80,6 +80,7 @@ static inline bool pack_buffer(const Buffer *buffer, const Parameter *parameter,
       !kernel_can_use(buffer, launch->stream->device, access))
     return false;
   *slot = buffer->address;
+  buffer->allocation->stays_put = true;
   launch_add_use(launch, buffer_use(buffer, access));
   return true;
 }

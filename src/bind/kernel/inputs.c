@@ -23,7 +23,7 @@ typedef enum Expect {
 static const char *const EXPECT_NAMES[] = {"integer", "number", "large", "bool", "buffer",
                                            "table",   "code",   "same",  NULL};
 
-typedef struct Step {
+typedef struct InputStep {
   From from;
   Expect expect;
   int parent;           /* a step, from 1, or 0 for the function */
@@ -34,7 +34,7 @@ typedef struct Step {
   int layout;
   Access access;
   bool is_updated; /* both read and written */
-} Step;
+} InputStep;
 
 typedef struct Assumption {
   int left, right; /* words, from 1; 0 stands for zero */
@@ -46,7 +46,7 @@ struct Inputs {
   int step_count, assumption_count;
   int argument_count; /* the first steps are the arguments, in order */
   bool can_fail;
-  Step *steps;
+  InputStep *steps;
   Assumption assumptions[]; /* and then the steps */
 };
 
@@ -109,7 +109,7 @@ static inline int write_buffer(const Buffer *restrict buffer, int64_t *restrict 
 }
 
 /* Pushes an upvalue or a field of the value at `parent`. */
-static void fetch(lua_State *L, const Step *step, int number, int table, int parent) {
+static void fetch(lua_State *L, const InputStep *step, int number, int table, int parent) {
   if (step->from == FROM_FIELD) {
     lua_rawgeti(L, table, slot(number, SLOT_KEY));
     lua_gettable(L, parent);
@@ -146,7 +146,7 @@ static bool pop_same(lua_State *L) {
 
 /* Checks the value at `index`, and writes its words. */
 __attribute__((always_inline)) static inline bool read_value(lua_State *L, int index,
-                                                             const Step *step, int number,
+                                                             const InputStep *step, int number,
                                                              InputValues *values, int64_t **word) {
   switch (step->expect) {
   case EXPECT_INTEGER: *(*word)++ = lua_tointeger(L, index); return lua_isinteger(L, index);
@@ -158,13 +158,13 @@ __attribute__((always_inline)) static inline bool read_value(lua_State *L, int i
   case EXPECT_BOOL: *(*word)++ = lua_toboolean(L, index); return lua_isboolean(L, index);
   case EXPECT_TABLE: return lua_istable(L, index);
   case EXPECT_BUFFER: {
-    const Handle *handle = to_handle(L, index, &BUFFER_TYPE);
-    const Buffer *buffer = handle_buffer(handle);
+    Handle *handle = to_handle(L, index, &BUFFER_TYPE);
+    const Buffer *buffer = settled_buffer(L, handle);
     if (!buffer || buffer->dtype != step->dtype || buffer->shape.rank != step->rank ||
         write_buffer(buffer, *word) != step->layout)
       return false;
+    values->buffers[values->buffer_count++] = (InputBuffer){handle, number, *word};
     *word += 1 + 2 * step->rank;
-    values->buffers[values->buffer_count++] = (InputBuffer){handle, number};
     return true;
   }
   case EXPECT_CODE:
@@ -200,9 +200,9 @@ bool inputs_fetch(lua_State *L, int index, int function, int first_argument, Inp
   int64_t *word = values->object.words;
   values->buffer_count = 0;
 
-  /* Step n, from 1, has its value among the arguments, or else pushes it. */
+  /* InputStep n, from 1, has its value among the arguments, or else pushes it. */
   int arguments = inputs->argument_count, passed = first_argument - 1, pushed = table - arguments;
-  const Step *step = inputs->steps;
+  const InputStep *step = inputs->steps;
   int number = 0, count = inputs->step_count;
   while (number < arguments && read_value(L, passed + number + 1, step, number, values, &word))
     number++, step++;
@@ -238,9 +238,10 @@ void inputs_bind(lua_State *L, InputValues *values, Launch *launch) {
   for (size_t i = 0; i < values->buffer_count; i++) {
     int number = values->buffers[i].step;
     Access access = inputs->steps[number].access;
-    const Buffer *buffer = handle_buffer(values->buffers[i].handle);
+    const Buffer *buffer = settled_buffer(L, values->buffers[i].handle);
     if (!buffer || !kernel_can_use(buffer, device, access))
       refuse_buffer(L, values, number, buffer, device);
+    *values->buffers[i].address = (int64_t)buffer->address;
     launch_add_use(launch, inputs->steps[number].is_updated ? buffer_update(buffer)
                                                             : buffer_use(buffer, access));
   }
@@ -271,16 +272,16 @@ static int choice_field(lua_State *L, const char *name, const char *const names[
   return choice;
 }
 
-static Step read_step(lua_State *L) {
-  Step step = {.from = (From)choice_field(L, "from", FROM_NAMES),
-               .expect = (Expect)choice_field(L, "expect", EXPECT_NAMES),
-               .parent = (int)integer_field(L, "parent"),
-               .position = (int)integer_field(L, "key"),
-               .rank = (int)integer_field(L, "rank"),
-               .layout = (integer_field(L, "small") ? LAYOUT_SMALL : 0) |
-                         (integer_field(L, "dense") ? LAYOUT_DENSE : 0),
-               .access = integer_field(L, "written") ? ACCESS_WRITE : ACCESS_READ,
-               .is_updated = integer_field(L, "written") && integer_field(L, "read")};
+static InputStep read_step(lua_State *L) {
+  InputStep step = {.from = (From)choice_field(L, "from", FROM_NAMES),
+                    .expect = (Expect)choice_field(L, "expect", EXPECT_NAMES),
+                    .parent = (int)integer_field(L, "parent"),
+                    .position = (int)integer_field(L, "key"),
+                    .rank = (int)integer_field(L, "rank"),
+                    .layout = (integer_field(L, "small") ? LAYOUT_SMALL : 0) |
+                              (integer_field(L, "dense") ? LAYOUT_DENSE : 0),
+                    .access = integer_field(L, "written") ? ACCESS_WRITE : ACCESS_READ,
+                    .is_updated = integer_field(L, "written") && integer_field(L, "read")};
   if (lua_getfield(L, -1, "value") == LUA_TFUNCTION) step.identity = lua_topointer(L, -1);
   lua_getfield(L, -2, "dtype");
   step.dtype = optional_dtype(L, lua_gettop(L), DTYPE_BOOL);
@@ -297,9 +298,9 @@ static int inputs_new(lua_State *L) {
   lua_getfield(L, 1, "assumptions");
   size_t steps = lua_rawlen(L, STEPS), assumptions = lua_rawlen(L, ASSUMPTIONS);
   Inputs *inputs = lua_newuserdatauv(
-      L, sizeof *inputs + assumptions * sizeof(Assumption) + steps * sizeof(Step), 1);
+      L, sizeof *inputs + assumptions * sizeof(Assumption) + steps * sizeof(InputStep), 1);
   *inputs = (Inputs){(int)steps, (int)assumptions, 0, can_fail,
-                     (Step *)(void *)(inputs->assumptions + assumptions)};
+                     (InputStep *)(void *)(inputs->assumptions + assumptions)};
   lua_createtable(L, inputs->step_count * SLOT_COUNT, 0);
 
   for (int number = 0; number < inputs->step_count; number++) {

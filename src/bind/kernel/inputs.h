@@ -17,8 +17,9 @@ enum { INPUT_WORD_LIMIT = 448, SMALL_SIZE_LIMIT = 1 << 30 };
 typedef struct Inputs Inputs;
 
 typedef struct InputBuffer {
-  const Handle *handle;
+  Handle *handle;
   int step;
+  int64_t *address; /* its word, set again since a metamethod may have made the buffer move house */
 } InputBuffer;
 
 typedef struct InputValues {

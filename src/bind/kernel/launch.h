@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bind/buffer/buffer.h"
+#include "bind/buffer/pending.h"
 #include "bind/runtime/current.h"
 #include "core/kernel/launch.h"
 
@@ -28,6 +29,7 @@ static inline void check_launch(lua_State *L, const State *state, int index, siz
 static inline void run_launch(lua_State *L, Launch *launch, const Kernel *kernel,
                               void **parameters) {
   bool waits = kernel->module->waits;
+  make_way_for_work(L, launch->stream, launch->uses, launch->use_count);
   check_status(L, launch_kernel(launch, kernel, parameters));
   if (waits) check_deferred(L);
 }

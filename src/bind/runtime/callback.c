@@ -2,6 +2,7 @@
 #include "bind/runtime/callback.h"
 
 #include "bind/buffer/buffer_memory.h"
+#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
 #include "bind/runtime/stream.h"
@@ -78,6 +79,7 @@ void finish_wait(lua_State *L, Subject awaited, Error *error) {
 }
 
 void wait_for_device(lua_State *L, Device *device) {
+  flush_recipes(L);
   end_wait(L, false, device_synchronize(device));
   check_status(L, failed_checks_take_any(device->runtime, device));
 }
@@ -86,6 +88,7 @@ int poll_callbacks(lua_State *L) {
   State *state = get_state(L);
   Runtime *runtime = state->runtime;
   check_status(L, runtime_refuse_in_recording(runtime, "poll"));
+  flush_recipes(L);
   Error *error = NULL;
   for (int i = 0; i < runtime->device_count; i++) {
     error = error_first(error, device_poll(&runtime->devices[i]));
@@ -101,6 +104,7 @@ int finish_all_work(lua_State *L) {
   Runtime *runtime = state->runtime;
   Error *error;
   do {
+    flush_recipes(L);
     error = NULL;
     for (int i = 0; i < runtime->device_count && !error; i++) {
       error = device_synchronize(&runtime->devices[i]);
@@ -131,6 +135,7 @@ static int add_callback(lua_State *L) {
   check_no_more(L, 2);
   check_handle(L, 1, &STREAM_TYPE);
   check_function(L, 2);
+  flush_recipes(L);
   CallbackQueue *queue = get_queue(L);
   lua_Integer token = (lua_Integer)runtime_serial(get_state(L)->runtime);
   push_registry_table(L, &FUNCTIONS_KEY, NULL);

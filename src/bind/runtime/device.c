@@ -1,6 +1,7 @@
 /* cuda.Device: finding devices, and their identity and memory. */
 #include "bind/runtime/device.h"
 
+#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
 #include "bind/runtime/callback.h"
@@ -132,6 +133,7 @@ static int synchronize(lua_State *L) {
 /* device:trim() */
 static int trim(lua_State *L) {
   check_no_more(L, 1);
+  flush_recipes(L);
   check_status(L, device_trim(check_handle(L, 1, &DEVICE_TYPE)));
   check_deferred(L);
   return 0;
@@ -139,6 +141,7 @@ static int trim(lua_State *L) {
 
 /* device:memory_info() */
 static int memory_info(lua_State *L) {
+  flush_recipes(L);
   check_no_more(L, 1);
   MemoryInfo info;
   Device *device = check_handle(L, 1, &DEVICE_TYPE);

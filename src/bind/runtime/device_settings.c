@@ -1,4 +1,5 @@
 /* Configuring a device's primary context, and letting go of it. */
+#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
 #include "bind/runtime/callback.h"
@@ -165,6 +166,7 @@ static int reset(lua_State *L) {
   wait_for_device(L, device);
   if (atomic_load(&runtime->references) > 1)
     raise_error(L, "cannot reset a device while the host application holds an exported tensor");
+  flush_recipes(L);
   close_handles(state, device);
   device_close(device);
   check_deferred(L);

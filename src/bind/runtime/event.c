@@ -1,6 +1,7 @@
 /* cuda.Event. */
 #include "core/runtime/event.h"
 
+#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
 #include "bind/runtime/callback.h"
@@ -27,6 +28,7 @@ static int record(lua_State *L) {
   bool external = option_boolean(L, 3, "external", false);
   Event *event = check_handle(L, 1, &EVENT_TYPE);
   Stream *stream = optional_stream(L, 2, event->resource.device);
+  flush_recipes(L);
   check_status(L, event_record(event, stream, external));
   lua_settop(L, 1);
   return 1;
@@ -37,6 +39,7 @@ static int query(lua_State *L) {
   check_no_more(L, 1);
   bool reached = false;
   Event *event = check_handle(L, 1, &EVENT_TYPE);
+  flush_recipes(L);
   check_status(L, event_query(event, &reached));
   check_failures(L, reached ? event_subject(event) : NO_SUBJECT);
   lua_pushboolean(L, reached);
@@ -47,6 +50,7 @@ static int query(lua_State *L) {
 static int synchronize(lua_State *L) {
   check_no_more(L, 1);
   Event *event = check_handle(L, 1, &EVENT_TYPE);
+  flush_recipes(L);
   finish_wait(L, event_subject(event), event_wait(event));
   return 0;
 }

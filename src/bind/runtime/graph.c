@@ -2,6 +2,7 @@
 #include "core/runtime/graph.h"
 
 #include "bind/buffer/buffer.h"
+#include "bind/buffer/pending.h"
 #include "bind/open.h"
 #include "bind/runtime/current.h"
 #include "bind/runtime/device.h"
@@ -16,9 +17,15 @@ static int record(lua_State *L) {
   Device *device = current_device(L);
   Graph **graph = new_handle(L, &GRAPH_TYPE, device);
   lua_insert(L, 1);
+  /* What was written before must not become part of the graph, and what is written in it must. */
+  check_status(L, device->runtime->recording ? NULL : store_all_recipes(L));
   check_status(L, recording_begin(device));
-  if (lua_pcall(L, 0, LUA_MULTRET, 0) != LUA_OK) {
+  int status = lua_pcall(L, 0, LUA_MULTRET, 0);
+  Error *error = store_all_recipes(L);
+  if (status != LUA_OK || error) {
     graph_abandon_recording(device);
+    if (status == LUA_OK) raise_status(L, error);
+    error_free(error);
     return lua_error(L);
   }
   check_status(L, graph_from_recording(device, graph));
@@ -48,6 +55,7 @@ static int launch(lua_State *L) {
   check_no_more(L, 2);
   Graph *graph = check_handle(L, 1, &GRAPH_TYPE);
   Stream *stream = optional_stream(L, 2, graph->resource.device);
+  make_way_for_work(L, stream, graph->held.uses, graph->held.count);
   check_status(L, graph_launch(graph, stream));
   return 0;
 }

@@ -2,11 +2,13 @@
 #include "core/profile/profile.h"
 #include "core/runtime/failed_checks.h"
 
+#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
 #include "bind/table.h"
 #include "core/profile/trace.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 _Static_assert(LUA_IDSIZE <= PLACE_SOURCE_SIZE, "a place must hold a chunk's short name");
@@ -21,6 +23,12 @@ static void take_place(lua_State *L, Place *place) {
   if (!find_script_frame(L, &frame)) return;
   memcpy(place->source, frame.short_src, sizeof frame.short_src);
   place->line = frame.currentline;
+}
+
+void *new_origin(lua_State *L) {
+  Place *place = calloc(1, sizeof *place);
+  if (place) take_place(L, place);
+  return place;
 }
 
 /* Running, or waiting for a coroutine that it has resumed. */
@@ -52,6 +60,11 @@ static lua_State *first_thread(lua_State *L) {
 
 /* Looking for the running coroutine here spares every launch from noting it. */
 static void locate(void *owner, Place *place) {
+  const Fusion *fusion = ((State *)owner)->fusion;
+  if (fusion && fusion->origin) {
+    *place = *(const Place *)fusion->origin;
+    return;
+  }
   lua_State *thread = first_thread(((State *)owner)->main_thread);
   for (int depth = 0; thread && depth < MAX_RESUME_DEPTH; depth++, thread = resumed_by(thread))
     take_place(thread, place);
@@ -64,6 +77,7 @@ static const HandleType PROFILER_TYPE = {
 
 /* native.begin_profile(options) */
 static int begin(lua_State *L) {
+  flush_recipes(L);
   lua_settop(L, 1);
   const char *trace_path = option_text(L, 1, "trace", NULL);
   push_registry_table(L, &THREAD_KEY, "v");
@@ -76,6 +90,7 @@ static int begin(lua_State *L) {
 
 /* native.wait_for_profile(profiler) */
 static int wait_for(lua_State *L) {
+  flush_recipes(L);
   check_status(L, profile_wait(check_handle(L, 1, &PROFILER_TYPE)));
   check_deferred(L);
   check_status(L, failed_checks_take_unclaimed(get_state(L)->runtime));
@@ -126,14 +141,34 @@ static int end(lua_State *L) {
 
 static void release_range(void *range) { profile_range_end(range); }
 
+static const HandleType RANGE_TYPE;
+
+/* Takes the place of close and __close: the work that was written in a range is queued in it. */
+static int end_range(lua_State *L) {
+  Handle *range = to_handle(L, 1, &RANGE_TYPE);
+  if (!range) raise_expected(L, 1, RANGE_TYPE.name);
+  if (range->object) flush_recipes(L);
+  close_handle(range);
+  return 0;
+}
+
+static int close_range(lua_State *L) {
+  check_no_more(L, 1);
+  return end_range(L);
+}
+
 static const HandleType RANGE_TYPE = {
-    .name = "profile range", .class_name = "cuda.ProfileRange", .release = release_range};
+    .name = "profile range",
+    .class_name = "cuda.ProfileRange",
+    .release = release_range,
+    .methods = (const luaL_Reg[]){{"close", close_range}, {"__close", end_range}, {NULL, NULL}}};
 
 /* cuda.profile_range(name) */
 static int begin_range(lua_State *L) {
   check_no_more(L, 1);
   Bytes name;
   name.data = check_bytes(L, 1, &name.size);
+  flush_recipes(L);
   Place place = {0};
   take_place(L, &place);
   ProfileRange **range = new_handle(L, &RANGE_TYPE, NULL);

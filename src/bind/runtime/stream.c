@@ -1,6 +1,7 @@
 /* cuda.Stream. */
 #include "bind/runtime/stream.h"
 
+#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
 #include "bind/runtime/callback.h"
@@ -15,7 +16,9 @@ void push_standing_stream(lua_State *L, Device *device, StreamRole role) {
 }
 
 static void release_stream(void *stream) {
-  if (stream_role(stream) == STREAM_ROLE_COUNT) stream_close(stream);
+  if (stream_role(stream) != STREAM_ROLE_COUNT) return;
+  ((State *)((Stream *)stream)->device->runtime->owner)->streams_closed++;
+  stream_close(stream);
 }
 
 /* cuda.stream([options]) */
@@ -37,6 +40,7 @@ static int stream_new(lua_State *L) {
  * others have queued through the raw handle counts too. */
 static Ticket check_end(lua_State *L, Stream *stream, const char *action) {
   check_status(L, runtime_refuse_in_recording(stream->device->runtime, action));
+  flush_recipes(L);
   stream_advance(stream);
   return stream->queued;
 }
@@ -67,6 +71,7 @@ static int query(lua_State *L) {
 static int wait_for(lua_State *L) {
   check_no_more(L, 2);
   Stream *stream = check_handle(L, 1, &STREAM_TYPE);
+  flush_recipes(L);
   if (to_handle(L, 2, &STREAM_TYPE))
     check_status(L, stream_wait_for_stream(stream, check_handle(L, 2, &STREAM_TYPE)));
   else if (to_handle(L, 2, &EVENT_TYPE))
@@ -82,12 +87,14 @@ static int record(lua_State *L) {
   Device *device = ((Stream *)check_handle(L, 1, &STREAM_TYPE))->device;
   Event **event = new_handle(L, &EVENT_TYPE, device);
   check_status(L, event_create(device, true, event));
+  flush_recipes(L);
   check_status(L, event_record(*event, check_handle(L, 1, &STREAM_TYPE), false));
   return 1;
 }
 
 /* native.join_streams(): the current stream waits for all the others of its device. */
 static int join_streams(lua_State *L) {
+  flush_recipes(L);
   Stream *stream = current_stream(L);
   check_status(L, runtime_refuse_in_recording(stream->device->runtime, "time work"));
   LIST_EACH (link, &stream->device->busy_streams) {

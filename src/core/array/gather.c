@@ -1,8 +1,8 @@
 /* Stretches the source and the indices over the result, for src/core/array/gather.cuh. */
 #include "core/array/gather.h"
 
+#include "core/array/broadcast.h"
 #include "core/array/gather_shared.h"
-#include "core/array/loop.h"
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"
 #include "core/transfer/scratch.h"

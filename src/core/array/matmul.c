@@ -2,7 +2,7 @@
  * src/core/array/matmul.cuh. */
 #include "core/array/matmul.h"
 
-#include "core/array/loop.h"
+#include "core/array/broadcast.h"
 #include "core/array/matmul_shared.h"
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* An operation's place in its stream, counted from 1. */
@@ -15,6 +16,8 @@ typedef struct Range {
 #define WHOLE_RANGE ((Range){0, UINT64_MAX})
 
 static inline bool ranges_overlap(Range a, Range b) { return a.begin < b.end && b.begin < a.end; }
+
+static inline size_t range_size(Range range) { return range.end - range.begin; }
 
 static inline void range_widen(Range *range, Range added) {
   if (added.begin == added.end) return;

@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool launches_wait(void) {
+  const char *sync = getenv("LUACUDA_SYNC");
+  return sync && *sync && strcmp(sync, "0") != 0;
+}
+
 static void dispose_loaded(Resource *resource) {
   Loaded *loaded = (Loaded *)resource;
   if (loaded->handle) error_free(DEVICE_CALL(resource->device, ModuleUnload, loaded->handle));
@@ -126,12 +131,11 @@ static Error *create(Device *device, const Program *program, Target target, Code
     code_image_free(image);
     return error_no_memory();
   }
-  const char *sync = getenv("LUACUDA_SYNC");
   module->references = 1;
   module->runtime = device->runtime;
   module->target = target;
   module->image = image;
-  module->waits = sync && *sync && strcmp(sync, "0") != 0;
+  module->waits = launches_wait();
   Loaded *loaded;
   Error *error = program_copy(program, &module->program) ?: module_load(module, device, &loaded);
   if (error)

@@ -35,6 +35,9 @@ typedef struct Module {
   Loaded *loaded[]; /* by ordinal */
 } Module;
 
+/* Whether LUACUDA_SYNC asks for a wait after each launch. */
+bool launches_wait(void);
+
 /* Builds and loads the program on `device`, and keeps a copy of it for the others. */
 MUST_CHECK Error *module_create(Device *device, const Program *program, Module **module);
 

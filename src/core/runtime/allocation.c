@@ -131,7 +131,7 @@ static Error *allocate(Device *device, Stream *stream, size_t size, Placement pl
   Allocation *allocation = stream ? (Allocation *)spares_take(stream, size) : NULL;
   if (allocation) {
     resource_revive(&allocation->resource);
-    allocation->is_pitched = false;
+    allocation->is_pitched = allocation->stays_put = allocation->has_been_input = false;
     *result = allocation;
     return NULL;
   }
@@ -174,6 +174,7 @@ Error *allocation_create(Stream *stream, size_t size, Placement placement,
   TRY(error);
   if (placement.memory != MEMORY_PINNED) demand_note_allocation(stream->device);
   unwritten_reset(&(*allocation)->resource);
+  (*allocation)->is_private = placement.memory == MEMORY_DEVICE && !placement.shareable;
   (*allocation)->pacer = pacer;
   pacer->held += size;
   if (runtime->observer) runtime->observer->allocated(runtime);

@@ -16,11 +16,16 @@ typedef struct Placement {
 struct Allocation {
   Resource resource; /* its range is the addresses; an empty allocation has none */
   Placement placement;
-  bool is_pitched;  /* its owner was made with padded rows */
-  char *host;       /* where the host sees pinned memory, else NULL */
-  Pacer *pacer;     /* what it is charged to, or NULL */
-  Resource *parent; /* see Wrapping */
-  Link index_link;  /* see allocation_index.h */
+  bool is_pitched; /* its owner was made with padded rows */
+  bool
+      is_private; /* only operations write it: it is ours, on a device, and its address is secret */
+  bool stays_put; /* a script's C++ kernel may have kept its address */
+  bool has_been_input; /* of work that was put off */
+  bool is_unborn;      /* it stands for memory that such work does not have yet */
+  char *host;          /* where the host sees pinned memory, else NULL */
+  Pacer *pacer;        /* what it is charged to, or NULL */
+  Resource *parent;    /* see Wrapping */
+  Link index_link;     /* see allocation_index.h */
   void (*release)(Allocation *allocation, void *context);
   void *context;
 };

@@ -18,6 +18,40 @@ typedef struct Buffer {
   int64_t strides[MAX_DIMENSIONS]; /* in elements; foreign memory may have zero or negative ones */
 } Buffer;
 
+/* These two copy only the axes that there are. */
+static inline void shape_assign(Shape *shape, const Shape *from) {
+  shape->rank = from->rank;
+  for (int axis = 0; axis < from->rank; axis++) shape->lengths[axis] = from->lengths[axis];
+}
+
+static inline void buffer_assign(Buffer *buffer, const Buffer *from) {
+  __builtin_memcpy(buffer, from, offsetof(Buffer, shape.lengths));
+  for (int axis = 0; axis < from->shape.rank; axis++) {
+    buffer->shape.lengths[axis] = from->shape.lengths[axis];
+    buffer->strides[axis] = from->strides[axis];
+  }
+}
+
+/* For a shape whose bytes are known not to overflow. */
+static inline int64_t shape_size(const Shape *shape) {
+  int64_t size = 1;
+  for (int axis = 0; axis < shape->rank; axis++) size *= shape->lengths[axis];
+  return size;
+}
+
+static inline bool shape_is_empty(const Shape *shape) {
+  for (int axis = 0; axis < shape->rank; axis++)
+    if (!shape->lengths[axis]) return true;
+  return false;
+}
+
+/* Makes a view one of another allocation, `distance` bytes further on. */
+static inline void buffer_rebase(Buffer *view, Allocation *allocation, CUdeviceptr distance) {
+  view->allocation = allocation;
+  view->address += distance;
+  view->range = (Range){view->range.begin + distance, view->range.end + distance};
+}
+
 /* Call after changing the address, dtype, shape or strides. */
 void buffer_refresh(Buffer *buffer);
 

@@ -19,6 +19,11 @@ typedef struct Use {
   bool needs_contents; /* a read, or a write that is known to read too; see unwritten.h */
 } Use;
 
+/* Work that will read a resource, and has been put off. */
+typedef struct Reader {
+  struct Reader *next, **link;
+} Reader;
+
 /* Zeroed memory is an empty history. */
 typedef struct History {
   Trail *trails;
@@ -28,7 +33,19 @@ typedef struct History {
   uint64_t journaled;       /* the position there of the last write */
   uint64_t made_in;         /* the serial of the recording that allocated the memory, or 0 */
   Range unwritten;          /* see unwritten.h */
+  Reader *readers;          /* the newest first; a write lets the runtime's guard see to them */
 } History;
+
+static inline void history_add_reader(History *history, Reader *reader) {
+  *reader = (Reader){history->readers, &history->readers};
+  if (reader->next) reader->next->link = &reader->next;
+  history->readers = reader;
+}
+
+static inline void reader_remove(Reader *reader) {
+  *reader->link = reader->next;
+  if (reader->next) reader->next->link = reader->link;
+}
 
 /* Makes `stream` wait for all that conflicts with the access, and notes it as the next operation
  * of that stream. */

@@ -89,6 +89,13 @@ __attribute__((cold, noinline)) static Error *enter_observed(Operation *operatio
   return error;
 }
 
+static inline Error *guard_readers(Stream *stream, Use use) {
+  if (__builtin_expect(!use.resource->history->readers, true) || use.access == ACCESS_READ)
+    return NULL;
+  const WriteGuard *guard = &stream->device->runtime->write_guard;
+  return guard->preserve(guard->context, stream, use);
+}
+
 Error *operation_begin(Operation *operation) {
   Device *device = operation->stream->device;
   Recording *recording = device->runtime->recording;
@@ -97,6 +104,7 @@ Error *operation_begin(Operation *operation) {
     bool meets_unwritten = false;
     for (size_t i = 0; i < operation->use_count; i++) {
       TRY(check_use(operation->uses[i]));
+      TRY(guard_readers(operation->stream, operation->uses[i]));
       meets_unwritten |= is_unwritten(operation->uses[i].resource);
     }
     if (meets_unwritten && !recording) TRY(unwritten_admit(operation->uses, operation->use_count));

@@ -15,6 +15,12 @@ typedef struct Observer Observer;
 typedef struct Recording Recording;
 typedef struct Watches Watches;
 
+/* Called before an operation writes memory that has readers; see History. */
+typedef struct WriteGuard {
+  Error *(*preserve)(void *context, Stream *stream, Use use);
+  void *context;
+} WriteGuard;
+
 typedef struct Runtime {
   const Driver *driver; /* NULL until runtime_start */
   Recording *recording; /* the graph being recorded, or NULL */
@@ -22,6 +28,7 @@ typedef struct Runtime {
   unsigned mark_credit; /* see operation.c */
   uint64_t mark_credit_time;
   uint64_t last_serial;
+  WriteGuard write_guard;
 
   Device *devices;
   int device_count;

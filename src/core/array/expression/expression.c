@@ -1,0 +1,79 @@
+/* Building an expression. */
+#include "core/array/expression/expression.h"
+
+#include "core/array/broadcast.h"
+
+void expression_set_operand(Expression *expression, const Buffer *view, Access access) {
+  Operand *operand = expression_next_operand(expression);
+  operand->use = buffer_use(view, access);
+  operand->address = view->address;
+  operand->dtype = view->dtype;
+  broadcast_strides(view, &expression->shape, operand->strides);
+}
+
+int expression_load(Expression *expression) {
+  enum { LOAD_COST = 2 };
+  expression->cost += LOAD_COST;
+  Dtype dtype = expression_next_operand(expression)->dtype;
+  return expression_add(expression, INSTRUCTION_LOAD, NULL, dtype,
+                        (int[MAX_ARITY]){expression->operand_count++});
+}
+
+int expression_store(Expression *expression, int value, int member) {
+  Dtype dtype = expression_next_operand(expression)->dtype;
+  return expression_add(expression, INSTRUCTION_STORE, NULL, dtype,
+                        (int[MAX_ARITY]){value, expression->operand_count++, member});
+}
+
+void count_along(const Shape *shape, uint32_t axes, int64_t *strides) {
+  int64_t count = 1;
+  for (int axis = shape->rank - 1; axis >= 0; axis--) {
+    bool counts = axes >> axis & 1 && shape->lengths[axis] > 1;
+    strides[axis] = counts ? count : 0;
+    if (counts) count *= shape->lengths[axis];
+  }
+}
+
+static int add_position(Expression *expression) {
+  Operand *operand = expression_next_operand(expression);
+  *operand = (Operand){.dtype = DTYPE_INT64};
+  count_along(&expression->shape, expression->order.axes, operand->strides);
+  return expression_add(expression, INSTRUCTION_POSITION, NULL, DTYPE_INT64,
+                        (int[MAX_ARITY]){expression->operand_count++});
+}
+
+int expression_fold(Expression *expression, const Fold *fold, int total) {
+  int inputs[MAX_ARITY] = {total, fold->searches ? add_position(expression) : 0};
+  expression->fold_count++;
+  return expression_add(expression, fold->searches ? INSTRUCTION_SEARCH : INSTRUCTION_FOLD,
+                        &fold->join, fold->join.dtype, inputs);
+}
+
+int expression_finish(Expression *expression, const Fold *fold, int total, int64_t length,
+                      const uint64_t *start) {
+  if (start || fold->starts_at_zero) {
+    int first = expression_number(expression, fold->join.dtype, start ? *start : 0);
+    total = expression_apply(expression, &fold->join, (int[MAX_ARITY]){first, total});
+  }
+  int count = 0;
+  if (fold->finish.arity > 1) count = expression_number(expression, DTYPE_INT64, (uint64_t)length);
+  return expression_apply(expression, &fold->finish, (int[MAX_ARITY]){total, count});
+}
+
+int instruction_arguments(const Expression *expression, int index,
+                          uint8_t arguments[MAX_OPERANDS]) {
+  const Instruction *instruction = &expression->instructions[index];
+  int count = 0;
+  switch ((InstructionKind)instruction->kind) {
+  case INSTRUCTION_APPLY:
+  case INSTRUCTION_CALL: count = expression->steps[index]->arity; break;
+  case INSTRUCTION_SEARCH: count = 2; break;
+  case INSTRUCTION_FOLD:
+  case INSTRUCTION_STORE: count = 1; break;
+  default: break;
+  }
+  for (int i = 0; i < count; i++)
+    arguments[i] = instruction->kind == INSTRUCTION_CALL ? (uint8_t)(instruction->inputs[0] + i)
+                                                         : instruction->inputs[i];
+  return count;
+}

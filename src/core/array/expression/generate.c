@@ -1,0 +1,453 @@
+/* A kernel goes through its elements in rounds: the first, and one after each fold whose result the
+ * elements need. An instruction that is the same for all the elements of an output is computed
+ * once, before its round. Instruction n gives the local vn, or if it is computed once the array rn.
+ */
+#include "core/array/expression/generate.h"
+
+#include "core/base/embedded.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Writer {
+  FILE *out;
+  const Expression *expression;
+  const Form *form;
+  int strides_at[MAX_OPERANDS], numbers_at; /* among the words */
+  int last_round;
+  uint8_t rounds[MAX_INSTRUCTIONS]; /* the first in which each is known */
+  bool is_once[MAX_INSTRUCTIONS];
+  bool is_held[MAX_INSTRUCTIONS];   /* in the array hn, from an earlier round */
+  bool is_needed[MAX_INSTRUCTIONS]; /* for each element of this round */
+} Writer;
+
+#define EACH_INSTRUCTION(writer, n) for (int n = 0; n < (writer)->expression->count; (n)++)
+
+PRINTF_LIKE(2) static void put(const Writer *writer, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vfprintf(writer->out, format, arguments);
+  va_end(arguments);
+}
+
+static InstructionKind kind_of(const Writer *writer, int n) {
+  return writer->expression->instructions[n].kind;
+}
+
+static const uint8_t *inputs_of(const Writer *writer, int n) {
+  return writer->expression->instructions[n].inputs;
+}
+
+static const char *type_of(const Writer *writer, int n) {
+  return DTYPES[instruction_dtype(writer->expression, n)].device_name;
+}
+
+static bool is_fold(const Writer *writer, int n) {
+  return kind_of(writer, n) == INSTRUCTION_FOLD || kind_of(writer, n) == INSTRUCTION_SEARCH;
+}
+
+static bool is_fold_of_round(const Writer *writer, int n, int round) {
+  return is_fold(writer, n) && writer->rounds[n] == round + 1;
+}
+
+/* Of a load, a position or a store. */
+static int operand_of(const Writer *writer, int n) {
+  return inputs_of(writer, n)[kind_of(writer, n) == INSTRUCTION_STORE];
+}
+
+static Reach reach_of(const Writer *writer, int n) {
+  return writer->form->operands[operand_of(writer, n)].reach;
+}
+
+static void analyse(Writer *writer) {
+  const Expression *expression = writer->expression;
+  const Form *form = writer->form;
+  writer->numbers_at = expression->operand_count;
+  for (int i = 0; i < expression->operand_count; i++) {
+    int layout = form->operands[i].layout;
+    writer->strides_at[i] = layout == i ? writer->numbers_at : writer->strides_at[layout];
+    if (layout == i) writer->numbers_at += form->rank;
+  }
+  EACH_INSTRUCTION(writer, n) {
+    InstructionKind kind = kind_of(writer, n);
+    bool has_operand =
+        kind == INSTRUCTION_LOAD || kind == INSTRUCTION_POSITION || kind == INSTRUCTION_STORE;
+    bool is_once = has_operand ? reach_of(writer, n) == REACH_ONCE : kind != INSTRUCTION_CALL;
+    int round = 0;
+    uint8_t arguments[MAX_OPERANDS];
+    for (int i = instruction_arguments(expression, n, arguments); i-- > 0;) {
+      is_once &= writer->is_once[arguments[i]];
+      if (writer->rounds[arguments[i]] > round) round = writer->rounds[arguments[i]];
+    }
+    writer->is_once[n] = is_once || is_fold(writer, n);
+    writer->rounds[n] = (uint8_t)(round + is_fold(writer, n));
+    if (writer->rounds[n] > writer->last_round) writer->last_round = writer->rounds[n];
+  }
+}
+
+static void put_value(const Writer *writer, int n) {
+  put(writer, !writer->is_once[n] ? "v%d" : writer->form->runs_across ? "r%d[i]" : "r%d[0]", n);
+}
+
+/* With no `arguments`, they are the two parameters of a lambda. */
+static void put_code(const Writer *writer, const Step *step, const uint8_t *arguments) {
+  for (const char *at = step->code; *at; at++) {
+    if (*at != '$')
+      fputc(*at, writer->out);
+    else if (arguments)
+      put_value(writer, arguments[*++at - '1']);
+    else
+      fputc('a' + *++at - '1', writer->out);
+  }
+}
+
+/* Where a pack of the instruction's operand starts, and its stride along the pack. */
+static void put_start(const Writer *writer, int n, const char *point) {
+  put(writer, "offset(%s, words.of + %d)", point, writer->strides_at[operand_of(writer, n)]);
+}
+
+static void put_step(const Writer *writer, int n) {
+  const Form *form = writer->form;
+  Reach reach = reach_of(writer, n);
+  if (reach == REACH_PACKED || reach == REACH_FIRST || form->width == 1)
+    put(writer, "%d", reach == REACH_PACKED);
+  else
+    put(writer, "(Index)words.of[%d]",
+        writer->strides_at[operand_of(writer, n)] +
+            (form->runs_across ? form->kept_rank : form->rank) - 1);
+}
+
+static void put_offset(const Writer *writer, int n, const char *point) {
+  put_start(writer, n, point);
+  put(writer, " + i * ");
+  put_step(writer, n);
+}
+
+static void put_element_of_row(const Writer *writer, int n) {
+  put(writer, "((Stored<%s>::type *)words.of[%d])[", type_of(writer, n), operand_of(writer, n));
+  put_offset(writer, n, "row");
+  put(writer, "]");
+}
+
+static void put_computation(const Writer *writer, int n) {
+  uint8_t arguments[MAX_OPERANDS];
+  int count = instruction_arguments(writer->expression, n, arguments);
+  switch (kind_of(writer, n)) {
+  case INSTRUCTION_LOAD:
+    put(writer, "(%s)", type_of(writer, n));
+    if (writer->is_once[n])
+      put_element_of_row(writer, n);
+    else
+      put(writer, "p%d[d].items[i]", n);
+    break;
+  case INSTRUCTION_POSITION:
+    put(writer, "1 + ");
+    put_offset(writer, n, writer->is_once[n] ? "row" : "batch.points[d]");
+    break;
+  case INSTRUCTION_NUMBER:
+    put(writer, "number<%s>(words.of[%d])", type_of(writer, n),
+        writer->numbers_at + inputs_of(writer, n)[0]);
+    break;
+  case INSTRUCTION_APPLY: put_code(writer, writer->expression->steps[n], arguments); break;
+  case INSTRUCTION_CALL:
+    put(writer, "function(");
+    for (int i = 0; i < count; i++) {
+      put(writer, i ? ", " : "");
+      put_value(writer, arguments[i]);
+    }
+    put(writer, ")");
+    break;
+  case INSTRUCTION_FOLD: put(writer, "t%d[i]", n); break;
+  case INSTRUCTION_SEARCH: put(writer, "t%d[i].position", n); break;
+  case INSTRUCTION_STORE:
+    put_value(writer, arguments[0]);
+    if (inputs_of(writer, n)[2]) put(writer, ".value%d", inputs_of(writer, n)[2]);
+    break;
+  }
+}
+
+static void put_loop(const Writer *writer, char variable, int count) {
+  if (count == 1)
+    put(writer, "{ constexpr int %c = 0;\n", variable);
+  else
+    put(writer, "#pragma unroll\nfor (int %c = 0; %c < %d; %c++) {\n", variable, variable, count,
+        variable);
+}
+
+/* What is computed once in this round, or with `stores` what is stored once in any. */
+static void put_once(const Writer *writer, int round, bool stores) {
+  int count = writer->form->runs_across ? writer->form->width : 1;
+  bool is_wanted[MAX_INSTRUCTIONS];
+  EACH_INSTRUCTION(writer, n) {
+    is_wanted[n] = writer->is_once[n] && (kind_of(writer, n) == INSTRUCTION_STORE) == stores &&
+                   (stores || writer->rounds[n] == round);
+    if (is_wanted[n] && !stores) put(writer, "%s r%d[%d];\n", type_of(writer, n), n, count);
+  }
+  put_loop(writer, 'i', count);
+  EACH_INSTRUCTION(writer, n) {
+    if (!is_wanted[n]) continue;
+    if (stores)
+      put_element_of_row(writer, n);
+    else
+      put(writer, "r%d[i]", n);
+    put(writer, " = ");
+    put_computation(writer, n);
+    put(writer, ";\n");
+  }
+  put(writer, "}\n");
+}
+
+/* Returns whether the round has any work on elements. */
+static bool find_needed(Writer *writer, int round) {
+  bool has_work = false;
+  memset(writer->is_needed, 0, sizeof writer->is_needed);
+  for (int n = writer->expression->count - 1; n >= 0; n--) {
+    bool stores = kind_of(writer, n) == INSTRUCTION_STORE && !writer->is_once[n] &&
+                  writer->rounds[n] == round;
+    has_work |= stores || is_fold_of_round(writer, n, round);
+    writer->is_needed[n] |= stores || is_fold_of_round(writer, n, round);
+    if (!writer->is_needed[n] || writer->is_held[n]) continue;
+    uint8_t arguments[MAX_OPERANDS];
+    for (int i = instruction_arguments(writer->expression, n, arguments); i-- > 0;)
+      writer->is_needed[arguments[i]] |= !writer->is_once[arguments[i]];
+  }
+  return has_work;
+}
+
+static bool needs(const Writer *writer, int n, InstructionKind kind) {
+  return writer->is_needed[n] && !writer->is_held[n] && kind_of(writer, n) == kind;
+}
+
+static bool becomes_held(const Writer *writer, int n) {
+  return writer->form->is_held &&
+         (needs(writer, n, INSTRUCTION_LOAD) || needs(writer, n, INSTRUCTION_APPLY));
+}
+
+/* load(...) or store(...) of the pack `name`. */
+static void put_access(const Writer *writer, int n, const char *call, const char *name) {
+  put(writer, "%s<%d>(p%d%s, words.of[%d], ", call, reach_of(writer, n) == REACH_PACKED, n, name,
+      operand_of(writer, n));
+  put_start(writer, n, "batch.points[d]");
+  put(writer, ", ");
+  put_step(writer, n);
+  put(writer, ", batch.points[d].count);\n");
+}
+
+static void put_join(const Writer *writer, int n) {
+  put(writer, "const decltype(join%d(*t%d, *t%d)) v%d = {", n, n, n, n);
+  put_value(writer, inputs_of(writer, n)[0]);
+  if (kind_of(writer, n) == INSTRUCTION_SEARCH) {
+    put(writer, ", (Index)");
+    put_value(writer, inputs_of(writer, n)[1]);
+  }
+  put(writer, "};\nt%d[i] = d == 0 && item == share.first ? v%d : join%d(t%d[i], v%d);\n", n, n, n,
+      n, n);
+}
+
+static void put_element(const Writer *writer) {
+  EACH_INSTRUCTION(writer, n) {
+    if (!writer->is_needed[n]) continue;
+    if (writer->is_held[n]) {
+      put(writer, "const auto v%d = h%d[d][i];\n", n, n);
+    } else if (is_fold(writer, n)) {
+      put_join(writer, n);
+    } else {
+      put(writer,
+          kind_of(writer, n) == INSTRUCTION_STORE ? "p%d.items[i] = " : "const auto v%d = ", n);
+      if (becomes_held(writer, n)) put(writer, "h%d[d][i] = ", n);
+      put_computation(writer, n);
+      put(writer, ";\n");
+    }
+  }
+}
+
+/* Loads all of a batch, and then computes and stores it pack by pack. */
+static void put_batch(const Writer *writer) {
+  const Form *form = writer->form;
+  EACH_INSTRUCTION(writer, n)
+  if (needs(writer, n, INSTRUCTION_LOAD))
+    put(writer, "Pack<%s> p%d[DEPTH];\n", type_of(writer, n), n);
+  put_loop(writer, 'd', form->depth);
+  EACH_INSTRUCTION(writer, n)
+  if (needs(writer, n, INSTRUCTION_LOAD)) put_access(writer, n, "load", "[d]");
+  put(writer, "}\n");
+
+  put_loop(writer, 'd', form->depth);
+  put(writer, "if (d < batch.inside) {\n");
+  EACH_INSTRUCTION(writer, n)
+  if (needs(writer, n, INSTRUCTION_STORE)) put(writer, "Pack<%s> p%d;\n", type_of(writer, n), n);
+  put_loop(writer, 'i', form->width);
+  put(writer, form->is_ragged ? "if (i < batch.points[d].count) {\n" : "{\n");
+  put_element(writer);
+  put(writer, "}}\n");
+  EACH_INSTRUCTION(writer, n)
+  if (needs(writer, n, INSTRUCTION_STORE)) put_access(writer, n, "store", "");
+  put(writer, "}}\n");
+}
+
+static void put_map(Writer *writer) {
+  put(writer, "const Batch batch = find_batch(axes, spread);\n"
+              "if (!batch.inside) return;\n"
+              "const Point row = {};\n");
+  put_once(writer, 0, false);
+  find_needed(writer, 0);
+  put_batch(writer);
+  put(writer, "if (blockIdx.x || threadIdx.x) return;\n");
+  put_once(writer, 0, true);
+}
+
+static void put_totals(const Writer *writer, int n) {
+  const Step *join = writer->expression->steps[n];
+  const char *type = DTYPES[join->arguments[0]].device_name;
+  bool searches = kind_of(writer, n) == INSTRUCTION_SEARCH;
+  put(writer, "const auto %s%d = [&](%s a, %s b) { return ", searches ? "beats" : "join", n, type,
+      type);
+  put_code(writer, join, NULL);
+  put(writer, "; };\n");
+  if (searches)
+    put(writer,
+        "const auto join%d = [&](Found<%s> a, Found<%s> b) { return better(a, b, beats%d); };\n", n,
+        type, type, n);
+  put(writer, searches ? "Found<%s> t%d[WIDTH] = {};\n" : "%s t%d[WIDTH] = {};\n", type, n);
+}
+
+static void put_round(Writer *writer, int round) {
+  const Form *form = writer->form;
+  EACH_INSTRUCTION(writer, n) {
+    if (is_fold_of_round(writer, n, round)) put_totals(writer, n);
+    if (becomes_held(writer, n)) put(writer, "%s h%d[DEPTH][WIDTH] = {};\n", type_of(writer, n), n);
+  }
+  if (form->is_split) {
+    put(writer, "if (pass.source) {\n");
+    for (int n = 0, place = 0; n < writer->expression->count; n++)
+      if (is_fold(writer, n))
+        put(writer, "take_partials(t%d, share, pass, %d, join%d);\n", n, place++, n);
+    put(writer, "} else\n");
+  }
+  put(writer,
+      form->is_held
+          ? "{ const Index item = share.first;\n"
+          : "#pragma unroll 1\n"
+            "for (Index item = share.first; item < share.end; item += DEPTH * share.step) {\n");
+  put(writer, "const Batch batch = find_batch(axes, share, item);\n");
+  put_batch(writer);
+  put(writer, "}\n");
+  EACH_INSTRUCTION(writer, n) {
+    if (is_fold_of_round(writer, n, round)) put(writer, "join_lanes(t%d, share, join%d);\n", n, n);
+    writer->is_held[n] |= becomes_held(writer, n);
+  }
+  if (!form->is_split) return;
+  put(writer, "if (pass.target) {\n");
+  for (int n = 0, place = 0; n < writer->expression->count; n++)
+    if (is_fold(writer, n)) put(writer, "leave_partials(t%d, share, pass, %d);\n", n, place++);
+  put(writer, "return;\n}\n");
+}
+
+static void put_folds(Writer *writer) {
+  put(writer, "const Share share = find_share(axes, pass);\n"
+              "const Point &row = share.row;\n");
+  for (int round = 0; round <= writer->last_round; round++) {
+    bool has_work = find_needed(writer, round);
+    if (!has_work) put(writer, "if (!share.leads) return;\n");
+    put_once(writer, round, false);
+    if (has_work) put_round(writer, round);
+  }
+  put(writer, "if (!share.leads) return;\n");
+  put_once(writer, 0, true);
+}
+
+size_t largest_total(const Expression *expression) {
+  enum { FOUND_SIZE = 16 };
+  size_t largest = 0;
+  for (int n = 0; n < expression->count; n++) {
+    size_t size = DTYPES[instruction_dtype(expression, n)].size;
+    if (expression->instructions[n].kind == INSTRUCTION_SEARCH) largest = FOUND_SIZE;
+    if (expression->instructions[n].kind == INSTRUCTION_FOLD && size > largest) largest = size;
+  }
+  return largest;
+}
+
+bool calls_script(const Expression *expression) {
+  for (int n = 0; n < expression->count; n++)
+    if (expression->instructions[n].kind == INSTRUCTION_CALL) return true;
+  return false;
+}
+
+static void put_file(const Writer *writer, const char *name) {
+  const char *text = embedded_file(name)->text, *guard = strstr(text, "#pragma once");
+  put(writer, "#line 1 \"%s\"\n%s", name, guard ? strchr(guard, '\n') : text);
+}
+
+static bool mentions(const Writer *writer, const char *word) {
+  EACH_INSTRUCTION(writer, n) {
+    const Step *step = writer->expression->steps[n];
+    if (strstr(type_of(writer, n), word) || (step && strstr(step->source ?: step->code, word)))
+      return true;
+  }
+  return false;
+}
+
+/* Only what is used is included, since a compile takes longer for every line. */
+static void put_definitions(const Writer *writer) {
+  const Form *form = writer->form;
+  const Expression *expression = writer->expression;
+  bool uses_numpy = mentions(writer, "numpy::");
+  if (uses_numpy || mentions(writer, "lua::")) put_file(writer, "cuda/compiler/runtime.cuh");
+  if (uses_numpy) put_file(writer, "cuda/array/numpy.cuh");
+  EACH_INSTRUCTION(writer, n)
+  if (kind_of(writer, n) != INSTRUCTION_APPLY && expression->steps[n] &&
+      expression->steps[n]->source)
+    put(writer, "%s", expression->steps[n]->source);
+  put(writer,
+      "typedef %s Index;\n"
+      "constexpr int RANK = %d, KEPT_RANK = %d, WIDTH = %d, DEPTH = %d;\n"
+      "constexpr int WORD_COUNT = %d, TOTAL_SIZE = %zu;\n"
+      "#define IS_RAGGED %d\n#define IS_TILED %d\n#define RUNS_ACROSS %d\n#define IS_SPLIT %d\n",
+      form->is_wide ? "long long" : "int", form->rank, form->kept_rank, form->width, form->depth,
+      writer->numbers_at + expression->number_count, largest_total(expression), form->is_ragged,
+      form->is_tiled, form->runs_across, form->is_split);
+  put_file(writer, "core/kernel/loop_shared.h");
+  put_file(writer, "core/kernel/loop.cuh");
+  put_file(writer, "core/array/expression/geometry_shared.h");
+  put_file(writer, "core/array/expression/packs.cuh");
+  put_file(writer, expression->fold_count ? "core/array/expression/fold.cuh"
+                                          : "core/array/expression/map.cuh");
+}
+
+static void put_kernel(Writer *writer) {
+  const Expression *expression = writer->expression;
+  const Form *form = writer->form;
+  bool folds = expression->fold_count > 0;
+  int threads = MOST_LANES / form->width > MAP_THREADS ? MOST_LANES / form->width : MAP_THREADS;
+  put(writer,
+      "#line 1 \"expression\"\nusing namespace array;\n"
+      "__global__ __launch_bounds__(%d) void %s(const Axes axes, const Words words, const %s",
+      !folds              ? MAP_THREADS
+      : form->runs_across ? ACROSS_THREADS
+                          : threads,
+      folds ? "reduction" : "elementwise", folds ? "Pass pass" : "Spread spread");
+  EACH_INSTRUCTION(writer, n) {
+    if (kind_of(writer, n) == INSTRUCTION_CALL) put(writer, ", const Function function");
+    if (is_fold(writer, n) && expression->steps[n]->source) put(writer, ", const Combine combine");
+  }
+  put(writer, ") {\n");
+  (folds ? put_folds : put_map)(writer);
+  put(writer, "}\n");
+}
+
+Error *generate_kernel(const Expression *expression, const Form *form, Bytes *text) {
+  char *data = NULL;
+  Writer writer = {
+      .out = open_memstream(&data, &text->size), .expression = expression, .form = form};
+  if (!writer.out) return error_no_memory();
+  analyse(&writer);
+  put_definitions(&writer);
+  put_kernel(&writer);
+  bool has_failed = ferror(writer.out);
+  has_failed |= fclose(writer.out) != 0 || !data;
+  text->data = data;
+  if (has_failed) bytes_free(text);
+  return has_failed ? error_no_memory() : NULL;
+}

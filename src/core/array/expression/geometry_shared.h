@@ -1,0 +1,22 @@
+/* How the threads of an expression's kernel share its elements, as both the host and the device
+ * read it. */
+#pragma once
+
+enum { MAP_THREADS = 256, TILE = 32, ACROSS_THREADS = 512, MOST_LANES = 1024 };
+
+/* Of a kernel with no reduction. */
+typedef struct Spread {
+  long long count;         /* of elements, with those that pad the rows; or of tiles */
+  long long rows, columns; /* the true lengths of the last two axes */
+} Spread;
+
+/* One launch of a kernel that reduces; see order.h. */
+typedef struct Pass {
+  /* The partial totals, where 0 stands for the operands and for the results. Each reduction's lie
+   * `region` bytes after those of the one before. */
+  unsigned long long source, target, region;
+  long long outputs;
+  long long items, span; /* for each output: in all, and in one block */
+  long long parts;       /* the blocks of one output */
+  long long lanes;
+} Pass;

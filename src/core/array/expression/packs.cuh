@@ -1,0 +1,80 @@
+// How the kernel of an expression reaches its operands. generate.c defines Index and the constants
+// of the Form before this text.
+
+namespace array {
+
+struct Axes {
+  LoopAxis of[RANK];
+};
+
+// The operands' addresses, then their strides, and then the numbers.
+struct Words {
+  long long of[WORD_COUNT];
+};
+
+template <class T> ARRAY_INLINE T number(long long word) {
+  union {
+    long long word;
+    T value;
+  } both = {word};
+  return both.value;
+}
+
+// Where a pack starts, and how many elements it has.
+struct Point {
+  Index at[RANK];
+  int count;
+};
+
+ARRAY_INLINE Index offset(const Point &point, const long long *strides) {
+  Index sum = 0;
+#pragma unroll
+  for (int axis = 0; axis < RANK; axis++) sum += point.at[axis] * (Index)strides[axis];
+  return sum;
+}
+
+// The packs that a thread takes at once. Those after the first `inside` can be loaded, but are not
+// its own.
+struct Batch {
+  Point points[DEPTH];
+  int inside;
+};
+
+// Any byte but 0 is true, though C++ expects only 1.
+template <class T> struct Stored {
+  typedef T type;
+};
+template <> struct Stored<bool> {
+  typedef unsigned char type;
+};
+
+template <class T> union Pack {
+  Bytes<sizeof(T) * WIDTH <= 16 ? sizeof(T) * WIDTH : 1> whole;
+  typename Stored<T>::type items[WIDTH];
+};
+
+// `step` is the stride along the pack.
+template <bool is_packed, class T>
+ARRAY_INLINE void load(Pack<T> &pack, long long address, Index first, Index step, int count) {
+  const auto *from = (const typename Stored<T>::type *)address + first;
+  if (is_packed && (!IS_RAGGED || count == WIDTH)) {
+    pack.whole = *(const decltype(pack.whole) *)from;
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < WIDTH; i++) pack.items[i] = from[!IS_RAGGED || i < count ? i * step : 0];
+}
+
+template <bool is_packed, class T>
+ARRAY_INLINE void store(const Pack<T> &pack, long long address, Index first, Index step, int count) {
+  auto *to = (typename Stored<T>::type *)address + first;
+  if (is_packed && (!IS_RAGGED || count == WIDTH)) {
+    *(decltype(pack.whole) *)to = pack.whole;
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < WIDTH; i++)
+    if (!IS_RAGGED || i < count) to[i * step] = pack.items[i];
+}
+
+} // namespace array

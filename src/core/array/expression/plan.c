@@ -1,0 +1,238 @@
+/* The form of an expression's kernel. */
+#include "core/array/expression/plan.h"
+
+#include "core/base/integers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  WIDEST_ACCESS = 16, /* in bytes */
+  WIDEST_ALONG = 8,   /* in elements; wider packs only take longer to compile */
+  WIDEST_ACROSS = 4,  /* a block's totals must fit in shared memory */
+  USUAL_DEPTH = 4,
+  GREATEST_DEPTH = 8,
+  MOST_HELD = 32, /* elements of a thread */
+  /* Copies of the steps for each element of a batch, in instructions. More only slow the compile:
+   * such a kernel is bound by its arithmetic. */
+  LONGEST_BATCH = 2048
+};
+
+static bool is_written(const Operand *operand) { return operand->use.access == ACCESS_WRITE; }
+
+static bool is_position(const Operand *operand) { return !operand->use.resource; }
+
+static bool is_constant(const Loop *loop, int operand, int first_axis) {
+  for (int axis = first_axis; axis < loop->rank; axis++)
+    if (loop->strides[operand][axis]) return false;
+  return true;
+}
+
+static bool is_aligned(const Loop *loop, const Operand *operand, int index, int axis, int width) {
+  uint64_t offsets = operand->address / DTYPES[operand->dtype].size;
+  for (int other = 0; other < loop->rank; other++)
+    if (other != axis) offsets |= (uint64_t)loop->strides[index][other];
+  return offsets % (unsigned)width == 0;
+}
+
+/* Packs an axis, if all the operands allow it. */
+static void pack(Plan *plan, const Expression *expression, int axis, int width,
+                 bool may_be_ragged) {
+  Form *form = &plan->form;
+  const Loop *loop = &plan->loop;
+  uint64_t packed = 0;
+  for (int i = 0; i < loop->count; i++) {
+    const Operand *operand = &expression->operands[i];
+    int64_t stride = loop->strides[i][axis];
+    if (!stride || form->operands[i].reach == REACH_ONCE || is_position(operand)) continue;
+    if (stride != 1) return;
+    packed |= 1ULL << i;
+    while ((size_t)width * DTYPES[operand->dtype].size > WIDEST_ACCESS) width /= 2;
+  }
+  int64_t length = loop->axes[axis].length;
+  if (!packed || width == 1 || length < width || (length % width && !may_be_ragged)) return;
+  for (int i = 0; i < loop->count; i++)
+    if (packed >> i & 1 && !is_aligned(loop, &expression->operands[i], i, axis, width)) return;
+
+  form->width = (uint8_t)width;
+  form->is_ragged = length % width != 0;
+  for (int i = 0; i < loop->count; i++) {
+    if (packed >> i & 1)
+      form->operands[i].reach = REACH_PACKED;
+    else if (form->operands[i].reach == REACH_EACH && !loop->strides[i][axis] &&
+             !is_written(&expression->operands[i]))
+      form->operands[i].reach = REACH_FIRST;
+  }
+}
+
+/* The power of two up to `most` whose copies of the steps are not too long. */
+static int affordable(const Expression *expression, int copies, int most) {
+  while (most > 1 &&
+         (expression->is_costly || expression->cost * (unsigned)(copies * most) > LONGEST_BATCH))
+    most /= 2;
+  return most;
+}
+
+/* Finds an axis along which some input is dense, though it is not along the last. */
+static bool find_turned_axis(const Loop *loop, int *axis) {
+  int last = loop->rank - 1;
+  if (loop->axes[last].length < TILE / 2) return false;
+  for (int i = 0; i < loop->count; i++) {
+    const int64_t *strides = loop->strides[i];
+    for (*axis = 0; *axis < last && llabs(strides[last]) > 1; ++*axis)
+      if (llabs(strides[*axis]) == 1 && loop->axes[*axis].length >= TILE / 2) return true;
+  }
+  return false;
+}
+
+#define SWAP(a, b)                                                                                 \
+  do {                                                                                             \
+    int64_t old = (a);                                                                             \
+    (a) = (b);                                                                                     \
+    (b) = old;                                                                                     \
+  } while (0)
+
+/* Row by row, a transposed input would waste most of each memory access. */
+static void tile(Plan *plan, int turned) {
+  Loop *loop = &plan->loop;
+  Spread *spread = &plan->spread;
+  int before_last = loop->rank - 2;
+  LoopAxis *rows = &loop->axes[before_last], *columns = rows + 1;
+  SWAP(rows->length, loop->axes[turned].length);
+  for (int i = 0; i < loop->count; i++)
+    SWAP(loop->strides[i][before_last], loop->strides[i][turned]);
+  spread->rows = rows->length;
+  rows->length = ceiling_divide(spread->rows, TILE);
+  columns->length = ceiling_divide(spread->columns, TILE);
+  spread->count = spread->count / spread->rows / spread->columns * rows->length * columns->length;
+  plan->form.is_tiled = true;
+  plan->form.depth = TILE * TILE / MAP_THREADS;
+}
+
+/* The axes are in the order of the first result. */
+static void plan_map(Plan *plan, const Expression *expression, bool is_tuned) {
+  Form *form = &plan->form;
+  Loop *loop = &plan->loop;
+  const Operand *lead = expression->operands;
+  while (!is_written(lead)) lead++;
+  AxisOrder order = order_axes(&expression->shape, ~0U, lead->strides);
+  Spread *spread = &plan->spread;
+  spread->count = loop_add_axes(loop, &expression->shape, &order);
+  LoopAxis *row = &loop->axes[loop->rank - 1];
+  spread->columns = row->length;
+  form->kept_rank = (uint8_t)loop->rank;
+  if (!is_tuned) return;
+
+  for (int i = 0; i < loop->count; i++)
+    if (is_constant(loop, i, 0)) form->operands[i].reach = REACH_ONCE;
+  pack(plan, expression, loop->rank - 1, affordable(expression, 1, WIDEST_ACCESS), true);
+  row->length = ceiling_divide(row->length, form->width) * form->width;
+  spread->count = spread->count / spread->columns * row->length;
+  int turned = 0;
+  if (form->width > 1) return;
+  form->depth = (uint8_t)affordable(expression, 1, USUAL_DEPTH);
+  if (!expression->is_costly && find_turned_axis(loop, &turned)) tile(plan, turned);
+}
+
+/* Whether it goes through the elements again after a fold. */
+static bool has_second_round(const Plan *plan, const Expression *expression) {
+  bool follows_fold[MAX_INSTRUCTIONS];
+  for (int index = 0; index < expression->count; index++) {
+    const Instruction *instruction = &expression->instructions[index];
+    bool folds = instruction->kind == INSTRUCTION_FOLD || instruction->kind == INSTRUCTION_SEARCH;
+    uint8_t arguments[MAX_OPERANDS];
+    bool follows = false;
+    for (int i = instruction_arguments(expression, index, arguments); i-- > 0;)
+      follows |= follows_fold[arguments[i]];
+    if (follows && (folds || (instruction->kind == INSTRUCTION_STORE &&
+                              plan->form.operands[instruction->inputs[1]].reach != REACH_ONCE)))
+      return true;
+    follows_fold[index] = follows || folds;
+  }
+  return false;
+}
+
+static void plan_folds(Plan *plan, const Expression *expression, bool is_tuned) {
+  Form *form = &plan->form;
+  Loop *loop = &plan->loop;
+  const FoldOrder *order = &expression->order;
+  loop_add_axes(loop, &expression->shape, &order->kept);
+  form->kept_rank = (uint8_t)loop->rank;
+  loop_add_axes(loop, &expression->shape, &order->reduced);
+  plan->pass = first_pass(order);
+  form->runs_across = order->runs_across;
+  form->is_split = plan->pass.parts > 1;
+  for (int i = 0; i < loop->count; i++)
+    if (is_constant(loop, i, form->kept_rank)) form->operands[i].reach = REACH_ONCE;
+
+  int64_t run = ceiling_divide(plan->pass.span, plan->pass.lanes);
+  if (!is_tuned) {
+    if (run > USUAL_DEPTH) form->depth = (uint8_t)affordable(expression, 1, USUAL_DEPTH);
+    return;
+  }
+  int depth = 1;
+  while (depth < run && depth <= GREATEST_DEPTH) depth *= 2;
+  bool holds = depth <= GREATEST_DEPTH && has_second_round(plan, expression);
+  int widest = order->runs_across ? WIDEST_ACROSS : holds ? MOST_HELD / depth : WIDEST_ALONG;
+  pack(plan, expression, (order->runs_across ? form->kept_rank : loop->rank) - 1,
+       affordable(expression, 1, (int)smaller(widest, WIDEST_ALONG)),
+       !order->runs_across && loop->rank == form->kept_rank + 1);
+  form->is_held = holds && expression->cost * (unsigned)(depth * form->width) <= 2 * LONGEST_BATCH;
+  if (!form->is_held)
+    depth = affordable(expression, form->width, form->width > 1 ? USUAL_DEPTH : GREATEST_DEPTH);
+  form->depth = (uint8_t)depth;
+}
+
+static void share_layouts(Plan *plan) {
+  const Loop *loop = &plan->loop;
+  for (int i = 1; i < loop->count; i++) {
+    int same = 0;
+    while (memcmp(loop->strides[same], loop->strides[i], (size_t)loop->rank * sizeof(int64_t)) != 0)
+      same++;
+    plan->form.operands[i].layout = (uint8_t)same;
+  }
+}
+
+static bool reaches_far(const Operand *operand) {
+  return operand->use.range.end - operand->use.range.begin >
+         NARROW_LIMIT * DTYPES[operand->dtype].size;
+}
+
+void plan_expression(Plan *plan, const Expression *expression, int64_t least_tuned_size) {
+  Form *form = &plan->form;
+  Loop *loop = &plan->loop;
+  int64_t size = shape_size(&expression->shape);
+  bool is_tuned = size >= least_tuned_size;
+  memset(form, 0, offsetof(Form, operands));
+  form->width = form->depth = 1;
+  form->is_wide = size > NARROW_LIMIT;
+  loop->rank = 0;
+  loop->count = expression->operand_count;
+  for (int i = 0; i < loop->count; i++) {
+    loop->given[i] = expression->operands[i].strides;
+    form->operands[i].reach = REACH_EACH;
+    form->operands[i].layout = (uint8_t)i;
+    form->is_wide |= reaches_far(&expression->operands[i]);
+  }
+  (expression->fold_count ? plan_folds : plan_map)(plan, expression, is_tuned);
+  form->rank = (uint8_t)loop->rank;
+  if (is_tuned) share_layouts(plan);
+  if (!form->is_wide) loop_add_divisors(loop, 1);
+}
+
+bool reads_against_the_grain(const Expression *expression) {
+  enum { SECTOR = 32 };
+  const FoldOrder *order = &expression->order;
+  const AxisOrder *axes = order->runs_across ? &order->kept : &order->reduced;
+  if (!axes->count) return false;
+  int fastest = axes->axes[axes->count - 1];
+  uint64_t half = (uint64_t)(order->outputs * order->length / 2);
+  for (const Operand *operand = expression->operands;
+       operand < expression->operands + expression->operand_count; operand++) {
+    size_t size = DTYPES[operand->dtype].size;
+    if (!operand->use.resource || (size_t)llabs(operand->strides[fastest]) * size <= 2 * SECTOR)
+      continue;
+    if (operand->use.range.end - operand->use.range.begin >= half * size) return true;
+  }
+  return false;
+}

@@ -1,0 +1,49 @@
+/* Chooses how a kernel goes through an expression's elements: how wide its accesses are, how many
+ * are in flight, and how its threads share them. */
+#pragma once
+
+#include "core/array/expression/expression.h"
+
+/* How a thread reaches an operand's part of a pack: the `width` elements that it takes at once. */
+typedef enum Reach {
+  REACH_EACH,   /* one at a time */
+  REACH_PACKED, /* in one access */
+  REACH_FIRST,  /* they are all the same */
+  REACH_ONCE    /* outside the loop: it is the same throughout, or for each output */
+} Reach;
+
+/* What a kernel is compiled for, beside its instructions; all else is in its parameters. Its bytes,
+ * up to the last operand's, are part of a key. */
+typedef struct Form {
+  uint8_t rank;      /* after merging */
+  uint8_t kept_rank; /* the axes of the outputs, which come before the reduced ones */
+  uint8_t width;
+  uint8_t depth;    /* the packs that a thread loads before it uses any */
+  bool is_wide;     /* offsets need 64 bits */
+  bool is_ragged;   /* a row's last pack may be cut short */
+  bool is_tiled;    /* a block takes a square of the last two axes */
+  bool runs_across; /* see FoldOrder */
+  bool is_split;    /* it takes several passes */
+  bool is_held;     /* one batch is a thread's whole run, and stays in registers between folds */
+  struct {
+    uint8_t reach;
+    uint8_t layout; /* the first operand with the same strides */
+  } operands[MAX_OPERANDS];
+} Form;
+
+typedef struct Plan {
+  Form form;
+  Loop loop;
+  Spread spread;
+  Pass pass; /* the first */
+} Plan;
+
+/* Below so many elements a launch takes longer than the work, so one plain kernel serves every
+ * layout of a rank, and less is compiled. */
+enum { LEAST_TUNED_SIZE = 1 << 15 };
+
+/* For a shape that is not empty. */
+void plan_expression(Plan *plan, const Expression *expression, int64_t least_tuned_size);
+
+/* Whether a reduction in this order would waste most of each access to an operand that is large. */
+bool reads_against_the_grain(const Expression *expression);

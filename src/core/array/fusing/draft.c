@@ -1,0 +1,453 @@
+/* A walk of the recipes, inputs first. Each function gives the instruction that computes a value,
+ * or FAILED once it has set the draft's obstacle or entry. */
+#include "core/array/fusing/draft.h"
+
+#include "core/array/broadcast.h"
+
+enum { FAILED = -1 };
+
+/* The most instructions that one value adds beside those of its inputs. */
+enum { OWN_INSTRUCTIONS = 8 };
+
+/* A short fold is written out while that takes no more steps than this. */
+enum { LONGEST_EXPANSION = 96 };
+
+/* A GPU runs about ten instructions in the time that it moves a byte, and this many in a launch.
+ * A few for each element hide behind the element's own bytes. */
+enum { INSTRUCTIONS_PER_BYTE = 10, LAUNCH_INSTRUCTIONS = 30000000, HIDDEN_INSTRUCTIONS = 16 };
+
+static int visit(Draft *draft, Value *value, const Path *path);
+
+static int fail(Draft *draft, Value *obstacle) {
+  draft->obstacle = obstacle;
+  return FAILED;
+}
+
+static const Shape *shape_of(const Value *value) { return &value->layout.shape; }
+
+static bool has_room(const Draft *draft) {
+  const Expression *expression = &draft->expression;
+  return expression->count + OWN_INSTRUCTIONS + MAX_RESULTS <= MAX_INSTRUCTIONS &&
+         expression->operand_count + 1 + MAX_RESULTS <= MAX_OPERANDS &&
+         draft->instance_count < MAX_INSTANCES;
+}
+
+/* The value's mapping, which for no path is made in `own`. */
+static const Mapping *mapping_of(const Draft *draft, const Value *value, const Path *path,
+                                 Mapping *own) {
+  if (path) return &path->mapping;
+  mapping_stretch(shape_of(value), &draft->expression.shape, own);
+  return own;
+}
+
+/* Follows the path of a value of this shape on by `strides`, which lie along its axes. */
+static bool follow(Draft *draft, const Shape *shape, const Path *path, const int64_t *strides,
+                   Mapping *result) {
+  const Shape *whole = &draft->expression.shape;
+  if (path) {
+    if (mapping_follow(&path->mapping, whole, shape, strides, result)) return true;
+    fail(draft, path->detour);
+    return false;
+  }
+  result->offset = 0;
+  for (int axis = whole->rank - 1, own = shape->rank - 1; axis >= 0; axis--, own--)
+    result->strides[axis] = own >= 0 && shape->lengths[own] != 1 ? strides[own] : 0;
+  return true;
+}
+
+/* The same, as a path of the draft's; NULL on a failure. */
+static Path *add_path(Draft *draft, const Value *value, const Path *path, const int64_t *strides) {
+  if (draft->path_count == MAX_INSTANCES) return NULL;
+  Path *added = &draft->paths[draft->path_count++];
+  added->detour = path ? path->detour : NULL;
+  return follow(draft, shape_of(value), path, strides, &added->mapping) ? added : NULL;
+}
+
+static int note(Draft *draft, int instruction, bool follows_fold) {
+  draft->follows_fold[instruction] = follows_fold;
+  return instruction;
+}
+
+/* Fills in the next operand with a view, taken by the path. */
+static Operand *prepare_operand(Draft *draft, const Path *path, const Buffer *view, Access access) {
+  Operand *operand = expression_next_operand(&draft->expression);
+  Mapping mapping;
+  if (!follow(draft, &view->shape, path, view->strides, &mapping)) return NULL;
+  operand->use = buffer_use(view, access);
+  operand->dtype = view->dtype;
+  operand->address = view->address + (CUdeviceptr)mapping.offset * DTYPES[view->dtype].size;
+  for (int axis = 0; axis < draft->expression.shape.rank; axis++)
+    operand->strides[axis] = mapping.strides[axis];
+  draft->loads[draft->expression.operand_count] = FAILED;
+  return operand;
+}
+
+/* A plain kernel serves any arguments, so it does not count on two being the same. */
+static int visit_memory(Draft *draft, const Value *value, const Path *path) {
+  Expression *expression = &draft->expression;
+  const Operand *operand = prepare_operand(draft, path, &value->layout, ACCESS_READ);
+  if (!operand) return FAILED;
+  for (int i = 0; !draft->is_plain && i < expression->operand_count; i++)
+    if (operands_are_same(&expression->operands[i], operand, expression->shape.rank) &&
+        expression->operands[i].use.resource == operand->use.resource &&
+        expression->operands[i].dtype == operand->dtype && draft->loads[i] != FAILED)
+      return draft->loads[i];
+  int place = expression->operand_count;
+  return draft->loads[place] = note(draft, expression_load(expression), false);
+}
+
+static int visit_view(Draft *draft, Value *value, const Path *path) {
+  Value *base = value->inputs[0];
+  Path *inner = add_path(draft, value, path, value->layout.strides);
+  if (!inner) return FAILED;
+  inner->mapping.offset += (int64_t)(value->layout.address / DTYPES[value->layout.dtype].size);
+  inner->detour = base;
+  return visit(draft, base, inner);
+}
+
+static int visit_input(Draft *draft, const Value *value, const Path *path, Value *input) {
+  if (!path || input->layout.size == value->layout.size) return visit(draft, input, path);
+  Mapping stretched;
+  mapping_stretch(shape_of(input), shape_of(value), &stretched);
+  const Path *inner = add_path(draft, value, path, stretched.strides);
+  return inner ? visit(draft, input, inner) : FAILED;
+}
+
+static int apply(Draft *draft, const Step *step, const int arguments[MAX_ARITY]) {
+  bool follows_fold = false;
+  for (int i = 0; i < step->arity; i++) follows_fold |= draft->follows_fold[arguments[i]];
+  return note(draft, expression_apply(&draft->expression, step, arguments), follows_fold);
+}
+
+static int visit_step(Draft *draft, Value *value, const Path *path) {
+  const Step *step = value->step;
+  int arguments[MAX_ARITY] = {0};
+  for (int i = 0; i < step->arity; i++)
+    if (value->inputs[i] && (arguments[i] = visit_input(draft, value, path, value->inputs[i])) < 0)
+      return FAILED;
+  if (!has_room(draft)) return FAILED;
+  for (int i = 0; i < step->arity; i++)
+    if (!value->inputs[i])
+      arguments[i] =
+          note(draft, expression_number(&draft->expression, step->arguments[i], value->numbers[i]),
+               false);
+  return apply(draft, step, arguments);
+}
+
+static int finish(Draft *draft, const Value *value, int total) {
+  int result = expression_finish(&draft->expression, value->fold, total, value->order.length, NULL);
+  for (int i = total + 1; i <= result; i++) note(draft, i, draft->follows_fold[total]);
+  return result;
+}
+
+/* Joins the elements one by one, in the order that the fold's own kernel has. */
+static int visit_short_fold(Draft *draft, Value *value, const Path *path) {
+  const FoldOrder *order = &value->order;
+  Value *input = value->inputs[0];
+  const Shape *shape = shape_of(input);
+  Mapping counted, kept;
+  mapping_stretch(shape, shape, &counted);
+  /* Its own axes that are longer than 1 are the input's that are kept. */
+  for (int axis = shape->rank - 1, own = shape_of(value)->rank - 1; own >= 0; own--) {
+    if (shape_of(value)->lengths[own] == 1) continue;
+    while (order->axes >> axis & 1 || shape->lengths[axis] == 1) axis--;
+    kept.strides[own] = counted.strides[axis--];
+  }
+  int total = FAILED;
+  for (int64_t item = 0; item < order->length; item++) {
+    Path *inner = add_path(draft, value, path, kept.strides);
+    if (!inner) return FAILED;
+    for (int64_t rest = item, i = order->reduced.count - 1; i >= 0; i--) {
+      int axis = order->reduced.axes[i];
+      inner->mapping.offset += rest % shape->lengths[axis] * counted.strides[axis];
+      rest /= shape->lengths[axis];
+    }
+    int element = visit(draft, input, inner);
+    if (element == FAILED || !has_room(draft)) return FAILED;
+    element = apply(draft, &value->fold->lift, (int[MAX_ARITY]){element});
+    total = item ? apply(draft, &value->fold->join, (int[MAX_ARITY]){total, element}) : element;
+  }
+  draft->has_short_fold = true;
+  return finish(draft, value, total);
+}
+
+/* Whether a mapping takes the elements in order along these axes, and stays put along the others.
+ */
+static bool counts_along(const Draft *draft, const Mapping *mapping, uint32_t axes) {
+  Mapping counting = {0};
+  count_along(&draft->expression.shape, axes, counting.strides);
+  return mappings_equal(mapping, &counting, draft->expression.shape.rank);
+}
+
+/* Whether the threads that reduce a row can go on to work with the result: there is one pass, and
+ * it leaves the GPU busy or is short. */
+static bool can_return_to_elements(const FoldOrder *order) {
+  enum { SHORT_RUN = 8, BUSY_LANES = 1 << 16 };
+  Pass pass = first_pass(order);
+  return pass.parts == 1 &&
+         (pass.items <= SHORT_RUN * pass.lanes || order->outputs * pass.lanes >= BUSY_LANES);
+}
+
+/* A fold fits if it reduces the expression's own shape, and each row takes its own result. Where
+ * the expression has the shape of the results instead, the draft enters the fold: it begins again
+ * with the shape of the fold's input. */
+static int visit_fold(Draft *draft, Value *value, const Path *path) {
+  Expression *expression = &draft->expression;
+  const FoldOrder *order = &value->order;
+  Value *input = value->inputs[0];
+  if (!draft->is_plain && order->length <= LONGEST_SHORT_FOLD && !value->fold->searches &&
+      input->burden.steps * order->length <= LONGEST_EXPANSION)
+    return visit_short_fold(draft, value, path);
+
+  Mapping own;
+  const Mapping *mapping = mapping_of(draft, value, path, &own);
+  if (!shapes_equal(shape_of(input), &expression->shape) ||
+      !counts_along(draft, mapping, ~order->axes)) {
+    if (draft->may_enter && !expression->has_order &&
+        value->layout.size == shape_size(&expression->shape) && counts_along(draft, mapping, ~0U))
+      draft->entry = value;
+    return fail(draft, value);
+  }
+  if (expression->has_order && !fold_orders_agree(&expression->order, order))
+    return fail(draft, value);
+  expression->order = *order;
+  expression->has_order = true;
+
+  int element = visit(draft, input, NULL);
+  if (element == FAILED || !has_room(draft)) return FAILED;
+  if (expression->fold_count == MAX_FOLDS ||
+      (draft->follows_fold[element] && !can_return_to_elements(order)))
+    return fail(draft, draft->first_fold);
+  draft->first_fold = draft->first_fold ?: value;
+  element = apply(draft, &value->fold->lift, (int[MAX_ARITY]){element});
+  if (value->fold->searches) draft->loads[expression->operand_count] = FAILED;
+  return finish(draft, value, note(draft, expression_fold(expression, value->fold, element), true));
+}
+
+/* Whether it is computed once for each output of the folds. */
+static bool is_for_each_row(const Draft *draft, const Mapping *mapping) {
+  const Expression *expression = &draft->expression;
+  for (int i = 0; expression->has_order && i < expression->order.reduced.count; i++)
+    if (mapping->strides[expression->order.reduced.axes[i]]) return false;
+  return expression->has_order;
+}
+
+/* Whether broadcasts and overlapping views have its elements computed so often that a kernel of its
+ * own would cost less. This instance has taken `cost` instructions. */
+static bool is_wasteful(const Draft *draft, Value *value, const Path *path, unsigned cost) {
+  double size = (double)shape_size(&draft->expression.shape);
+  double work = value->visit.work += cost * size;
+  double excess = work - cost * (double)value->layout.size - LAUNCH_INSTRUCTIONS;
+  Mapping own;
+  return excess > 2 * INSTRUCTIONS_PER_BYTE * (double)buffer_bytes(&value->layout) &&
+         work > HIDDEN_INSTRUCTIONS * size &&
+         !is_for_each_row(draft, mapping_of(draft, value, path, &own));
+}
+
+static int find_instance(const Draft *draft, const Value *value, const Path *path) {
+  for (int i = value->visit.instance; i >= 0; i = draft->instances[i].earlier) {
+    const Path *known = draft->instances[i].path;
+    Mapping own;
+    if (known == path ||
+        mappings_equal(mapping_of(draft, value, known, &own), mapping_of(draft, value, path, &own),
+                       draft->expression.shape.rank))
+      return draft->instances[i].instruction;
+  }
+  return FAILED;
+}
+
+static void add_member(Draft *draft, Value *value, int instruction) {
+  for (int i = 0; i < MAX_ARITY; i++)
+    if (value->inputs[i]) value->inputs[i]->visit.takers++;
+  draft->members[draft->member_count++] = (Member){value, instruction, .operand = -1};
+}
+
+static int visit(Draft *draft, Value *value, const Path *path) {
+  if (!draft_has(draft, value)) {
+    value->visit = (Visit){.epoch = draft->fusion->epoch, .instance = -1};
+  } else if (!draft->is_plain) {
+    int known = find_instance(draft, value, path);
+    if (known != FAILED) return known;
+  }
+  bool is_view = value->kind == VALUE_VIEW;
+  bool is_read = value->has_memory || (draft->is_plain && draft->step_count && !is_view);
+  if (!is_read && !is_view && value->visit.instance < 0) draft->step_count++;
+  unsigned cost = draft->expression.cost;
+  int instruction = !has_room(draft)            ? FAILED
+                    : is_read                   ? visit_memory(draft, value, path)
+                    : is_view                   ? visit_view(draft, value, path)
+                    : value->kind == VALUE_FOLD ? visit_fold(draft, value, path)
+                                                : visit_step(draft, value, path);
+  if (instruction == FAILED || draft->instance_count == MAX_INSTANCES) return FAILED;
+  cost = draft->expression.cost - cost;
+  if (!is_read && !is_view && !draft->is_plain && is_wasteful(draft, value, path, cost))
+    return fail(draft, value);
+  if (!is_read && value->visit.instance < 0) add_member(draft, value, instruction);
+  draft->instances[draft->instance_count] = (Instance){path, instruction, value->visit.instance};
+  value->visit.instance = draft->instance_count++;
+  return instruction;
+}
+
+static void add_result(Draft *draft, Value *value, int instruction) {
+  Member *member = draft->members + draft->member_count;
+  while ((--member)->value != value) continue;
+  member->operand = draft->expression.operand_count;
+  value->visit.is_result = true;
+  draft->result_count++;
+  expression_store(&draft->expression, instruction, 0);
+}
+
+/* The path of what has one element for each output of the folds. */
+static const Path *add_row_path(Draft *draft, uint32_t axes, Value *detour) {
+  if (draft->path_count == MAX_INSTANCES) return NULL;
+  Path *path = &draft->paths[draft->path_count++];
+  *path = (Path){.detour = detour};
+  count_along(&draft->expression.shape, ~axes, path->mapping.strides);
+  return path;
+}
+
+/* Computes a value, and checks that the kernel can write it. */
+static int visit_result(Draft *draft, Value *value, const Path *path) {
+  int instruction = visit(draft, value, path);
+  const Expression *expression = &draft->expression;
+  if (instruction == FAILED || !has_room(draft)) return FAILED;
+  if (!expression->has_order) return instruction;
+  if (!path && draft->follows_fold[instruction] && expression->order.axes &&
+      !can_return_to_elements(&expression->order))
+    return fail(draft, draft->first_fold);
+  return instruction;
+}
+
+/* The fold's own order counts on an input that has been turned by a kernel of its own. */
+static bool has_turned_input(const Draft *draft) {
+  return draft->expression.has_order && draft->step_count > 1 &&
+         shape_size(&draft->expression.shape) >= draft->fusion->tuned_size &&
+         reads_against_the_grain(&draft->expression);
+}
+
+/* About half of what lies beneath a value that is too much for one kernel. */
+static Value *find_middle(Value *goal) {
+  Value *value = value_base(goal);
+  for (unsigned half = value->burden.steps / 2;;) {
+    Value *heaviest = NULL;
+    for (int i = 0; i < MAX_ARITY; i++) {
+      Value *input = value->inputs[i] ? value_base(value->inputs[i]) : NULL;
+      if (input && !input->has_memory &&
+          (!heaviest || input->burden.steps > heaviest->burden.steps))
+        heaviest = input;
+    }
+    if (!heaviest || heaviest->burden.steps <= half) return heaviest ?: value;
+    value = heaviest;
+  }
+}
+
+static void start(Draft *draft, const Shape *shape) {
+  expression_init(&draft->expression, shape);
+  draft->fusion->epoch++;
+  draft->has_short_fold = false;
+  draft->obstacle = draft->first_fold = draft->entry = NULL;
+  draft->step_count = draft->result_count = 0;
+  draft->member_count = draft->instance_count = draft->path_count = 0;
+}
+
+Value *draft_begin(Draft *draft, Fusion *fusion, Value *goal, const Buffer *target, bool is_plain) {
+  const Buffer *written = target ?: &goal->layout;
+  draft->fusion = fusion;
+  draft->is_plain = is_plain;
+  draft->may_enter = written->size == goal->layout.size;
+  start(draft, &written->shape);
+  const Path *path = NULL;
+  int instruction = visit_result(draft, goal, NULL);
+  draft->may_enter = false;
+  Value *entry = draft->entry;
+  if (entry) {
+    start(draft, shape_of(entry->inputs[0]));
+    draft->expression.order = entry->order;
+    draft->expression.has_order = true;
+    instruction = visit_result(draft, goal, path = add_row_path(draft, entry->order.axes, entry));
+  }
+  if (instruction == FAILED) return draft->obstacle ?: find_middle(goal);
+  if (has_turned_input(draft)) {
+    Value *input = value_base(draft->first_fold->inputs[0]);
+    return input->has_memory ? draft->first_fold : input;
+  }
+
+  if (!prepare_operand(draft, path, written, ACCESS_WRITE)) return draft->obstacle;
+  if (target)
+    expression_store(&draft->expression, instruction, 0);
+  else
+    add_result(draft, goal, instruction);
+  return NULL;
+}
+
+/* The path by which a recipe would join the draft. */
+static bool find_way_in(Draft *draft, const Value *value, const Path **path) {
+  const Expression *expression = &draft->expression;
+  *path = NULL;
+  if (shapes_equal(shape_of(value), &expression->shape)) return true;
+  const FoldOrder *order = expression->has_order ? &expression->order : NULL;
+  if (value->kind == VALUE_FOLD && value->order.length > LONGEST_SHORT_FOLD &&
+      shapes_equal(shape_of(value->inputs[0]), &expression->shape))
+    order = &value->order;
+  return order && order->outputs == value->layout.size &&
+         (*path = add_row_path(draft, order->axes, NULL));
+}
+
+/* `budget` bounds the walk, which takes a shared input once for each way to it. */
+static bool shares_work(const Draft *draft, const Value *value, int *budget) {
+  const Expression *expression = &draft->expression;
+  if (value->has_memory) {
+    int64_t size = shape_size(&expression->shape);
+    if (size >= draft->fusion->tuned_size && value->layout.size < size / 4 &&
+        !expression->has_order)
+      return false;
+    for (int i = 0; i < expression->operand_count; i++)
+      if (expression->operands[i].use.resource == &value->layout.allocation->resource) return true;
+    return false;
+  }
+  if (draft_has(draft, value)) return true;
+  for (int i = 0; i < MAX_ARITY && --*budget > 0; i++)
+    if (value->inputs[i] && shares_work(draft, value->inputs[i], budget)) return true;
+  return false;
+}
+
+bool draft_invites(Draft *draft, Value *value) {
+  int budget = 4 * MAX_INSTRUCTIONS, path_count = draft->path_count;
+  const Path *path = NULL;
+  bool fits = draft->result_count < MAX_RESULTS / 2 + 2 && !draft_has(draft, value) &&
+              find_way_in(draft, value, &path);
+  draft->path_count = path_count;
+  return fits && shares_work(draft, value, &budget);
+}
+
+bool draft_add(Draft *draft, Value *value) {
+  const Path *path = NULL;
+  int instruction = find_way_in(draft, value, &path) ? visit_result(draft, value, path) : FAILED;
+  if (instruction == FAILED || has_turned_input(draft) ||
+      !prepare_operand(draft, path, &value->layout, ACCESS_WRITE))
+    return false;
+  add_result(draft, value, instruction);
+  return true;
+}
+
+/* Where a value is broadcast, several threads store each element, which only a small kernel can
+ * afford. One thread does for a row, or for a value of one element. */
+bool draft_store(Draft *draft, Value *value) {
+  const Shape *whole = &draft->expression.shape;
+  int64_t size = shape_size(whole), own_size = value->layout.size;
+  if (draft->result_count >= MAX_RESULTS - 1) return false;
+  for (int i = value->visit.instance; i >= 0; i = draft->instances[i].earlier) {
+    const Instance *instance = &draft->instances[i];
+    Mapping own;
+    const Mapping *mapping = mapping_of(draft, value, instance->path, &own);
+    bool is_affordable =
+        own_size == size || own_size == 1 || size < draft->fusion->tuned_size ||
+        (is_for_each_row(draft, mapping) && own_size == draft->expression.order.outputs);
+    if (!is_affordable || mapping_coverage(mapping, whole) != own_size ||
+        !prepare_operand(draft, instance->path, &value->layout, ACCESS_WRITE))
+      continue;
+    add_result(draft, value, instance->instruction);
+    return true;
+  }
+  return false;
+}

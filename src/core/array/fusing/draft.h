@@ -1,0 +1,69 @@
+/* Turns the recipes beneath some values into one expression. Where it cannot, it names an obstacle:
+ * a value to store first. */
+#pragma once
+
+#include "core/array/expression/plan.h"
+#include "core/array/fusing/mapping.h"
+#include "core/array/fusing/value.h"
+
+enum { MAX_RESULTS = 8, MAX_INSTANCES = 2 * MAX_INSTRUCTIONS };
+
+/* How a value is taken. NULL stands for one that is simply stretched to the expression's shape. */
+typedef struct Path {
+  Mapping mapping;
+  Value *detour; /* the nearest value above whose storing would make this path needless */
+} Path;
+
+/* A value as taken in one way. */
+typedef struct Instance {
+  const Path *path;
+  int instruction;
+  int earlier; /* the value's instance before this, or -1 */
+} Instance;
+
+/* A recipe of the draft. What it copies from the value's visit outlasts the next draft. */
+typedef struct Member {
+  Value *value;
+  int instruction; /* of its first instance */
+  int takers;
+  int operand; /* that it is stored to, or -1 */
+  bool is_taught;
+} Member;
+
+struct Draft {
+  Fusion *fusion;
+  Expression expression;
+  Plan plan;
+  uint64_t hash; /* of the instructions, before results.h adds any */
+  /* It takes one step, and has all its inputs for stored. */
+  bool is_plain;
+  bool has_short_fold; /* that is written out as elementwise steps */
+  int step_count, result_count;
+  Value *obstacle;
+  Value *first_fold, *entry; /* see visit_fold */
+  bool may_enter;
+
+  int member_count, instance_count, path_count;
+  Member members[MAX_INSTANCES]; /* each after its inputs */
+  Instance instances[MAX_INSTANCES];
+  Path paths[MAX_INSTANCES];
+  bool follows_fold[MAX_INSTRUCTIONS];
+  int loads[MAX_OPERANDS]; /* by operand: its instruction, or -1 if it is none's to read */
+};
+
+/* Starts a draft that writes `goal` to the target, to which it broadcasts, or with NULL stores it.
+ * Returns the obstacle, or NULL. With no target that is never the goal itself. */
+Value *draft_begin(Draft *draft, Fusion *fusion, Value *goal, const Buffer *target, bool is_plain);
+
+/* Whether a recipe could join the draft, and shares any of its work or its inputs. */
+bool draft_invites(Draft *draft, Value *value);
+
+/* Has the draft store another recipe too. After a failure the draft must be begun again. */
+bool draft_add(Draft *draft, Value *value);
+
+/* Stores a recipe of the draft, if that computes all its elements and there is room. */
+bool draft_store(Draft *draft, Value *value);
+
+static inline bool draft_has(const Draft *draft, const Value *value) {
+  return value->visit.epoch == draft->fusion->epoch;
+}

@@ -1,0 +1,254 @@
+/* Choosing between the fused kernel and the plain ones, and running either. */
+#include "core/array/fusing/evaluate.h"
+
+#include "core/array/expression/launch.h"
+#include "core/array/fusing/results.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A small expression is compiled once it has come this often. */
+enum { OFTEN = 3 };
+
+/* Plain kernels that write this much take longer than a compile. */
+#define SLOWER_THAN_COMPILING ((size_t)32 << 30)
+
+enum { FUSED, PLAIN, DRAFT_COUNT };
+
+#define EACH_MEMBER(draft, member)                                                                 \
+  for (Member *member = (draft)->members; (member) < (draft)->members + (draft)->member_count;     \
+       (member)++)
+
+Error *fusion_stream(Fusion *fusion, Stream **stream) {
+  *stream = fusion->stream;
+  return (*stream)->closed ? device_stream((*stream)->device, STREAM_MAIN, stream) : NULL;
+}
+
+static const char *name_of(const Value *value) {
+  return value->kind == VALUE_FOLD ? value->fold->finish.name : value->step->name;
+}
+
+enum { NAME_SIZE = 256 };
+
+/* "fused: multiply, add, tanh". Only a profile gets the steps, as listing them takes time. */
+static const char *describe(Draft *draft, char text[NAME_SIZE]) {
+  if (draft->step_count > 1 && !draft->fusion->runtime->observer) return "fused array math";
+  int used = 0;
+  EACH_MEMBER(draft, member) {
+    if (member->value->kind == VALUE_VIEW) continue;
+    if (draft->step_count == 1) return name_of(member->value);
+    bool is_cut = used > NAME_SIZE - 48;
+    used += snprintf(text + used, (size_t)(NAME_SIZE - used), "%s%s",
+                     used ? ", " : "fused: ", is_cut ? "..." : name_of(member->value));
+    if (is_cut) break;
+  }
+  return used ? text : "copy";
+}
+
+/* On a failure the results may have memory. */
+static Error *launch_draft(Draft *draft, const Kernel *kernel, const Value *goal) {
+  Fusion *fusion = draft->fusion;
+  Stream *stream = NULL;
+  TRY(fusion_stream(fusion, &stream));
+  EACH_MEMBER(draft, member) {
+    if (member->operand < 0) continue;
+    TRY(value_allocate(fusion, stream, member->value));
+    Operand *operand = &draft->expression.operands[member->operand];
+    operand->address += member->value->layout.address;
+    operand->use = buffer_use(&member->value->layout, ACCESS_WRITE);
+  }
+  char name[NAME_SIZE];
+  Use uses[EXPRESSION_USES];
+  Launch launch;
+  launch_init(&launch, stream, 0);
+  launch.uses = uses;
+  launch.name = describe(draft, name);
+  fusion->origin = goal->origin;
+  Error *error = expression_launch(&draft->expression, &draft->plan, kernel, &launch, NULL);
+  fusion->origin = NULL;
+  return error;
+}
+
+static Error *find_kernel(Draft *draft, CachedKernel **entry) {
+  plan_expression(&draft->plan, &draft->expression, draft->fusion->tuned_size);
+  return expression_find_kernel(&draft->expression, &draft->plan, draft->fusion->runtime, entry);
+}
+
+static Error *build(const Draft *draft, CachedKernel *entry, Urgency urgency) {
+  return entry->kernel ? NULL
+                       : expression_build_kernel(&draft->expression, &draft->plan, entry,
+                                                 draft->fusion->stream->device, urgency);
+}
+
+/* One step, whose inputs have memory. With no target it gets memory of its own. */
+static Error *run_step(Fusion *fusion, Value *value, const Buffer *target) {
+  Draft *draft = &fusion->drafts[PLAIN];
+  if (draft_begin(draft, fusion, value, target, true)) {
+    TRY(run_step(fusion, value, NULL));
+    return run_step(fusion, value, target);
+  }
+  CachedKernel *entry = NULL;
+  TRY(find_kernel(draft, &entry));
+  TRY(build(draft, entry, BUILD_NOW));
+  if (!value->has_memory && value->kind != VALUE_VIEW) value->step->has_loaded = true;
+  return launch_draft(draft, entry->kernel, value);
+}
+
+/* One kernel fewer waits for each of the value's inputs. */
+static void finish_with_inputs(Fusion *fusion, const Value *value) {
+  for (int i = 0; i < MAX_ARITY; i++) {
+    Value *input = value->inputs[i];
+    if (!input || input->kind == VALUE_STORED || --input->awaited) continue;
+    if (input->kind == VALUE_VIEW)
+      finish_with_inputs(fusion, input);
+    else
+      value_deallocate(fusion, input);
+  }
+}
+
+/* The temporaries go as soon as they are used, and leave their recipes as the fused kernel would.
+ */
+static Error *run_plainly(Draft *draft, Value *goal, const Buffer *target) {
+  Fusion *fusion = draft->fusion;
+  EACH_MEMBER(draft, member)
+  member->value->awaited = member->takers + (member->operand >= 0) + (member->value == goal);
+  EACH_MEMBER(draft, member) {
+    Value *value = member->value;
+    bool is_written = value == goal && target;
+    bool is_needed = value->kind != VALUE_VIEW && (!is_written || value->awaited > 1);
+    if (is_needed) TRY(run_step(fusion, value, NULL));
+    if (is_written) TRY(run_step(fusion, value, target));
+    if (value->kind != VALUE_VIEW) finish_with_inputs(fusion, value);
+  }
+  return goal->kind == VALUE_STORED ? run_step(fusion, goal, target) : NULL;
+}
+
+/* Whether the plain kernels can run with no wait for a compile. One that keeps being missed is
+ * compiled meanwhile, for a script that never repeats an expression. */
+static Error *check_plain_kernels(Draft *draft, bool *are_at_hand) {
+  Draft *plain = &draft->fusion->drafts[PLAIN];
+  *are_at_hand = true;
+  EACH_MEMBER(draft, member) {
+    Value *value = member->value;
+    if (value->kind == VALUE_VIEW || value->step->has_loaded) continue;
+    CachedKernel *entry = NULL;
+    draft_begin(plain, draft->fusion, value, NULL, true);
+    TRY(find_kernel(plain, &entry));
+    if (entry->is_building)
+      TRY(cached_kernel_poll(entry, draft->fusion->stream->device));
+    else
+      TRY(build(plain, entry, BUILD_IF_STORED));
+    if (!entry->kernel && !entry->is_building && ++entry->requests > OFTEN)
+      TRY(build(plain, entry, BUILD_SOON));
+    *are_at_hand &= entry->kernel != NULL;
+  }
+  return NULL;
+}
+
+/* Gets the fused kernel now, if that is no slower than doing without; or else has it made. */
+static Error *seek_kernel(Draft *draft, CachedKernel *entry) {
+  const Fusion *fusion = draft->fusion;
+  size_t bytes = 0;
+  bool has_new_step = false, are_at_hand = true;
+  EACH_MEMBER(draft, member) {
+    if (member->value->kind == VALUE_VIEW) continue;
+    bytes += buffer_bytes(&member->value->layout);
+    has_new_step |= !member->value->step->has_loaded;
+  }
+  if (fusion->mode == FUSING_WAITS || fusion->runtime->recording || bytes >= SLOWER_THAN_COMPILING)
+    return build(draft, entry, BUILD_NOW);
+  if (entry->is_building) return cached_kernel_poll(entry, fusion->stream->device);
+  if (has_new_step) TRY(build(draft, entry, BUILD_IF_STORED));
+  if (has_new_step && !entry->kernel) TRY(check_plain_kernels(draft, &are_at_hand));
+  if (!are_at_hand) return build(draft, entry, BUILD_NOW);
+  bool is_due = ++entry->requests >= OFTEN || bytes >= 4 * fusion->large_bytes;
+  return is_due ? build(draft, entry, BUILD_SOON) : NULL;
+}
+
+static void drop_memory(Draft *draft, bool keeps_results) {
+  EACH_MEMBER(draft, member)
+  if (member->value->has_memory && !(keeps_results && member->operand >= 0))
+    value_deallocate(draft->fusion, member->value);
+}
+
+static Error *queue(Draft *draft, Value *goal, const Buffer *target) {
+  bool is_plain = draft->step_count <= 1 && !draft->has_short_fold;
+  FusingMode mode = draft->fusion->mode;
+  if (mode == FUSING_PLAIN || mode == FUSING_OFF) return run_plainly(draft, goal, target);
+  CachedKernel *entry = NULL;
+  TRY(find_kernel(draft, &entry));
+  if (!entry->kernel) TRY(is_plain ? build(draft, entry, BUILD_NOW) : seek_kernel(draft, entry));
+  if (entry->kernel) return launch_draft(draft, entry->kernel, goal);
+
+  /* The fused kernel needs no memory for temporaries. */
+  Error *error = run_plainly(draft, goal, target);
+  if (!error || error->code != CUDA_ERROR_OUT_OF_MEMORY) return error;
+  error_free(error);
+  drop_memory(draft, false);
+  TRY(build(draft, entry, BUILD_NOW));
+  return launch_draft(draft, entry->kernel, goal);
+}
+
+static Error *run(Draft *draft, Value *goal, const Buffer *target) {
+  Fusion *fusion = draft->fusion;
+  Error *error = queue(draft, goal, target);
+  drop_memory(draft, !error);
+  TRY(error);
+  Value *results[MAX_RESULTS];
+  int count = 0;
+  EACH_MEMBER(draft, member) {
+    Value *value = member->value;
+    Topic topic = {draft->hash, member->instruction};
+    if (member->operand >= 0) {
+      value->topic = member->is_taught ? topic : (Topic){0};
+      value->references++;
+      results[count++] = value;
+    } else if (!value->runs++) {
+      value->topic = topic;
+      if (value->kind == VALUE_FOLD && !value->is_unused) list_move(&fusion->others, &value->link);
+    }
+  }
+  for (int i = 0; i < count; i++) value_keep(fusion, results[i]);
+  for (int i = 0; i < count; i++) value_release(fusion, results[i]);
+  return NULL;
+}
+
+/* Stores obstacles until there is a draft. Leaves none if a goal with no target has been stored on
+ * the way. */
+static Error *prepare(Fusion *fusion, Value *goal, const Buffer *target, uint64_t horizon,
+                      Draft **result) {
+  if (!fusion->drafts && !(fusion->drafts = malloc(DRAFT_COUNT * sizeof(Draft))))
+    return error_no_memory();
+  Draft *draft = &fusion->drafts[FUSED];
+  *result = NULL;
+  while (target || goal->kind != VALUE_STORED) {
+    Value *obstacle = draft_compose(draft, fusion, goal, target, horizon);
+    if (!obstacle) {
+      *result = draft;
+      break;
+    }
+    TRY(value_store(fusion, obstacle, horizon));
+  }
+  return NULL;
+}
+
+Error *value_store(Fusion *fusion, Value *value, uint64_t horizon) {
+  if (value->kind == VALUE_STORED) return NULL;
+  if (value->runs) lessons_learn(&fusion->lessons, value->topic);
+  Draft *draft = NULL;
+  value->references++;
+  Error *error = prepare(fusion, value, NULL, horizon, &draft);
+  if (!error && draft) error = run(draft, value, NULL);
+  value_release(fusion, value);
+  return error;
+}
+
+Error *prepare_write(Fusion *fusion, Value *source, const Buffer *target, uint64_t horizon,
+                     Draft **draft) {
+  value_dismiss(fusion, source);
+  return prepare(fusion, source, target, horizon, draft);
+}
+
+Error *run_write(Draft *draft, Value *source, const Buffer *target) {
+  return run(draft, source, target);
+}

@@ -1,0 +1,122 @@
+/* Which recipes join a draft, and which of its values are worth their memory. */
+#include "core/array/fusing/results.h"
+
+/* See draft.c. */
+enum { INSTRUCTIONS_PER_BYTE = 10 };
+
+/* A value that has been computed this often is likely carried round a loop. */
+enum { OFTEN = 2 };
+
+/* Those after so many in a list are left for a kernel of their own. */
+enum { MOST_CANDIDATES = 32 };
+
+/* Offers the recipes of a list a place, but for those whose bits are set. Returns the bit of one
+ * that has spoilt the draft, or 0. */
+static uint32_t invite(Draft *draft, Link *list, uint64_t horizon, uint32_t refused) {
+  int place = 0;
+  for (Link *link = list->next; link != list && place < MOST_CANDIDATES;
+       link = link->next, place++) {
+    Value *value = value_at(link);
+    if (refused >> place & 1 || value->burden.first_step >= horizon) continue;
+    if (draft_invites(draft, value) && !draft_add(draft, value)) return 1U << place;
+  }
+  return 0;
+}
+
+/* What it costs to compute an instruction again, as the bytes that could be moved in that time. */
+static double cost_again(const Expression *expression, int last, int64_t size) {
+  bool is_needed[MAX_INSTRUCTIONS] = {false}, is_read[MAX_OPERANDS] = {false};
+  double instructions = 0, bytes = 0;
+  is_needed[last] = true;
+  for (int n = last; n >= 0; n--) {
+    if (!is_needed[n]) continue;
+    uint8_t arguments[MAX_OPERANDS];
+    for (int i = instruction_arguments(expression, n, arguments); i-- > 0;)
+      is_needed[arguments[i]] = true;
+    if (expression->steps[n]) instructions += expression->steps[n]->cost;
+    if (expression->instructions[n].kind == INSTRUCTION_LOAD)
+      is_read[expression->instructions[n].inputs[0]] = true;
+  }
+  /* Views that overlap, as a stencil's do, are read together. */
+  for (int i = 0; i < expression->operand_count; i++) {
+    const Operand *operand = &expression->operands[i];
+    bool is_new = is_read[i];
+    for (int k = 0; is_new && k < i; k++)
+      is_new =
+          !is_read[k] || !ranges_overlap(expression->operands[k].use.range, operand->use.range);
+    double count = 1;
+    for (int axis = 0; axis < expression->shape.rank; axis++)
+      if (operand->strides[axis]) count *= (double)expression->shape.lengths[axis];
+    if (is_new) bytes += count * (double)DTYPES[operand->dtype].size;
+  }
+  instructions *= (double)size / INSTRUCTIONS_PER_BYTE;
+  return instructions > bytes ? instructions : bytes;
+}
+
+/* Storing costs a write and a read. In a small kernel they are free. */
+static bool is_worth_storing(const Draft *draft, const Member *member) {
+  const Value *value = member->value;
+  if (shape_size(&draft->expression.shape) < draft->fusion->tuned_size) return true;
+  double again = cost_again(&draft->expression, member->instruction, value->layout.size);
+  return again >= (value->runs >= OFTEN ? 0.75 : 2) * (double)buffer_bytes(&value->layout);
+}
+
+static uint64_t hash_of(const Expression *expression) {
+  uint64_t hash = 0;
+  for (int n = 0; n < expression->count; n++) {
+    uint64_t word;
+    __builtin_memcpy(&word, &expression->instructions[n], sizeof word);
+    hash = ((hash << 5 | hash >> 59) ^ word) * 0x9e3779b97f4a7c15U;
+  }
+  return hash | 1;
+}
+
+static void recall_lessons(Draft *draft) {
+  int instructions[LESSON_ITEMS];
+  int count = lessons_recall(&draft->fusion->lessons, draft->hash, instructions);
+  for (int i = 0; i < count; i++)
+    for (Member *member = draft->members; member < draft->members + draft->member_count; member++)
+      member->is_taught |= member->instruction == instructions[i];
+}
+
+/* Each value comes before its inputs: one that is stored spares them, and one that will be computed
+ * again needs them again. Returns an obstacle, or NULL. */
+static Value *choose_stores(Draft *draft) {
+  for (Member *member = draft->members + draft->member_count; member-- > draft->members;) {
+    Value *value = member->value;
+    Visit *visit = &value->visit;
+    member->takers = (int)visit->takers;
+    visit->is_wanted |= !value->runs && value->takers > visit->takers;
+    if (value->kind != VALUE_VIEW && !visit->is_result) {
+      bool is_worth = visit->is_wanted && is_worth_storing(draft, member);
+      if (is_worth && value->runs) lessons_learn(&draft->fusion->lessons, value->topic);
+      if ((is_worth || member->is_taught) && !draft_store(draft, value) && is_worth &&
+          value->runs >= OFTEN)
+        return value;
+    }
+    for (int i = 0; i < MAX_ARITY; i++) {
+      Value *input = value->inputs[i];
+      if (input && ((input->runs && !value->runs) || (visit->is_wanted && !visit->is_result)))
+        input->visit.is_wanted = true;
+    }
+  }
+  return NULL;
+}
+
+/* A reduction that has been taken must run too, and beside another it reads their input once. */
+Value *draft_compose(Draft *draft, Fusion *fusion, Value *goal, const Buffer *target,
+                     uint64_t horizon) {
+  uint32_t refused_unused = 0, refused_folds = 0;
+  for (;;) {
+    Value *obstacle = draft_begin(draft, fusion, goal, target, false);
+    if (obstacle) return obstacle;
+    uint32_t spoiler = invite(draft, &fusion->unused, horizon, refused_unused);
+    refused_unused |= spoiler;
+    if (!spoiler && draft->expression.fold_count)
+      refused_folds |= spoiler = invite(draft, &fusion->folds, horizon, refused_folds);
+    if (!spoiler) break;
+  }
+  draft->hash = hash_of(&draft->expression);
+  recall_lessons(draft);
+  return choose_stores(draft);
+}

@@ -1,0 +1,117 @@
+/* The contents of a buffer at one moment: in memory, or as a recipe, which is a step and the values
+ * that it takes. Values are counted, and never change their meaning. A recipe lasts until its value
+ * is stored, so one that was only computed inside another's kernel can still be asked for. */
+#pragma once
+
+#include "core/array/expression/order.h"
+#include "core/array/fusing/fusion.h"
+
+typedef enum ValueKind {
+  VALUE_STORED,
+  VALUE_STEP,
+  VALUE_FOLD,
+  VALUE_VIEW /* of another value's elements; it is never stored itself */
+} ValueKind;
+
+/* What the latest draft has noted of a value, if `epoch` is the fusion's. */
+typedef struct Visit {
+  uint64_t epoch;
+  double work;     /* in instructions, on all its instances */
+  int instance;    /* the latest, or -1 */
+  unsigned takers; /* the inputs of the draft's recipes that it is */
+  bool is_result;  /* the kernel stores it */
+  bool is_taught;  /* a lesson asks for it */
+  bool is_wanted;  /* something else needs it too */
+} Visit;
+
+/* How much lies beneath a recipe, estimated from above. */
+typedef struct Burden {
+  uint64_t first_step;  /* the fusion's count when the oldest was recorded */
+  uint64_t first_bytes; /* its `bytes_taken` then */
+  size_t largest_input; /* in bytes */
+  uint64_t signature;   /* of the nearest steps, which in a loop comes round again */
+  unsigned steps;
+} Burden;
+
+struct Value {
+  ValueKind kind;
+  unsigned references;
+  unsigned takers; /* the inputs of recipes that it is */
+  unsigned runs;   /* the kernels that have computed it, and not stored it */
+  bool is_unused;
+  bool has_memory;          /* if it is stored, and for a moment while plain kernels run */
+  bool has_failed;          /* to run, once */
+  bool is_large;            /* it counts among the fusion's `large_inputs` */
+  int awaited;              /* by how many plain kernels, during that moment */
+  Step *step;               /* a fold's is its `join` */
+  Value *inputs[MAX_ARITY]; /* held; NULL for a number */
+  uint64_t numbers[MAX_ARITY];
+  union {
+    Link link;     /* a recipe's, in one of the fusion's lists */
+    Reader reader; /* a stored one's */
+  };
+  Visit visit;
+  Burden burden;
+  Topic topic;  /* where it was first computed; if it is stored, the lesson that had it stored */
+  void *origin; /* from malloc, and the binding's to fill: where the script wrote it */
+  /* With no memory it lies in the device's unborn allocation: from address 0, or as a view does in
+   * its input. */
+  Buffer layout;
+  Fold *fold;
+  FoldOrder order;
+};
+
+/* What an operator is given. */
+typedef struct Ingredient {
+  const Buffer *view; /* NULL for a number */
+  Value *value;       /* that the view is of, where it has no memory of its own */
+  uint64_t number;
+} Ingredient;
+
+/* Each gives a value with one reference. A recipe is not scheduled yet; `layout` is contiguous. */
+MUST_CHECK Error *value_of(Fusion *fusion, const Ingredient *argument, Value **value);
+MUST_CHECK Error *value_apply(Fusion *fusion, Step *step, const Buffer *layout,
+                              const Ingredient *arguments, Value **value);
+MUST_CHECK Error *value_fold(Fusion *fusion, Fold *fold, uint32_t axes, const Buffer *layout,
+                             const Ingredient *argument, Value **value);
+
+void value_free(Fusion *fusion, Value *value);
+
+static inline void value_release(Fusion *fusion, Value *value) {
+  if (!--value->references) value_free(fusion, value);
+}
+
+/* Has the fusion hold a new recipe until something takes it or it runs. */
+void value_enlist(Fusion *fusion, Value *value);
+
+/* Ends that, if it is so. */
+void value_dismiss(Fusion *fusion, Value *value);
+
+static inline Value *value_at(Link *link) { return LIST_MEMBER(link, Value, link); }
+static inline Value *first_unused(Fusion *fusion) { return value_at(fusion->unused.next); }
+static inline Value *reader_value(Reader *reader) { return LIST_MEMBER(reader, Value, reader); }
+
+/* A view's input, and any other value itself. */
+static inline Value *value_base(Value *value) {
+  return value->kind == VALUE_VIEW ? value->inputs[0] : value;
+}
+
+/* A recipe gets new memory, and loses it again unless value_keep follows. */
+MUST_CHECK Error *value_allocate(Fusion *fusion, Stream *stream, Value *value);
+void value_deallocate(Fusion *fusion, Value *value);
+
+/* Makes a recipe whose memory is filled a stored value. */
+void value_keep(Fusion *fusion, Value *value);
+
+/* Makes a stored value the view of other memory, which has the same elements. */
+void value_move(Fusion *fusion, Value *value, const Buffer *view);
+
+/* Makes a recipe that nothing takes the copy of a stored value, and takes over its reference. */
+void value_become_copy(Fusion *fusion, Value *value, Value *stored);
+
+/* A stored value is being used, so it was right to store it. */
+static inline void value_confirm(Fusion *fusion, Value *value) {
+  if (!value->topic.hash) return;
+  lessons_learn(&fusion->lessons, value->topic);
+  value->topic.hash = 0;
+}

@@ -1,0 +1,262 @@
+/* The readers of memory that is written. */
+#include "core/array/fusing/write.h"
+
+#include "core/array/fusing/schedule.h"
+#include "core/transfer/copy.h"
+
+/* Each write looks at all the readers of its memory, so past this many it takes them all. */
+enum { MOST_READERS = 512 };
+
+#define EACH_READER(history, value)                                                                \
+  for (Value *value = reader_or_null((history)->readers), *next_;                                  \
+       value && (next_ = reader_or_null(value->reader.next), true); value = next_)
+
+static Value *reader_or_null(Reader *reader) { return reader ? reader_value(reader) : NULL; }
+
+/* The readers that a write disturbs. */
+typedef struct Disturbed {
+  Range written;
+  Allocation *allocation; /* of the first; wrappings can share a history */
+  Range range;            /* that those of this allocation span */
+  size_t bytes;           /* of their elements */
+  size_t count;           /* of all the readers */
+} Disturbed;
+
+static bool is_disturbed(const Disturbed *disturbed, const Value *value) {
+  return ranges_overlap(value->layout.range, disturbed->written) &&
+         value->layout.allocation == (disturbed->allocation ?: value->layout.allocation);
+}
+
+static Disturbed find_disturbed(const History *history, Range written) {
+  Disturbed disturbed = {.written = written};
+  EACH_READER(history, value) {
+    if (++disturbed.count > MOST_READERS && written.end != WHOLE_RANGE.end)
+      return find_disturbed(history, WHOLE_RANGE);
+    if (!is_disturbed(&disturbed, value)) continue;
+    Range range = value->layout.range;
+    if (!disturbed.allocation) disturbed.range = range;
+    if (range.begin < disturbed.range.begin) disturbed.range.begin = range.begin;
+    if (range.end > disturbed.range.end) disturbed.range.end = range.end;
+    disturbed.allocation = value->layout.allocation;
+    disturbed.bytes += buffer_bytes(&value->layout);
+  }
+  return disturbed;
+}
+
+/* As a column of a large matrix is. */
+static bool is_sparse(const Fusion *fusion, const Disturbed *disturbed) {
+  size_t span = range_size(disturbed->range);
+  return span >= fusion->large_bytes && disturbed->bytes < span / 4;
+}
+
+size_t bytes_to_preserve(const Fusion *fusion, Use use) {
+  Disturbed disturbed = find_disturbed(use.resource->history, use.range);
+  return is_sparse(fusion, &disturbed) ? disturbed.bytes : range_size(disturbed.range);
+}
+
+static Buffer bytes_at(Allocation *allocation, Range range) {
+  Buffer view = {allocation, range.begin, DTYPE_UINT8, .shape = {1, {(int64_t)range_size(range)}},
+                 .strides = {1}};
+  buffer_refresh(&view);
+  return view;
+}
+
+/* The view as it would lie in another allocation, whose start stands for the address `start`. */
+static Buffer rebased(const Buffer *view, CUdeviceptr start, Allocation *allocation) {
+  Buffer moved = *view;
+  buffer_rebase(&moved, allocation, allocation->resource.range.begin - start);
+  return moved;
+}
+
+static Error *copy_of(Stream *stream, const Buffer *view, Buffer *copy) {
+  Stream *home = stream;
+  if (buffer_device(view) != stream->device)
+    TRY(device_stream(buffer_device(view), STREAM_MAIN, &home));
+  TRY(buffer_create(home, view->dtype, &view->shape, MEMORY_DEVICE, copy));
+  Error *error = buffer_copy(home, copy, view);
+  if (error) buffer_release(copy);
+  return error;
+}
+
+static Error *copy_each(Fusion *fusion, Stream *stream, const Disturbed *disturbed) {
+  EACH_READER(disturbed->allocation->resource.history, value) {
+    if (!is_disturbed(disturbed, value)) continue;
+    Buffer copy;
+    TRY(copy_of(stream, &value->layout, &copy));
+    value_move(fusion, value, &copy);
+    buffer_release(&copy);
+  }
+  return NULL;
+}
+
+/* The copy starts where every dtype and every pack is aligned as it was. */
+static Error *copy_together(Fusion *fusion, Stream *stream, const Disturbed *disturbed) {
+  enum { ALIGNMENT = 16 };
+  Resource *resource = &disturbed->allocation->resource;
+  Range range = disturbed->range;
+  range.begin -= (range.begin - resource->range.begin) % ALIGNMENT;
+  Buffer whole = bytes_at(disturbed->allocation, range), copy;
+  TRY(copy_of(stream, &whole, &copy));
+  EACH_READER(resource->history, value) {
+    if (!is_disturbed(disturbed, value)) continue;
+    Buffer moved = rebased(&value->layout, range.begin, copy.allocation);
+    value_move(fusion, value, &moved);
+  }
+  buffer_release(&copy);
+  return NULL;
+}
+
+Error *preserve_readers(Fusion *fusion, Stream *stream, Use use) {
+  const History *history = use.resource->history;
+  if (!find_disturbed(history, use.range).allocation) return NULL;
+  TRY(fusion_flush(fusion));
+  for (Disturbed disturbed; (disturbed = find_disturbed(history, use.range)).allocation;)
+    TRY((is_sparse(fusion, &disturbed) ? copy_each : copy_together)(fusion, stream, &disturbed));
+  return NULL;
+}
+
+/* Whether each element of the target is read only by the thread that writes it. */
+static bool reads_in_step(const Expression *expression, const Buffer *target) {
+  const Operand *written = expression->operands;
+  while (written->use.resource != &target->allocation->resource ||
+         written->use.access != ACCESS_WRITE)
+    written++;
+  for (int axis = 0; axis < target->shape.rank; axis++)
+    if (!target->strides[axis] && target->shape.lengths[axis] > 1) return false;
+  for (int i = 0; i < expression->operand_count; i++) {
+    const Operand *operand = &expression->operands[i];
+    if (operand->use.resource && operand->use.access == ACCESS_READ &&
+        ranges_overlap(operand->use.range, target->range) &&
+        !operands_are_same(operand, written, expression->shape.rank))
+      return false;
+  }
+  return true;
+}
+
+/* Whether the only recipes that read the target are beneath the source, and held by nothing else.
+ * Then none outlasts the write but the source, which can be found in the target. */
+static bool is_last_reader(const Draft *draft, const Value *source, const Buffer *target) {
+  if (source->kind == VALUE_VIEW || source->kind == VALUE_STORED || source->takers ||
+      (source->references > 1 && !shapes_equal(&source->layout.shape, &target->shape)))
+    return false;
+  for (int i = 0; i < draft->member_count; i++) {
+    Value *value = draft->members[i].value;
+    value->visit.is_wanted = false;
+    for (int k = 0; k < MAX_ARITY; k++)
+      if (value->inputs[k]) value->inputs[k]->visit.is_wanted = false;
+  }
+  for (int i = draft->member_count - 1; i >= 0; i--) {
+    const Value *value = draft->members[i].value;
+    if (value == source || value->visit.is_result) continue;
+    if (!value->visit.is_wanted && value->references == value->visit.takers) continue;
+    for (int k = 0; k < MAX_ARITY; k++)
+      if (value->inputs[k]) value->inputs[k]->visit.is_wanted = true;
+  }
+  EACH_READER(target->allocation->resource.history, value)
+  if (ranges_overlap(value->layout.range, target->range) &&
+      (!draft_has(draft, value) || value->visit.is_wanted ||
+       value->references > value->visit.takers))
+    return false;
+  return true;
+}
+
+static Error *overwrite(Fusion *fusion, Draft *draft, Value *source, const Buffer *target) {
+  Value *written = NULL;
+  if (source->references > 1) TRY(value_of(fusion, &(Ingredient){.view = target}, &written));
+  fusion->overwrites = true;
+  Error *error = run_write(draft, source, target);
+  fusion->overwrites = false;
+  if (written && !error && source->kind != VALUE_STORED)
+    value_become_copy(fusion, source, written);
+  else if (written)
+    value_release(fusion, written);
+  return error;
+}
+
+Error *value_write(Fusion *fusion, Value *source, const Buffer *target, bool may_give_up) {
+  Use use = buffer_use(target, ACCESS_WRITE);
+  Draft *draft = NULL;
+  if (find_disturbed(use.resource->history, use.range).allocation) {
+    value_dismiss(fusion, source);
+    TRY(fusion_flush(fusion));
+    TRY(prepare_write(fusion, source, target, NO_COMPANY, &draft));
+    if (find_disturbed(use.resource->history, use.range).allocation &&
+        reads_in_step(&draft->expression, target)) {
+      if (is_last_reader(draft, source, target)) return overwrite(fusion, draft, source, target);
+      if (may_give_up &&
+          (fusion->runtime->recording || bytes_to_preserve(fusion, use) >= fusion->large_bytes))
+        return error_with_code(ERROR_HELD_BY_RECIPES, "recipes read the target");
+    }
+    Stream *stream = NULL;
+    TRY(fusion_stream(fusion, &stream));
+    TRY(preserve_readers(fusion, stream, use));
+  }
+  TRY(prepare_write(fusion, source, target, ANY_COMPANY, &draft));
+  return run_write(draft, source, target);
+}
+
+/* The view with as few axes as it allows, if each steps over all of the next. */
+static bool find_nesting(const Buffer *target, Buffer *view) {
+  *view = *target;
+  buffers_simplify(view, 1);
+  int64_t extent = 1;
+  for (int axis = view->shape.rank - 1; axis >= 0; axis--) {
+    if (view->strides[axis] < extent) return false;
+    extent += (view->shape.lengths[axis] - 1) * view->strides[axis];
+  }
+  return view->shape.rank < MAX_DIMENSIONS;
+}
+
+bool should_move(const Fusion *fusion, const Buffer *target) {
+  const Resource *resource = &target->allocation->resource;
+  if (!resource->history->readers || !target->allocation->is_private ||
+      target->allocation->stays_put || fusion->runtime->recording)
+    return false;
+  size_t size = range_size(resource->range), bytes = buffer_bytes(target);
+  if (bytes < size && (size < fusion->large_bytes || bytes < size - size / 4)) return false;
+  Disturbed disturbed = find_disturbed(resource->history, target->range);
+  Buffer view;
+  return disturbed.allocation && resource->references == 1 + disturbed.count &&
+         find_nesting(target, &view);
+}
+
+static Error *copy_over(Stream *stream, const Buffer *view, Allocation *allocation) {
+  Buffer moved = rebased(view, view->allocation->resource.range.begin, allocation);
+  return buffer_copy(stream, &moved, view);
+}
+
+/* The bytes before and after the view, and for each of its axes those between one step and the
+ * next. */
+static Error *copy_surroundings(Stream *stream, const Buffer *target, Allocation *allocation) {
+  Range whole = target->allocation->resource.range;
+  Buffer before = bytes_at(target->allocation, (Range){whole.begin, target->range.begin});
+  Buffer after = bytes_at(target->allocation, (Range){target->range.end, whole.end}), view;
+  TRY(copy_over(stream, &before, allocation));
+  TRY(copy_over(stream, &after, allocation));
+  find_nesting(target, &view);
+  int64_t extent = 1;
+  for (int axis = view.shape.rank - 1; axis >= 0; axis--) {
+    Buffer gaps = view;
+    gaps.address += (CUdeviceptr)extent * DTYPES[view.dtype].size;
+    gaps.shape.rank = axis + 2;
+    gaps.shape.lengths[axis]--;
+    gaps.shape.lengths[axis + 1] = view.strides[axis] - extent;
+    gaps.strides[axis + 1] = 1;
+    buffer_refresh(&gaps);
+    TRY(copy_over(stream, &gaps, allocation));
+    extent += (view.shape.lengths[axis] - 1) * view.strides[axis];
+  }
+  return NULL;
+}
+
+Error *move_house(Stream *stream, const Buffer *target, Buffer *moved) {
+  const Allocation *old = target->allocation;
+  size_t size = range_size(old->resource.range);
+  Allocation *allocation = NULL;
+  TRY(allocation_create(stream, size, old->placement, &allocation));
+  allocation->is_pitched = old->is_pitched;
+  *moved = rebased(target, old->resource.range.begin, allocation);
+  Error *error = buffer_bytes(target) < size ? copy_surroundings(stream, target, allocation) : NULL;
+  if (error) buffer_release(moved);
+  return error;
+}
