@@ -3,6 +3,7 @@
 -- bytecode, which every Lua 5.4 reads, and several times sooner than source. It keeps its names and
 -- lines, except in the kernel compiler, whose loading they would slow.
 
+local families = dofile "tools/families.lua"
 local includes = dofile "tools/includes.lua"
 local string_calls = dofile "tools/string_calls.lua"
 
@@ -10,9 +11,11 @@ local CHUNK_PREFIX = "=[luacuda] " -- EMBEDDED_CHUNK_PREFIX
 
 local output = assert(io.open(arg[1], "w"))
 output:write('#include "core/base/embedded.h"\n\nconst EmbeddedFile EMBEDDED_FILES[] = {\n')
-for _, path in ipairs(table.move(arg, 2, #arg, 1, {})) do
-  local file <close> = assert(io.open(path, "rb"))
-  local text, name = file:read("a"), path:gsub("^lua/", ""):gsub("^src/", "")
+
+---@param path string
+---@param text string
+local function embed(path, text)
+  local name = path:gsub("^lua/", ""):gsub("^src/", "")
   if path:find("^lua/.*%.lua$") then
     assert(load(text, "@" .. path))
     local chunk = assert(load(string_calls(text), CHUNK_PREFIX .. name))
@@ -25,5 +28,12 @@ for _, path in ipairs(table.move(arg, 2, #arg, 1, {})) do
   end)
   output:write(('{"%s", %d,\n"%s"},\n'):format(name, #text, literal))
 end
+
+local paths = table.move(arg, 2, #arg, 1, {})
+for _, path in ipairs(paths) do
+  local file <close> = assert(io.open(path, "rb"))
+  embed(path, file:read("a"))
+end
+embed("lua/cuda/array/families.lua", families(paths))
 output:write("{NULL, 0, NULL}};\n")
 assert(output:close())

@@ -9,7 +9,7 @@ local M = {}
 ---makes it look and yield again.
 ---@param stream cuda.Stream
 function M.await(stream)
-  check.self("await", "stream", stream)
+  check.self("stream", stream)
   local methods = native.classes["cuda.Stream"]
   if not coroutine.isyieldable() then
     return methods.synchronize(stream)

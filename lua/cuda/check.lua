@@ -1,36 +1,68 @@
--- Argument errors for the functions that are written in Lua, worded as those of src/bind/ are.
+-- Argument checks for the functions that are written in Lua. They are those of src/bind/, and so
+-- name the function that the script called. A method's `self` is at position 1.
 
 local native = require "cuda.native"
 
 local check = {}
 
----@param name string the function's
 ---@param position integer
 ---@param format string
 ---@param ... any
-function check.refuse(name, position, format, ...)
-  native.raise(("bad argument #%d to '%s' (%s)"):format(position, name, format:format(...)))
+function check.refuse(position, format, ...)
+  native.refuse_argument(position, format:format(...))
 end
 
 ---Raises unless `is_right` holds.
 ---@param is_right any
----@param name string the function's
 ---@param position integer
 ---@param expected string
 ---@param value any
-function check.argument(is_right, name, position, expected, value)
+function check.argument(is_right, position, expected, value)
   if is_right then return end
-  check.refuse(name, position, "%s expected, got %s", expected, native.describe(value))
+  check.refuse(position, "%s expected, got %s", expected, native.describe(value))
 end
 
 ---Raises unless a method's `self` is an open handle of its class.
----@param name string the method's
 ---@param noun string
 ---@param value any
-function check.self(name, noun, value)
-  local description = native.describe(value)
-  if description == "a " .. noun then return end
-  native.raise(("calling '%s' on bad self (%s expected, got %s)"):format(name, noun, description))
+function check.self(noun, value)
+  check.argument(native.describe(value) == "a " .. noun, 1, noun, value)
 end
+
+---@param position integer
+---@param value any
+function check.finite(position, value)
+  check.argument(math.type(value) and value - value == 0, position, "finite number", value)
+end
+
+---@type fun(position: integer, value: any, least?: integer, greatest?: integer): integer
+check.integer = native.check_integer
+
+---@type fun(position: integer, value: any): cuda.Dtype
+check.dtype = native.check_dtype
+
+---A length, or a list of them. Gives a list.
+---@type fun(position: integer, value: any): integer[]
+check.shape = native.check_shape
+
+---@type fun(position: integer, value: any): cuda.Buffer
+check.buffer = native.check_buffer
+
+---The options of `cuda.empty`, to be passed on to it.
+---@type fun(position: integer, value: any): cuda.BufferOptions?
+check.buffer_options = native.check_buffer_options
+
+---Gives a plain table, which is empty for nil. An option's type is "integer", "buffer", "any", or
+---what `type` gives.
+---@type fun(position: integer, value: any, types: table<string, string>): table
+check.options = native.check_options
+
+---An axis of the buffer, from 1 or from -1 at the end. Gives it from 1.
+---@type fun(axis: integer, buffer: cuda.Buffer): integer
+check.axis = native.check_axis
+
+---Raises unless an element of the dtype can be set to the value.
+---@type fun(value: any, dtype: cuda.Dtype)
+check.fit = native.check_fit
 
 return check

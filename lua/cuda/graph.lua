@@ -191,7 +191,7 @@ end
 ---@param fn function
 ---@return cuda.Graph, any ...
 function M.graph(fn)
-  check.argument(type(fn) == "function", "graph", 1, "function", fn)
+  check.argument(type(fn) == "function", 1, "function", fn)
   local reach <close> = setmetatable({ copies = {}, owners = {}, held = {} }, REACH)
   explore(reach, fn)
   return check_reach(reach, native.record(fn))

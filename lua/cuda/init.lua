@@ -14,11 +14,11 @@ for number, row in ipairs(require "cuda.array.folds") do
   methods[row[1]] = native.fold(number, row[1], not (row.loses or row.finish), row.empty)
 end
 
+require "cuda.array.families" -- which the build writes: see tools/families.lua
+
 native.extend("cuda", "cuda.graph", { "graph" })
 native.extend("cuda", "cuda.timing", { "time" })
 native.extend("cuda", "cuda.profile", { "profile" })
-native.extend("cuda", "cuda.array.range", { "range", "linspace" })
-native.extend("cuda", "cuda.array.concat", { "concat" })
 native.extend("cuda", "cuda.files", { "load" })
 native.extend("cuda.Buffer", "cuda.files", { "save" })
 native.extend("cuda.Buffer", "cuda.format", { "__tostring" })

@@ -12,9 +12,8 @@ local DEFAULT_RUNS = 10
 ---@param runs? integer
 ---@return number seconds
 function M.time(fn, runs)
-  check.argument(type(fn) == "function", "time", 1, "function", fn)
-  local count = runs == nil and DEFAULT_RUNS or type(runs) == "number" and math.tointeger(runs) or 0
-  check.argument(count >= 1, "time", 2, "integer of at least 1", runs)
+  check.argument(type(fn) == "function", 1, "function", fn)
+  local count = runs == nil and DEFAULT_RUNS or check.integer(2, runs, 1)
 
   local start <close>, times = cuda.event(), {}
   local stop <close> = cuda.event()

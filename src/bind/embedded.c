@@ -188,23 +188,6 @@ static int suggest_field(lua_State *L) {
   return 1;
 }
 
-/* native.check_options(options, names): the options as a plain table, which is empty for nil */
-static int check_option_table(lua_State *L) {
-  enum { MAX_NAMES = 32 };
-  const char *names[MAX_NAMES + 1] = {NULL};
-  for (int i = 0; i < MAX_NAMES && lua_rawgeti(L, 2, i + 1) == LUA_TSTRING; i++, lua_pop(L, 1))
-    names[i] = lua_tostring(L, -1);
-  lua_settop(L, 2);
-  if (lua_isnil(L, 1)) {
-    lua_newtable(L);
-    return 1;
-  }
-  if (!lua_istable(L, 1)) raise_error(L, "table of options expected, got %s", describe_value(L, 1));
-  check_options(L, 1, names);
-  lua_settop(L, 1);
-  return 1;
-}
-
 void open_embedded(lua_State *L) {
   static const luaL_Reg NATIVES[] = {{"extend", extend},
                                      {"embedded", embedded_text},
@@ -212,7 +195,6 @@ void open_embedded(lua_State *L) {
                                      {"raise", raise_at_script},
                                      {"describe", describe},
                                      {"suggest_field", suggest_field},
-                                     {"check_options", check_option_table},
                                      {NULL, NULL}};
   add_functions(L, NATIVE_INDEX, NATIVES);
   add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"_require", require_embedded}, {NULL, NULL}});

@@ -11,12 +11,15 @@
 
 enum { LONGEST_QUOTE = 40, LONGEST_NAME = 64, MOST_LISTED = 16, ARGUMENT_TEXT_SIZE = 1024 };
 
+static bool is_script(const lua_Debug *frame) {
+  return frame->currentline > 0 &&
+         strncmp(frame->source, EMBEDDED_CHUNK_PREFIX, sizeof EMBEDDED_CHUNK_PREFIX - 1) != 0;
+}
+
 static bool find_frame_from(lua_State *L, int level, lua_Debug *frame) {
   for (; lua_getstack(L, level, frame); level++) {
     lua_getinfo(L, "Sl", frame);
-    if (frame->currentline > 0 &&
-        strncmp(frame->source, EMBEDDED_CHUNK_PREFIX, sizeof EMBEDDED_CHUNK_PREFIX - 1) != 0)
-      return true;
+    if (is_script(frame)) return true;
   }
   return false;
 }
@@ -74,7 +77,7 @@ static const char *key_of(lua_State *L, int index) {
 }
 
 /* Lua knows no name for a function that pcall calls, and the script's for one that it renamed. */
-static const char *running_function_name(lua_State *L, lua_Debug *frame) {
+static const char *public_name(lua_State *L, lua_Debug *frame) {
   lua_getinfo(L, "nf", frame);
   int function = lua_gettop(L);
   push_embedded_module(L, "cuda");
@@ -82,7 +85,25 @@ static const char *running_function_name(lua_State *L, lua_Debug *frame) {
   push_classes(L);
   for (lua_pushnil(L); !name && lua_next(L, function + 1);) name = key_of(L, function);
   lua_settop(L, function - 1);
-  return name ? name : frame->name ? frame->name : "?";
+  return name;
+}
+
+/* Where an embedded module has called the running function, finds the C frame that it runs in. */
+static bool find_embedded_call(lua_State *L, lua_Debug *frame) {
+  for (int level = 1; lua_getstack(L, level, frame); level++) {
+    lua_getinfo(L, "Sl", frame);
+    if (is_script(frame)) return false;
+    if (*frame->what == 'C') return level > 1;
+  }
+  return false;
+}
+
+/* A check that an embedded module asks for blames the function that the script called. */
+static const char *blamed_function(lua_State *L, lua_Debug *frame) {
+  const char *name = public_name(L, frame);
+  lua_Debug outer;
+  if (!name && find_embedded_call(L, &outer) && (name = public_name(L, &outer))) *frame = outer;
+  return name ?: frame->name ?: "?";
 }
 
 void raise_argument(lua_State *L, int index, const char *format, ...) {
@@ -95,7 +116,7 @@ void raise_argument(lua_State *L, int index, const char *format, ...) {
   lua_Debug frame;
   if (index < 0 || !lua_checkstack(L, LUA_MINSTACK) || !lua_getstack(L, 0, &frame))
     raise_error(L, "%s", text);
-  const char *name = running_function_name(L, &frame);
+  const char *name = blamed_function(L, &frame);
   if (strcmp(frame.namewhat, "metamethod") == 0) raise_error(L, "%s", text);
   if (strcmp(frame.namewhat, "method") == 0 && --index == 0)
     raise_error(L, "calling '%s' on bad self (%s)", name, text);

@@ -45,7 +45,7 @@ local CONVERT = { integer = wrap, float = round, boolean = function(value) retur
 
 for name, dtype in pairs(types.dtypes) do
   conversions[name] = function(value)
-    check.argument(types.of(value), name, 1, "number or boolean", value)
+    check.argument(types.of(value), 1, "number or boolean", value)
     return CONVERT[dtype.kind](value == true and 1 or value or 0, dtype)
   end
 end

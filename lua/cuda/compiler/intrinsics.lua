@@ -243,7 +243,7 @@ for name, convert in pairs(conversions) do
 end
 
 define_everywhere("rsqrt", function(x)
-  check.argument(type(x) == "number", "rsqrt", 1, "number", x)
+  check.argument(type(x) == "number", 1, "number", x)
   return 1 / math.sqrt(x)
 end, function(ssa, x)
   x = operators.unify(ssa, types.number, library.number(ssa, x, 1, "rsqrt"))
@@ -251,7 +251,7 @@ end, function(ssa, x)
 end)
 
 define_everywhere("popcount", function(bits)
-  check.argument(type(bits) == "number" and math.tointeger(bits), "popcount", 1, "integer", bits)
+  check.argument(type(bits) == "number" and math.tointeger(bits), 1, "integer", bits)
   local count = 0
   for bit = 0, 63 do count = count + (bits >> bit & 1) end
   return count

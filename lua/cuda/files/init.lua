@@ -28,7 +28,8 @@ local OTHER_FORMATS = {
 ---@param path any
 ---@return string complaint, fun(format: string, ...: any) fail
 local function complaining(verb, path)
-  check.argument(type(path) == "string" and not path:find("\0", 1, true), verb, 1, "path", path)
+  local position = verb == "save" and 2 or 1
+  check.argument(type(path) == "string" and not path:find("\0", 1, true), position, "path", path)
   local complaint = ("cannot %s '%s'"):format(verb, path)
   return complaint,
     function(format, ...)
@@ -71,7 +72,7 @@ end
 ---@param buffer cuda.Buffer
 ---@param path string
 function M.save(buffer, path)
-  check.self("save", "buffer", buffer)
+  check.self("buffer", buffer)
   local complaint, fail = complaining("save", path)
   local format = ({ [".npy"] = npy, [".png"] = png })[path:sub(-4):lower()]
   if not format then

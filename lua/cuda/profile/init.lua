@@ -46,8 +46,8 @@ end
 ---@param options? cuda.ProfileOptions
 ---@return cuda.Profile, any ...
 function M.profile(fn, options)
-  check.argument(type(fn) == "function", "profile", 1, "function", fn)
-  local profiler <close> = native.begin_profile(native.check_options(options, { "trace" }))
+  check.argument(type(fn) == "function", 1, "function", fn)
+  local profiler <close> = native.begin_profile(check.options(2, options, { trace = "any" }))
   profilers[profiler] = true
   local results = table.pack(fn())
   native.wait_for_profile(profiler)

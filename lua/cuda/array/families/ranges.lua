@@ -1,0 +1,102 @@
+-- Buffers of evenly spaced numbers.
+
+local check = require "cuda.check"
+local dtypes = require "cuda.dtypes"
+local native = require "cuda.native"
+local progression = require "cuda.array.progression"
+
+local cuda = native.functions
+
+local M = {}
+
+local IS_NUMERIC = { signed = true, unsigned = true, float = true }
+
+---Both functions end in a dtype and the options of a new buffer.
+---@param dtype any
+---@param options any
+---@param default cuda.Dtype
+---@return cuda.Dtype, cuda.BufferOptions?
+local function check_result(dtype, options, default)
+  dtype = dtype == nil and default or check.dtype(4, dtype)
+  check.argument(IS_NUMERIC[dtypes[dtype].kind], 4, "a numeric dtype", dtype)
+  return dtype, check.buffer_options(5, options)
+end
+
+---The whole steps that fit before `last`. The distance may need all 64 bits, as an unsigned number.
+---@param first integer
+---@param last number
+---@param step integer
+---@return number
+local function integer_steps(first, last, step)
+  if step > 0 and first > last or step < 0 and first < last then return -1 end
+  last = math.tointeger((step > 0 and math.floor or math.ceil)(last))
+    or step > 0 and math.maxinteger or math.mininteger
+  if step < 0 then first, last, step = last, first, -step end
+  local distance = last - first
+  if math.ult(distance, step) then return 0 end
+  if step < 0 then return 1 end
+  local steps = (distance >> 1) // step << 1
+  steps = steps + (math.ult(distance - steps * step, step) and 0 or 1)
+  return steps >= 0 and steps or math.huge
+end
+
+---An end that only rounding puts out of reach is included: 0, 0.3, 0.1 gives four numbers.
+---@param first number
+---@param last number
+---@param step number
+---@return number
+local function float_steps(first, last, step)
+  local slack = 2 ^ -51 * (math.abs(first + 0.0) + math.abs(last + 0.0)) / math.abs(step + 0.0)
+  return math.floor((last - (first + 0.0)) / step + math.min(slack, 0.25))
+end
+
+---@param first number
+---@param last number
+---@param step? number
+---@param dtype? cuda.Dtype
+---@param options? cuda.BufferOptions
+---@return cuda.Buffer
+function M.range(first, last, step, dtype, options)
+  if step == nil then step = 1 end
+  check.finite(1, first)
+  check.finite(2, last)
+  check.finite(3, step)
+  if step == 0 then check.refuse(3, "the step is zero") end
+  -- As in a `for` loop, the limit has no say in whether the numbers are integers.
+  local is_whole = math.type(first) == "integer" and math.type(step) == "integer"
+  dtype, options = check_result(dtype, options, is_whole and "int64" or "float64")
+
+  local steps = (is_whole and integer_steps or float_steps)(first, last, step)
+  if steps >= 1 << 60 then native.raise("the range has more elements than any memory holds") end
+  if steps < 0 then return cuda.empty(0, dtype, options) end
+  if not is_whole then first, step = first + 0.0, step + 0.0 end
+  local final = steps * step + first
+  if not is_whole and (final - last) * step > 0 then final = last + 0.0 end
+  local terms = { count = steps + 1, first = first, step = step, last = final }
+  return progression(terms, dtype, options)
+end
+
+---@param first number
+---@param last number
+---@param count integer
+---@param dtype? cuda.Dtype
+---@param options? cuda.BufferOptions
+---@return cuda.Buffer
+function M.linspace(first, last, count, dtype, options)
+  check.finite(1, first)
+  check.finite(2, last)
+  count = check.integer(3, count, 0)
+  dtype, options = check_result(dtype, options, "float64")
+
+  first, last = first * 1.0, (count > 1 and last or first) * 1.0
+  local step = (last - first) / math.max(count - 1, 1)
+  if step - step ~= 0 then native.raise("the distance between the ends overflows float64") end
+  return progression({
+    count = count, first = first, last = last,
+    -- Where the step underflows to zero, each position is divided first, as in NumPy.
+    divides = step == 0, step = step == 0 and last - first or step,
+    round = dtypes[dtype].kind ~= "float" and math.floor or nil,
+  }, dtype, options)
+end
+
+return M
