@@ -1,9 +1,11 @@
 -- The built-in reductions, with NumPy's dtypes: one row each.
 
+local dtypes = require "cuda.dtypes"
 local promotion = require "cuda.array.promotion"
 
 ---@class cuda.array.Fold
 ---@field [1] string its name
+---@field kinds? table<cuda.DtypeKind, true> those that it takes, if not just the real ones
 ---@field join? string the operation that makes one total of two
 ---@field loses? string in place of that, for a search: the comparison by which a number loses
 ---@field dtype? fun(elements: string): string of the totals before any widening of a half type, and
@@ -16,7 +18,7 @@ local promotion = require "cuda.array.promotion"
 ---@return string
 local function widened(dtype)
   if promotion.kind(dtype) == "float" then return dtype end
-  return dtype:find("^uint") and "uint64" or "int64"
+  return dtypes[dtype].kind == "unsigned" and "uint64" or "int64"
 end
 
 ---@param dtype string

@@ -1,5 +1,6 @@
 -- The built-in elementwise operations, with NumPy's meaning: one row each.
 
+local dtypes = require "cuda.dtypes"
 local native = require "cuda.native"
 local promotion = require "cuda.array.promotion"
 local typed = require "cuda.array.typed"
@@ -12,6 +13,7 @@ local typed = require "cuda.array.typed"
 ---@field place? string "cuda" for a function, or a metamethod
 ---@field calls? string how src/bind/array/map.c reads its arguments, if not as they come
 ---@field label? string what messages call it
+---@field kinds? table<cuda.DtypeKind, true> those that it takes, if not just the real ones
 ---@field choose? cuda.array.Choice
 ---@field wraps? boolean integers wrap around, which C++ promises only of unsigned ones
 ---@field takes_bits? boolean to uint64 a negative Lua integer is a bit pattern
@@ -253,7 +255,7 @@ local function usual_rule(row, ...)
   local step = { dtype = dtype, working = working(dtype), numbers = dtype }
   step.code = type(row[3]) == "string" and row[3] or row[3][kind(dtype)] or "$1"
   if row.wraps and kind(dtype) ~= "float" then
-    step.working = dtype:find("64") and "uint64" or "uint32"
+    step.working = dtypes[dtype].size == 8 and "uint64" or "uint32"
   end
   return step
 end

@@ -31,11 +31,9 @@ local routines = {}
 ---@field searches? boolean
 ---@field starts_at_zero? boolean
 
--- By their codes in src/bind/array/routine.c, from 0: the dtypes, and then the types of Lua's values.
-local TYPES = {
-  "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
-  "float16", "bfloat16", "float32", "float64", "integer", "number", "boolean",
-}
+-- By their codes in src/bind/array/routine.c, from 0: the dtypes, then the types of Lua's values.
+local TYPES = native.dtype_names()
+table.move({ "integer", "number", "boolean" }, 1, 3, #TYPES + 1, TYPES)
 local NOTES = { "below", "above" }
 
 ---@param codes string two bytes for each argument: its type, and its note
@@ -74,6 +72,7 @@ local function built_in(name, codes, dtype)
     native.raise("a Lua boolean is no mask: ==, ~= and 'not' look at a buffer as a whole; for "
       .. "its elements use :eq, :ne and ~")
   end
+  typed.check_kinds(row, table.unpack(names))
   local step = operations.step(name, { notes = notes, dtype = dtype }, table.unpack(names))
   local code = code_of(name == "astype" and "astype " .. dtype or name, step,
     typed.arguments(step, names))
@@ -104,6 +103,7 @@ local function conversion(name, from, to) return code_of(name, { dtype = to, cod
 ---@param row cuda.array.Fold
 ---@param elements string
 local function add_fold(routine, row, elements)
+  typed.check_kinds(row, elements)
   local name, result = row[1], row.dtype and row.dtype(elements) or elements
   local total = promotion.working(result)
   local pair = { total, total }

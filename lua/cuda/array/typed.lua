@@ -1,9 +1,9 @@
 -- The parts that the rows of operations.lua and folds.lua are made of: each row has a rule, which
 -- takes the types of the arguments and gives a step, one typed C++ expression.
 
+local DTYPES = require "cuda.dtypes"
 local native = require "cuda.native"
 local promotion = require "cuda.array.promotion"
-local types = require "cuda.compiler.types"
 
 local typed = {}
 
@@ -29,7 +29,7 @@ local typed = {}
 
 ---@param dtype string
 ---@return string
-function typed.c_name(dtype) return types.named[dtype].c_name end
+function typed.c_name(dtype) return DTYPES[promotion.dtype(dtype)].device_name end
 
 ---@param from string
 ---@param to string
@@ -83,6 +83,19 @@ function typed.choose(label, choose, ...)
   local dtype, way_out = choose(promotion.common { ... })
   return dtype or native.raise(("'%s' is not defined for %s; %s")
     :format(label, table.concat({ ... }, " and "), way_out))
+end
+
+local REAL_KINDS = { bool = true, signed = true, unsigned = true, float = true }
+
+---Refuses the kinds of dtype that a row was not written for.
+---@param row cuda.array.Operation|cuda.array.Fold
+---@param ... cuda.compiler.TypeName
+function typed.check_kinds(row, ...)
+  for _, name in ipairs { ... } do
+    if not (row.kinds or REAL_KINDS)[DTYPES[promotion.dtype(name)].kind] then
+      native.raise(("'%s' is not defined for %s; convert it with :astype"):format(row[1], name))
+    end
+  end
 end
 
 return typed
