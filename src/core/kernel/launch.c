@@ -3,7 +3,6 @@
 #include "core/kernel/launch.h"
 
 #include "core/runtime/failed_checks.h"
-#include "core/runtime/repeat.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -196,7 +195,6 @@ static Error *queue(const Launch *launch, const char *name, const Use *uses, siz
       operation_begin(&operation)
           ?: operation_end(&operation, make_call(device, call, operation.handle), LAUNCH_CALL);
   if (mailbox) mailbox_release(mailbox);
-  if (!error) remember_kernel(&operation, call->function, flags);
   return error;
 }
 
@@ -233,11 +231,7 @@ static inline Error *plan_and_queue(Launch *launch, const Kernel *kernel, void *
   launch->uses[launch->use_count] = resource_use(&loaded->resource, loaded->access);
   if (loaded->bindings.count)
     return queue_with_bindings(launch, launch_name(launch, kernel), loaded, &call);
-  if (!repeats_last_kernel(stream, call.function, launch->uses, launch->use_count + 1))
-    return queue(launch, launch_name(launch, kernel), launch->uses, launch->use_count + 1, &call);
-  address_failures(launch, stream->last_kernel.failure_flags);
-  TRY(device_push(device));
-  return device_pop(device, make_call(device, &call, stream->handle), LAUNCH_CALL);
+  return queue(launch, launch_name(launch, kernel), launch->uses, launch->use_count + 1, &call);
 }
 
 static Error *wait_for(Stream *stream) {

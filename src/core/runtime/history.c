@@ -155,11 +155,6 @@ Stream *history_only_stream(const History *history) {
   return first->stream;
 }
 
-void history_end_repeats(const History *history) {
-  for (const Trail *trail = history->trails; trail; trail = trail->next)
-    trail->stream->last_kernel.function = NULL;
-}
-
 void history_clear(History *history) {
   while (history->trails) drop_trail(&history->trails);
 }

@@ -71,7 +71,4 @@ Stream *history_last_stream(const History *history, Range range, Access access);
 /* The open stream that has done all the work that may be unfinished, or NULL. */
 Stream *history_only_stream(const History *history);
 
-/* Makes the next kernel of each stream in the history an operation of its own; see repeat.h. */
-void history_end_repeats(const History *history);
-
 void history_clear(History *history);

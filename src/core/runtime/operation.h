@@ -4,8 +4,7 @@
  *   Operation copy = {.kind = OPERATION_COPY, .stream = stream, .uses = uses, .use_count = 2};
  *   return QUEUE(&copy, MemcpyAsync, target->address, source->address, size, copy.handle);
  *
- * All device work goes this way, which also makes it part of a graph that is being recorded. The
- * one shortcut is in repeat.h. */
+ * All device work goes this way, which also makes it part of a graph that is being recorded. */
 #pragma once
 
 #include "core/runtime/resource.h"

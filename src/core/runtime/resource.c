@@ -41,7 +41,6 @@ void resource_dispose(Resource *resource) {
   /* What it holds may hold it in turn. */
   resource->references++;
   resource->disposed = resource->revoked = true;
-  history_end_repeats(resource->history);
   resource->type->dispose(resource);
   history_clear(&resource->own_history);
   if (--resource->references == 0) free(resource);

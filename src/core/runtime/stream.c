@@ -187,7 +187,6 @@ Error *stream_catch_up(Stream *stream) {
     if (checkpoint->ticket >= stream->queued) return reach_goal(stream, *checkpoint);
     TRY(reach_goal(stream, *checkpoint));
   }
-  stream->last_kernel.function = NULL; /* a repeat would come behind the event */
   return record_mark(stream, checkpoint);
 }
 

@@ -7,7 +7,7 @@
 
 #include "core/runtime/device.h"
 
-enum { MARK_COUNT = 64, AWAITED_COUNT = 16, REMEMBERED_USES = 8 };
+enum { MARK_COUNT = 64, AWAITED_COUNT = 16 };
 
 typedef struct Mark {
   CUevent event;
@@ -24,15 +24,6 @@ typedef struct StreamOptions {
   int priority;
   bool blocking; /* synchronises with CUDA's legacy default stream */
 } StreamOptions;
-
-/* The stream's latest kernel, and what it used; see repeat.h. */
-typedef struct LastKernel {
-  Ticket ticket;
-  CUfunction function;
-  CUdeviceptr failure_flags; /* of its mailbox, if it has one */
-  size_t use_count;
-  Use uses[REMEMBERED_USES];
-} LastKernel;
 
 struct Stream {
   Device *device;
@@ -51,7 +42,6 @@ struct Stream {
   Stream *stand_in;  /* takes this stream's work while a graph is being recorded */
   void *observation; /* the observer's own */
   CUaccessPolicyWindow window;
-  LastKernel last_kernel;
   Mark checkpoint;         /* see stream_catch_up */
   uint64_t catch_up_round; /* keeps watch.c from asking twice */
   size_t mark_count;

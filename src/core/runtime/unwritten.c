@@ -12,7 +12,6 @@ void unwritten_add(Use write, uint64_t recording) {
   History *history = write.resource->history;
   if (history->made_in != recording) return;
   range_widen(&history->unwritten, write.range);
-  history_end_repeats(history);
 }
 
 Error *unwritten_admit(const Use *uses, size_t count) {

@@ -42,11 +42,8 @@ static void review(Runtime *runtime, bool wants_early_reports) {
     bool is_finished = watch->ticket <= watch->stream->finished;
     /* The replays of a graph share a mailbox, whose report goes to the oldest. */
     bool looks = is_finished || wants_early_reports || watch->mailbox->references > 1;
-    if (looks && mailbox_has_report(watch->mailbox)) {
-      /* A repeat would share the mailbox, which is full. */
-      watch->stream->last_kernel.function = NULL;
+    if (looks && mailbox_has_report(watch->mailbox))
       failed_checks_add(runtime, watch, mailbox_read(watch->mailbox, &watches->files));
-    }
     if (!is_finished) {
       watches->items[kept++] = *watch;
     } else {
