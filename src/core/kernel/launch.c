@@ -10,7 +10,7 @@
 
 enum { PORTABLE_CLUSTER_BLOCKS = 8 };
 
-static const char AXES[] = "xyz", LAUNCH_CALL[] = "cuLaunchKernelEx";
+static const char AXES[] = "xyz";
 
 /* By rank. Rows of one warp keep memory accesses whole. */
 static const unsigned DEFAULT_BLOCKS[4][3] = {{256, 1, 1}, {256, 1, 1}, {32, 8, 1}, {32, 4, 2}};
@@ -163,49 +163,39 @@ typedef struct Call {
   void **parameters;
 } Call;
 
-static inline CUresult make_call(const Device *device, Call *call, CUstream stream) {
-  call->config.hStream = stream;
-  return device->driver->LaunchKernelEx(&call->config, call->function, call->parameters, NULL);
-}
-
 Error *launch_may_fail(Launch *launch, const char *file, int line, Failures *failures) {
   assert(launch->failure_count < LAUNCH_MAX_FAILURES);
   launch->failures[launch->failure_count++] = failures;
   return watch_origin(launch->stream->device->runtime, file, line, &failures->origin);
 }
 
-static inline void address_failures(const Launch *launch, CUdeviceptr flags) {
-  for (size_t i = 0; i < launch->failure_count; i++) launch->failures[i]->flags = flags;
+static inline Error *queue(Operation *operation, Call *call) {
+  TRY(operation_begin(operation));
+  call->config.hStream = operation->handle;
+  const Driver *driver = operation->stream->device->driver;
+  CUresult result = driver->LaunchKernelEx(&call->config, call->function, call->parameters, NULL);
+  return operation_end(operation, result, "cuLaunchKernelEx");
 }
 
-static Error *queue(const Launch *launch, const char *name, const Use *uses, size_t use_count,
-                    Call *call) {
-  Device *device = launch->stream->device;
-  Mailbox *mailbox = NULL;
-  if (launch->failure_count) TRY(watch_take_mailbox(device, &mailbox));
-  CUdeviceptr flags = mailbox ? mailbox->flags : 0;
-  address_failures(launch, flags);
-  Operation operation = {.kind = OPERATION_KERNEL,
-                         .name = name,
-                         .stream = launch->stream,
-                         .uses = uses,
-                         .use_count = use_count,
-                         .mailboxes = mailbox};
-  Error *error =
-      operation_begin(&operation)
-          ?: operation_end(&operation, make_call(device, call, operation.handle), LAUNCH_CALL);
-  if (mailbox) mailbox_release(mailbox);
+static Error *queue_with_mailbox(const Launch *launch, Operation *operation, Call *call) {
+  TRY(watch_take_mailbox(launch->stream->device, &operation->mailboxes));
+  for (size_t i = 0; i < launch->failure_count; i++)
+    launch->failures[i]->flags = operation->mailboxes->flags;
+  Error *error = queue(operation, call);
+  mailbox_release(operation->mailboxes);
   return error;
 }
 
-static Error *queue_with_bindings(const Launch *launch, const char *name, const Loaded *loaded,
-                                  Call *call) {
+__attribute__((noinline)) static Error *queue_with_bindings(const Launch *launch,
+                                                            const Bindings *bindings,
+                                                            Operation *operation, Call *call) {
   TRY(runtime_refuse_in_recording(launch->stream->device->runtime,
                                   "use a module's texture or surface references"));
-  size_t use_count = launch->use_count + 1;
-  Use *uses = bindings_add_uses(&loaded->bindings, launch->uses, &use_count);
+  Use *uses = bindings_add_uses(bindings, operation->uses, &operation->use_count);
   if (!uses) return error_no_memory();
-  Error *error = queue(launch, name, uses, use_count, call);
+  operation->uses = uses;
+  Error *error =
+      launch->failure_count ? queue_with_mailbox(launch, operation, call) : queue(operation, call);
   free(uses);
   return error;
 }
@@ -229,9 +219,15 @@ static inline Error *plan_and_queue(Launch *launch, const Kernel *kernel, void *
 
   Loaded *loaded = kernel->module->loaded[device->ordinal];
   launch->uses[launch->use_count] = resource_use(&loaded->resource, loaded->access);
+  Operation operation = {.kind = OPERATION_KERNEL,
+                         .name = launch_name(launch, kernel),
+                         .stream = stream,
+                         .uses = launch->uses,
+                         .use_count = launch->use_count + 1};
   if (loaded->bindings.count)
-    return queue_with_bindings(launch, launch_name(launch, kernel), loaded, &call);
-  return queue(launch, launch_name(launch, kernel), launch->uses, launch->use_count + 1, &call);
+    return queue_with_bindings(launch, &loaded->bindings, &operation, &call);
+  return launch->failure_count ? queue_with_mailbox(launch, &operation, &call)
+                               : queue(&operation, &call);
 }
 
 static Error *wait_for(Stream *stream) {

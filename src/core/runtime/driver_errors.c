@@ -40,8 +40,10 @@ static size_t listed_suspects(const KernelFault *fault) {
 }
 
 void kernel_fault_add_suspect(KernelFault *fault, const char *kernel) {
-  for (size_t i = 0; i < listed_suspects(fault); i++)
-    if (strncmp(fault->suspects[i], kernel, SUSPECT_NAME_SIZE - 1) == 0) return;
+  for (size_t i = listed_suspects(fault); i--;)
+    if (*fault->suspects[i] == *kernel &&
+        strncmp(fault->suspects[i], kernel, SUSPECT_NAME_SIZE - 1) == 0)
+      return;
   char *slot = fault->suspects[fault->suspect_count++ % MAX_SUSPECTS];
   *(char *)mempcpy(slot, kernel, strnlen(kernel, SUSPECT_NAME_SIZE - 1)) = '\0';
 }

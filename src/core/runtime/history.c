@@ -7,13 +7,6 @@
 
 enum { FEW_TRAILS = 64 };
 
-struct Trail {
-  Trail *next;
-  Stream *stream; /* held */
-  Ticket latest;
-  Spans spans[2]; /* by Access */
-};
-
 static void drop_trail(Trail **link) {
   Trail *trail = *link;
   *link = trail->next;
@@ -67,8 +60,7 @@ static void drop_finished_trails(History *history) {
   }
 }
 
-__attribute__((noinline)) static Error *order_in_full(History *history, Stream *stream, Range range,
-                                                      Access access) {
+Error *history_order(History *history, Stream *stream, Range range, Access access) {
   if (range.begin == range.end) return NULL;
   Trail *own = bring_forward(history, stream);
   if (!own) return error_no_memory();
@@ -92,20 +84,6 @@ __attribute__((noinline)) static Error *order_in_full(History *history, Stream *
   if (count > FEW_TRAILS + 2 * history->unfinished && !stream->capturing)
     drop_finished_trails(history);
   return NULL;
-}
-
-Error *history_order(History *history, Stream *stream, Range range, Access access) {
-  /* In a loop, one stream makes the same access again and again. */
-  Trail *own = history->trails;
-  if (own && own->stream == stream && !own->next) {
-    Spans *spans = &own->spans[access];
-    if (!spans->many && spans->count && spans->single.range.begin == range.begin &&
-        spans->single.range.end == range.end) {
-      spans->single.ticket = own->latest = stream->queued + 1;
-      return NULL;
-    }
-  }
-  return order_in_full(history, stream, range, access);
 }
 
 Error *history_follow(const History *history, Stream *stream, Range range, Access access) {

@@ -8,7 +8,6 @@
 
 typedef struct Resource Resource;
 typedef struct Stream Stream;
-typedef struct Trail Trail;
 
 typedef enum Access { ACCESS_READ, ACCESS_WRITE } Access;
 
@@ -23,6 +22,14 @@ typedef struct Use {
 typedef struct Reader {
   struct Reader *next, **link;
 } Reader;
+
+/* One stream's part of a history. */
+typedef struct Trail {
+  struct Trail *next;
+  Stream *stream; /* held */
+  Ticket latest;
+  Spans spans[2]; /* by Access */
+} Trail;
 
 /* Zeroed memory is an empty history. */
 typedef struct History {
@@ -51,7 +58,22 @@ static inline void reader_remove(Reader *reader) {
  * of that stream. */
 MUST_CHECK Error *history_order(History *history, Stream *stream, Range range, Access access);
 
-/* The same waits, for work that is not ours to note. */
+/* All that history_order has to do if only this stream is in the history, and its last such access
+ * had the same range. Otherwise it returns false. `ticket` is that of the stream's next operation.
+ */
+static inline bool history_renew(History *history, const Stream *stream, Ticket ticket,
+                                 const Use *use) {
+  Trail *own = history->trails;
+  if (!own || own->stream != stream || own->next) return false;
+  Spans *spans = &own->spans[use->access];
+  if (spans->many || !spans->count || spans->single.range.begin != use->range.begin ||
+      spans->single.range.end != use->range.end)
+    return false;
+  spans->single.ticket = own->latest = ticket;
+  return true;
+}
+
+/* The waits of history_order, for work that is not ours to note. */
 MUST_CHECK Error *history_follow(const History *history, Stream *stream, Range range,
                                  Access access);
 

@@ -163,9 +163,19 @@ Error *mailboxes_add_page(Device *device) {
   return NULL;
 }
 
+void mailbox_retire(Mailbox *mailbox) {
+  Resource *page = &mailbox->page->resource;
+  if (page->disposed) {
+    resource_release(page);
+  } else {
+    put_in_stock(mailbox);
+    page->references--; /* the device's remains */
+  }
+}
+
 Error *mailbox_take(Device *device, Mailbox **result) {
   Mailbox *mailbox = device->mailboxes.first;
-  TRY(mailbox_clear(mailbox));
+  if (mailbox->is_read) TRY(mailbox_clear(mailbox));
   device->mailboxes.first = mailbox->next;
   device->mailboxes.count--;
   mailbox->next = NULL;
@@ -173,11 +183,4 @@ Error *mailbox_take(Device *device, Mailbox **result) {
   resource_retain(&mailbox->page->resource);
   *result = mailbox;
   return NULL;
-}
-
-void mailbox_release(Mailbox *mailbox) {
-  if (--mailbox->references) return;
-  Resource *page = &mailbox->page->resource;
-  if (!page->disposed) put_in_stock(mailbox);
-  resource_release(page);
 }

@@ -30,7 +30,13 @@ MUST_CHECK Error *mailboxes_add_page(Device *device);
 
 /* From the device's stock, which must not be empty. It is clear, and has one reference. */
 MUST_CHECK Error *mailbox_take(Device *device, Mailbox **mailbox);
-void mailbox_release(Mailbox *mailbox);
+
+/* The slow half of mailbox_release. */
+void mailbox_retire(Mailbox *mailbox);
+
+static inline void mailbox_release(Mailbox *mailbox) {
+  if (!--mailbox->references) mailbox_retire(mailbox);
+}
 
 /* Whether it has one that has not been read. */
 bool mailbox_has_report(const Mailbox *mailbox);

@@ -13,7 +13,7 @@
  * copy always has one, and so does all work in a graph. */
 enum { MARK_INTERVAL = 1000000 /* nanoseconds */, MAX_MARK_CREDIT = 32, LARGE_COPY = 1 << 20 };
 
-static bool take_mark_credit(Runtime *runtime) {
+static inline bool take_mark_credit(Runtime *runtime) {
   if (!runtime->mark_credit) {
     uint64_t now = coarse_clock_nanoseconds();
     uint64_t earned = (now - runtime->mark_credit_time) / MARK_INTERVAL;
@@ -25,7 +25,7 @@ static bool take_mark_credit(Runtime *runtime) {
   return true;
 }
 
-static bool deserves_mark(const Operation *operation) {
+static inline bool deserves_mark(const Operation *operation) {
   const Stream *stream = operation->stream;
   if (operation->kind == OPERATION_MEMORY || stream->queued == stream->marked ||
       stream->queued == stream->finished)
@@ -49,18 +49,27 @@ static inline Error *check_use(Use use) {
   return is_refused ? refuse_use(use) : NULL;
 }
 
-static inline Error *insert_waits(const Operation *operation) {
-  Stream *stream = operation->stream;
-  if (deserves_mark(operation)) TRY(stream_mark(stream));
-  for (const Use *use = operation->uses; use < operation->uses + operation->use_count; use++) {
+__attribute__((noinline)) static Error *order_uses(Stream *stream, const Use *use, const Use *end) {
+  for (; use < end; use++) {
     History *history = use->resource->history;
     if (stream->capturing) TRY(recording_hold(stream, *use, &history));
-    TRY(history_order(history, stream, use->range, use->access));
+    if (!history_renew(history, stream, stream->queued + 1, use))
+      TRY(history_order(history, stream, use->range, use->access));
   }
   return NULL;
 }
 
-static inline Error *enter(Operation *operation) {
+__attribute__((always_inline)) static inline Error *insert_waits(const Operation *operation) {
+  Stream *stream = operation->stream;
+  if (deserves_mark(operation)) TRY(stream_mark(stream));
+  const Use *use = operation->uses, *end = use + operation->use_count;
+  if (!stream->capturing)
+    for (Ticket ticket = stream->queued + 1; use < end; use++)
+      if (!history_renew(use->resource->history, stream, ticket, use)) break;
+  return use < end ? order_uses(stream, use, end) : NULL;
+}
+
+__attribute__((always_inline)) static inline Error *enter(Operation *operation) {
   Device *device = operation->stream->device;
   Error *error =
       insert_waits(operation)
@@ -96,18 +105,33 @@ static inline Error *guard_readers(Stream *stream, Use use) {
   return guard->preserve(guard->context, stream, use);
 }
 
+/* Whether admit_uses would have nothing to do about it. */
+static inline bool is_ordinary(const Use *use) {
+  const Resource *resource = use->resource;
+  if (resource->revoked || is_unwritten(resource)) return false;
+  return use->access == ACCESS_READ || (!resource->read_only && !resource->history->readers);
+}
+
+__attribute__((noinline)) static Error *admit_uses(const Operation *operation,
+                                                   const Recording *recording) {
+  bool meets_unwritten = false;
+  for (size_t i = 0; i < operation->use_count; i++) {
+    TRY(check_use(operation->uses[i]));
+    TRY(guard_readers(operation->stream, operation->uses[i]));
+    meets_unwritten |= is_unwritten(operation->uses[i].resource);
+  }
+  if (meets_unwritten && !recording) TRY(unwritten_admit(operation->uses, operation->use_count));
+  return NULL;
+}
+
 Error *operation_begin(Operation *operation) {
   Device *device = operation->stream->device;
   Recording *recording = device->runtime->recording;
   if (operation->stream->closed) return error_new("attempt to use a closed stream");
   if (operation->kind != OPERATION_MEMORY) {
-    bool meets_unwritten = false;
-    for (size_t i = 0; i < operation->use_count; i++) {
-      TRY(check_use(operation->uses[i]));
-      TRY(guard_readers(operation->stream, operation->uses[i]));
-      meets_unwritten |= is_unwritten(operation->uses[i].resource);
-    }
-    if (meets_unwritten && !recording) TRY(unwritten_admit(operation->uses, operation->use_count));
+    const Use *use = operation->uses, *end = use + operation->use_count;
+    while (use < end && is_ordinary(use)) use++;
+    if (use < end) TRY(admit_uses(operation, recording));
     if (recording)
       TRY(recording_stand_in(recording, &operation->stream));
     else if (device->runtime->has_doubts || operation->mailboxes)

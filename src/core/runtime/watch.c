@@ -58,7 +58,7 @@ static void review(Runtime *runtime, bool wants_early_reports) {
 void watches_review(Runtime *runtime) { review(runtime, true); }
 
 /* A script that never waits does not learn that its work has ended, so the streams are asked. */
-static Error *catch_up(Runtime *runtime) {
+__attribute__((noinline)) static Error *catch_up(Runtime *runtime) {
   Watches *watches = runtime->watches;
   uint64_t round = runtime_serial(runtime);
   for (size_t i = 0; i < watches->count; i++) {
@@ -71,7 +71,7 @@ static Error *catch_up(Runtime *runtime) {
   return NULL;
 }
 
-static Error *take_mailbox(Device *device, Mailbox **mailbox) {
+static inline Error *take_mailbox(Device *device, Mailbox **mailbox) {
   if (!device->mailboxes.count) {
     TRY(catch_up(device->runtime));
     if (device->mailboxes.count < MAILBOXES_PER_PAGE / 2) TRY(mailboxes_add_page(device));
@@ -150,16 +150,19 @@ Error *watch_operation(const Operation *operation) {
   uint64_t position = journal_end(journal);
   /* A kernel may read what it writes. */
   bool overwrites = operation->kind == OPERATION_COPY || operation->kind == OPERATION_FILL;
-  for (const Use *use = operation->uses; use < operation->uses + operation->use_count; use++) {
+  Touch *first = journal->touches + journal->count, *touch = first;
+  for (const Use *use = operation->uses, *end = use + operation->use_count; use < end; use++) {
     History *history = use->resource->history;
-    bool writes = use->access == ACCESS_WRITE && use->range.begin != use->range.end;
-    if (writes) history->journaled = position;
-    if (writes && !history->serial) history->serial = runtime_serial(runtime);
-    if (history->serial)
-      journal->touches[journal->count++] =
-          (Touch){{history->serial, use->range}, !(writes && overwrites), writes, false};
+    if (use->access == ACCESS_WRITE && use->range.begin != use->range.end) {
+      history->journaled = position;
+      if (!history->serial) history->serial = runtime_serial(runtime);
+      *touch++ = (Touch){{history->serial, use->range}, !overwrites, true, false};
+    } else if (history->serial) {
+      *touch++ = (Touch){{history->serial, use->range}, .is_input = true};
+    }
   }
-  if (journal_end(journal) == position) journal->touches[journal->count++] = (Touch){0};
+  if (touch == first) *touch++ = (Touch){0};
+  journal->count = (size_t)(touch - journal->touches);
   end_entry(runtime, position);
 
   for (Mailbox *mailbox = operation->mailboxes; mailbox; mailbox = mailbox->next) {
