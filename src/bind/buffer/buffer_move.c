@@ -8,6 +8,7 @@
 #include "bind/open.h"
 #include "bind/runtime/current.h"
 #include "bind/runtime/stream.h"
+#include "core/kernel/loop.h"
 #include "core/runtime/failed_checks.h"
 #include "core/transfer/copy.h"
 #include "core/transfer/transfer.h"

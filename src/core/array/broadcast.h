@@ -15,3 +15,9 @@ static inline void broadcast_strides(const Buffer *view, const Shape *shape, int
   for (int axis = shape->rank - 1, own = view->shape.rank - 1; axis >= 0; axis--, own--)
     strides[axis] = own >= 0 && view->shape.lengths[own] != 1 ? view->strides[own] : 0;
 }
+
+/* Gives a view the shape that it is stretched to. Its derived fields are left as they were. */
+static inline void broadcast_view(Buffer *view, const Shape *shape) {
+  broadcast_strides(view, shape, view->strides);
+  view->shape = *shape;
+}

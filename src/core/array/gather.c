@@ -5,8 +5,8 @@
 #include "core/array/gather_shared.h"
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"
+#include "core/kernel/loop.h"
 #include "core/transfer/scratch.h"
-#include "core/transfer/walk.h"
 
 #include <stdio.h>
 
@@ -85,11 +85,11 @@ static Error *pick(Scratch *scratch, const Gather *request, Buffer views[VIEW_CO
     launch_add_use(&launch, buffer_use(&views[i], i == TARGET ? ACCESS_WRITE : ACCESS_READ));
 
   TRY(align(request, source, &views[INDICES]));
-  stretch(source, &views[TARGET].shape);
-  stretch(&views[INDICES], &views[TARGET].shape);
+  broadcast_view(source, &views[TARGET].shape);
+  broadcast_view(&views[INDICES], &views[TARGET].shape);
   buffers_simplify(views, VIEW_COUNT);
-  Walk walk = walk_of(source, &views[INDICES]);
-  void *parameters[] = {&walk, &picked, &views[TARGET].address, &source->address,
+  PairLoop loop = pair_loop(source, &views[INDICES]);
+  void *parameters[] = {&loop, &picked, &views[TARGET].address, &source->address,
                         &views[INDICES].address};
   return builtin_launch(&launch, parameters, "core/array/gather.cuh", "gather<%zu, %s>",
                         DTYPES[source->dtype].size, DTYPES[views[INDICES].dtype].device_name);

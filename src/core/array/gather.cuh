@@ -1,25 +1,27 @@
-// Fills a contiguous target with the elements that indices pick. The walk's views are the source,
-// at the start of the picked axis, and the indices.
+// Fills a contiguous target with the elements that indices pick. The loop's operands are the
+// source, at the start of the picked axis, and the indices.
 
 #include "core/array/gather_shared.h"
 #include "core/kernel/elements.cuh"
-#include "core/transfer/walk.cuh"
+#include "core/kernel/loop.cuh"
+
+using namespace array;
 
 // An index out of range gives zero.
 template <int Size, class Index>
-__global__ __launch_bounds__(THREADS) void gather(const Walk walk,
+__global__ __launch_bounds__(THREADS) void gather(const PairLoop loop,
                                                   const GRID_CONSTANT Picked picked,
-                                                  Unit<Size> *target, const Unit<Size> *source,
+                                                  Bytes<Size> *target, const Bytes<Size> *source,
                                                   const Index *indices) {
   const int64 first = (int64)blockIdx.x * THREADS * DEPTH + threadIdx.x;
   int64 starts[DEPTH], positions[DEPTH];
 #pragma unroll
   for (int i = 0; i < DEPTH; i++) {
-    const Offsets at = locate(walk, min(first + i * THREADS, walk.count - 1));
+    const Offsets at = offsets_of(loop, min(first + i * THREADS, loop.count - 1));
     starts[i] = at.first, positions[i] = indices[at.second];
   }
 
-  Unit<Size> values[DEPTH] = {};
+  Bytes<Size> values[DEPTH] = {};
   int64 stray;
   bool has_stray = false;
 #pragma unroll
@@ -30,6 +32,6 @@ __global__ __launch_bounds__(THREADS) void gather(const Walk walk,
       stray = positions[i], has_stray = true;
 #pragma unroll
   for (int i = 0; i < DEPTH; i++)
-    if (first + i * THREADS < walk.count) target[first + i * THREADS] = values[i];
+    if (first + i * THREADS < loop.count) target[first + i * THREADS] = values[i];
   if (has_stray) lua::Failures{picked.failures}.report(picked.format, stray, picked.length);
 }

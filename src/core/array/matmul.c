@@ -6,9 +6,9 @@
 #include "core/array/matmul_shared.h"
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"
+#include "core/kernel/loop.h"
 #include "core/transfer/copy.h"
 #include "core/transfer/scratch.h"
-#include "core/transfer/walk.h"
 #include "core/vendor/blas.h"
 
 enum { LEAST_TILED_SIDE = 24, LEAST_SHARE = 64, BUSY_THREADS = 1 << 16 };
@@ -82,7 +82,7 @@ static void make_plan(Plan *plan, const Buffer views[OPERAND_COUNT]) {
   for (int i = 0; i < OPERAND_COUNT; i++) {
     plan->uses[i] = buffer_use(&views[i], i == C ? ACCESS_WRITE : ACCESS_READ);
     stacks[i] = stack_of(&views[i]);
-    if (i != C) stretch(&stacks[i], &stacks[C].shape);
+    if (i != C) broadcast_view(&stacks[i], &stacks[C].shape);
   }
   buffers_simplify(stacks, OPERAND_COUNT);
 
@@ -140,7 +140,7 @@ static Error *multiply_by_blas(Stream *stream, const Plan *plan) {
 /* The target is contiguous. */
 static Error *multiply_by_kernel(Stream *stream, Plan *plan) {
   Product *p = &plan->product;
-  Walk stacks = walk_of(&plan->stacks[A], &plan->stacks[B]);
+  PairLoop stacks = pair_loop(&plan->stacks[A], &plan->stacks[B]);
   int64_t results = stacks.count * p->rows * p->columns;
   bool is_tiled = p->rows >= LEAST_TILED_SIDE && p->columns >= LEAST_TILED_SIDE;
 

@@ -1,9 +1,11 @@
 // Matrix products where cuBLAS does not serve. The factors have any strides, and the result is
-// contiguous. `stacks` walks the matrices of the two factors.
+// contiguous. `stacks` loops over the matrices of the two factors.
 
 #include "core/array/matmul_shared.h"
 #include "core/kernel/elements.cuh"
-#include "core/transfer/walk.cuh"
+#include "core/kernel/loop.cuh"
+
+using namespace array;
 
 // The sums of small integers wrap anyway, so 32 bits hold all that is kept of them.
 template <class T, bool = (Traits<T>::KIND & INTEGER_KINDS) && sizeof(T) <= 4>
@@ -15,7 +17,7 @@ template <class T> struct Total<T, true> { typedef unsigned type; };
 // A team of threads, whose size is a power of two, makes each element of the result. They add in
 // runs, which keeps a long sum accurate.
 template <class T>
-__global__ __launch_bounds__(THREADS) void multiply_lines(const Product p, const Walk stacks,
+__global__ __launch_bounds__(THREADS) void multiply_lines(const Product p, const PairLoop stacks,
                                                           int team) {
   typedef typename Total<T>::type Value;
   constexpr int RUN = 1024;
@@ -26,7 +28,7 @@ __global__ __launch_bounds__(THREADS) void multiply_lines(const Product p, const
 
   Value total = 0;
   if (is_inside) {
-    const Offsets stack = locate(stacks, row / p.rows);
+    const Offsets stack = offsets_of(stacks, row / p.rows);
     const int64 a_step = team * p.a.column_stride, b_step = team * p.b.row_stride;
     const T *a = (const T *)p.a.address + stack.first + row % p.rows * p.a.row_stride;
     const T *b = (const T *)p.b.address + stack.second + result % p.columns * p.b.column_stride;
@@ -70,7 +72,7 @@ template <class T> struct Slab {
 
 // A block makes a tile of the result, and each of its threads a patch of that.
 template <class T>
-__global__ __launch_bounds__(THREADS) void multiply_tiles(const Product p, const Walk stacks,
+__global__ __launch_bounds__(THREADS) void multiply_tiles(const Product p, const PairLoop stacks,
                                                           int) {
   __shared__ Slab<T> a_slab, b_slab;
   const unsigned tiles_across = (p.columns + TILE - 1) / TILE;
@@ -78,7 +80,7 @@ __global__ __launch_bounds__(THREADS) void multiply_tiles(const Product p, const
   const int64 left = blockIdx.x % tiles_across * (int64)TILE;
   const int64 top = blockIdx.x / tiles_across % tiles_down * (int64)TILE;
   const int64 matrix = blockIdx.x / tiles_across / tiles_down;
-  const Offsets stack = locate(stacks, matrix);
+  const Offsets stack = offsets_of(stacks, matrix);
   const T *a = (const T *)p.a.address + stack.first + top * p.a.row_stride;
   const T *b = (const T *)p.b.address + stack.second + left * p.b.column_stride;
   const int x = threadIdx.x % PATCHES * PATCH, y = threadIdx.x / PATCHES * PATCH;

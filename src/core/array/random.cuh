@@ -3,7 +3,9 @@
 
 #include "core/array/random_shared.h"
 #include "core/kernel/elements.cuh"
-#include "core/transfer/walk.cuh"
+#include "core/kernel/loop.cuh"
+
+using namespace array;
 
 struct Bits {
   unsigned words[4];
@@ -108,7 +110,7 @@ __global__ __launch_bounds__(THREADS) void generate(const Request request, Rando
 #pragma unroll 1
   for (int64 draw = first + threadIdx.x; draw < end; draw += THREADS) {
     union {
-      Unit<sizeof(T) * COUNT> whole;
+      Bytes<sizeof(T) * COUNT> whole;
       T values[COUNT];
     } pack;
     Distribution<T>::draw(request, counter + draw, pack.values);

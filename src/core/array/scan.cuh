@@ -3,7 +3,9 @@
 
 #include "core/array/scan_shared.h"
 #include "core/kernel/elements.cuh"
-#include "core/transfer/walk.cuh"
+#include "core/kernel/loop.cuh"
+
+using namespace array;
 
 constexpr int WARPS = THREADS / WARP, POLL_NANOSECONDS = 200;
 
@@ -69,7 +71,7 @@ template <class T> LUA_INLINE T sum_earlier_tiles(Post<T> *posts, unsigned tile,
 }
 
 template <class T, int width> union Pack {
-  typedef Unit<sizeof(T) * width> Whole;
+  typedef Bytes<sizeof(T) * width> Whole;
   Whole whole;
   T items[width];
 };

@@ -1,6 +1,8 @@
 // Finds an element of a loop from its number; loop.h plans the loop. An Index is an int where the
 // loop is narrow, and otherwise a long long.
 
+#include "core/kernel/loop_shared.h"
+
 #define ARRAY_INLINE __device__ __forceinline__
 
 namespace array {
@@ -24,6 +26,36 @@ ARRAY_INLINE void locate(Index number, const LoopAxis *axes, int first, int end,
   }
   at[first] = number;
 }
+
+struct Offsets {
+  long long first, second;
+};
+
+// With the rank a parameter, an array of positions would not stay in registers.
+template <class Index, class Unsigned>
+ARRAY_INLINE Offsets sum_strides(const PairLoop &loop, Index number) {
+  Offsets offsets = {0, 0};
+#pragma unroll 1
+  for (int i = loop.rank - 1; i > 0; i--) {
+    const PairAxis &axis = loop.axes[i];
+    const Index rest = divide(number, axis.extent);
+    const Unsigned position = number - rest * (Index)axis.extent.length;
+    offsets.first += position * axis.first_stride;
+    offsets.second += position * axis.second_stride;
+    number = rest;
+  }
+  offsets.first += (Unsigned)number * loop.axes[0].first_stride;
+  offsets.second += (Unsigned)number * loop.axes[0].second_stride;
+  return offsets;
+}
+
+// Where both operands have the element with this number.
+ARRAY_INLINE Offsets offsets_of(const PairLoop &loop, long long number) {
+  return loop.is_narrow ? sum_strides<int, unsigned>(loop, number)
+                        : sum_strides<long long, unsigned long long>(loop, number);
+}
+
+ARRAY_INLINE long long thread_number() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
 
 // Copying these is one access, which copying an array of small elements is not.
 template <int size> struct alignas(size) Bytes {

@@ -33,3 +33,10 @@ void loop_add_divisors(Loop *loop, int first);
 
 /* From this many elements on, positions need 64 bits. It leaves room for a step past the end. */
 enum { NARROW_LIMIT = 1 << 30 };
+
+/* Rewrites views of one shape with the axes of a loop over them, in the order in which the first
+ * lies in memory. Their elements stay paired, and their rank is at least 1. */
+void buffers_simplify(Buffer *views, int count);
+
+/* For views of one shape, which has at least one axis and no length of 0. */
+PairLoop pair_loop(const Buffer *first, const Buffer *second);

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static int64_t element_size(const Buffer *buffer) { return (int64_t)DTYPES[buffer->dtype].size; }
@@ -152,40 +151,6 @@ Error *buffer_reinterpret(Buffer *view, Dtype dtype) {
   view->dtype = dtype;
   buffer_refresh(view);
   return NULL;
-}
-
-void buffers_simplify(Buffer *views, size_t count) {
-  const Buffer *first = &views[0];
-  int order[MAX_DIMENSIONS], rank = 0;
-  for (int axis = 0; axis < first->shape.rank; axis++) {
-    if (first->shape.lengths[axis] == 1) continue;
-    int place = rank++;
-    for (; place && llabs(first->strides[order[place - 1]]) < llabs(first->strides[axis]); place--)
-      order[place] = order[place - 1];
-    order[place] = axis;
-  }
-
-  bool merges[MAX_DIMENSIONS] = {false};
-  for (int i = 1; i < rank; i++) {
-    merges[i] = true;
-    for (const Buffer *view = views; view < views + count; view++)
-      merges[i] &=
-          view->strides[order[i - 1]] == view->strides[order[i]] * view->shape.lengths[order[i]];
-  }
-
-  for (Buffer *view = views; view < views + count; view++) {
-    int64_t lengths[MAX_DIMENSIONS] = {1}, strides[MAX_DIMENSIONS] = {1};
-    int last = 0;
-    for (int i = 0; i < rank; i++) {
-      if (i && !merges[i]) lengths[++last] = 1;
-      lengths[last] *= view->shape.lengths[order[i]];
-      strides[last] = view->strides[order[i]];
-    }
-    view->shape.rank = last + 1;
-    memcpy(view->shape.lengths, lengths, sizeof lengths);
-    memcpy(view->strides, strides, sizeof strides);
-    buffer_refresh(view);
-  }
 }
 
 bool shapes_equal(const Shape *a, const Shape *b) {

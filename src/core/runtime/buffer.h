@@ -106,11 +106,6 @@ void buffer_permute(Buffer *view, const int *axes);
 bool buffer_reshape(Buffer *view, const Shape *shape);
 MUST_CHECK Error *buffer_reinterpret(Buffer *view, Dtype dtype);
 
-/* Rewrites views of one shape with as few axes as they allow, keeping their elements paired: axes
- * are sorted by the first view's strides, largest first, and then merged. The rank is at least 1.
- */
-void buffers_simplify(Buffer *views, size_t count);
-
 bool shapes_equal(const Shape *a, const Shape *b);
 
 /* "{2, 3}", for messages: shape_text(&shape).text lasts to the end of the statement. */

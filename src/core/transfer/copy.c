@@ -1,6 +1,7 @@
 /* Picks the way to copy or fill: the driver's 1-D, 2-D or 3-D calls where they fit, or a kernel. */
 #include "core/transfer/copy.h"
 
+#include "core/kernel/loop.h"
 #include "core/transfer/strided.h"
 
 #include <string.h>

@@ -1,31 +1,31 @@
-/* Launches the kernels of src/core/transfer/strided.cuh. A walk's first view is the target. */
+/* Launches the kernels of src/core/transfer/strided.cuh. A loop's first operand is the target. */
 #include "core/transfer/strided.h"
 
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"
+#include "core/kernel/loop.h"
 #include "core/transfer/strided_shared.h"
-#include "core/transfer/walk.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { WIDEST_UNIT = 16, LEAST_TILED_LENGTH = 16 };
 
-/* Doubles the unit while solid rows, all aligned, allow it. Returns the unit's size. */
-static size_t widen(Walk *walk, size_t size, CUdeviceptr addresses) {
-  Axis *row = &walk->axes[walk->rank - 1];
-  if (row->first_stride != 1 || row->second_stride != 1) return size;
-  int64_t counts = row->length;
-  for (const Axis *axis = walk->axes; axis < row; axis++)
-    counts |= axis->first_stride | axis->second_stride;
-  for (; size < WIDEST_UNIT && counts % 2 == 0 && addresses % (2 * size) == 0; counts /= 2) {
-    size *= 2;
-    walk->count /= 2;
-    row->length /= 2;
-    for (Axis *axis = walk->axes; axis < row; axis++) {
-      axis->first_stride /= 2;
-      axis->second_stride /= 2;
-    }
+/* Doubles the unit while solid rows, all aligned, allow it. Returns the unit's size, in which the
+ * views' lengths and strides then count. */
+static size_t widen(Buffer *target, Buffer *source) {
+  size_t size = DTYPES[target->dtype].size;
+  int row = target->shape.rank - 1;
+  if (target->strides[row] != 1 || source->strides[row] != 1) return size;
+  int64_t counts = target->shape.lengths[row], factor = 1;
+  for (int axis = 0; axis < row; axis++) counts |= target->strides[axis] | source->strides[axis];
+  CUdeviceptr addresses = target->address | source->address;
+  for (; size < WIDEST_UNIT && !(counts & factor) && addresses % (2 * size) == 0; size *= 2)
+    factor *= 2;
+  source->shape.lengths[row] = target->shape.lengths[row] /= factor;
+  for (int axis = 0; axis < row; axis++) {
+    target->strides[axis] /= factor;
+    source->strides[axis] /= factor;
   }
   return size;
 }
@@ -35,47 +35,48 @@ static Error *run(Launch *launch, const char *name, size_t size, void **paramete
   return builtin_launch(launch, parameters, "core/transfer/strided.cuh", "%s<%zu>", name, size);
 }
 
-/* The axis along which the source is densest, if that is not the last and both are long. */
-static Axis *axis_to_turn(Walk *walk) {
-  Axis *last = &walk->axes[walk->rank - 1], *densest = last;
-  for (Axis *axis = walk->axes; axis < last; axis++)
-    if (axis->second_stride && llabs(axis->second_stride) < llabs(densest->second_stride))
-      densest = axis;
-  bool tiles_fill = densest->length >= LEAST_TILED_LENGTH && last->length >= LEAST_TILED_LENGTH;
-  return densest != last && tiles_fill ? densest : NULL;
+/* The axis along which the source is densest, if that is not the last and both are long; or -1. */
+static int axis_to_turn(const Buffer *source) {
+  const int64_t *lengths = source->shape.lengths, *strides = source->strides;
+  int last = source->shape.rank - 1, densest = last;
+  for (int axis = 0; axis < last; axis++)
+    if (strides[axis] && llabs(strides[axis]) < llabs(strides[densest])) densest = axis;
+  bool tiles_fill = lengths[densest] >= LEAST_TILED_LENGTH && lengths[last] >= LEAST_TILED_LENGTH;
+  return densest != last && tiles_fill ? densest : -1;
 }
 
-static int64_t tile_count(Axis axis) { return ceiling_divide(axis.length, TILE); }
+static int64_t tile_count(PairAxis axis) { return ceiling_divide(axis.extent.length, TILE); }
 
 Error *strided_copy(Stream *stream, const Buffer *target, const Buffer *source) {
-  Walk walk = walk_of(target, source);
-  CUdeviceptr to = target->address, from = source->address;
-  size_t size = widen(&walk, DTYPES[target->dtype].size, to | from);
+  Buffer to = *target, from = *source;
+  size_t size = widen(&to, &from);
+  PairLoop loop = pair_loop(&to, &from);
   Launch launch;
-  launch_init(&launch, stream, walk.count);
+  launch_init(&launch, stream, loop.count);
   launch_add_use(&launch, buffer_use(target, ACCESS_WRITE));
   launch_add_use(&launch, buffer_use(source, ACCESS_READ));
-  Axis *turned = axis_to_turn(&walk);
-  if (!turned) return run(&launch, "copy", size, (void *[]){&walk, &to, &from});
+  int turned = axis_to_turn(&from);
+  if (turned < 0) return run(&launch, "copy", size, (void *[]){&loop, &to.address, &from.address});
 
-  Axis down = walk.axes[--walk.rank], across = *turned;
-  turned->length = 1;
-  walk.count /= down.length * across.length;
-  launch.size.sizes[0] = walk.count * tile_count(down) * tile_count(across);
+  PairAxis down = loop.axes[--to.shape.rank], across = loop.axes[turned];
+  to.shape.lengths[turned] = 1;
+  PairLoop planes = pair_loop(&to, &from);
+  launch.size.sizes[0] = planes.count * tile_count(down) * tile_count(across);
   launch.counts_blocks = true;
   launch.block = (Extent){1, {TILE_THREADS, 1, 1}};
-  return run(&launch, "transpose", size, (void *[]){&walk, &down, &across, &to, &from});
+  return run(&launch, "transpose", size,
+             (void *[]){&planes, &down, &across, &to.address, &from.address});
 }
 
 Error *strided_fill(Stream *stream, const Buffer *target, const void *element) {
-  Walk walk = walk_of(target, target);
-  CUdeviceptr to = target->address;
-  size_t element_size = DTYPES[target->dtype].size, size = widen(&walk, element_size, to);
+  Buffer to = *target, twin = *target;
+  size_t element_size = DTYPES[target->dtype].size, size = widen(&to, &twin);
+  PairLoop loop = pair_loop(&to, &twin);
   _Alignas(WIDEST_UNIT) char unit[WIDEST_UNIT];
   for (size_t offset = 0; offset < size; offset += element_size)
     memcpy(unit + offset, element, element_size);
   Launch launch;
-  launch_init(&launch, stream, walk.count);
+  launch_init(&launch, stream, loop.count);
   launch_add_use(&launch, buffer_use(target, ACCESS_WRITE));
-  return run(&launch, "fill", size, (void *[]){&walk, &to, unit});
+  return run(&launch, "fill", size, (void *[]){&loop, &to.address, unit});
 }

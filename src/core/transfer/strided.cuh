@@ -1,17 +1,20 @@
 // Copies and fills of strided views. They move units of `Size` bytes, whatever the dtype. A
-// walk's first view is the target.
+// loop's first operand is the target.
 
+#include "core/kernel/loop.cuh"
 #include "core/transfer/strided_shared.h"
-#include "core/transfer/walk.cuh"
 
-template <int Size> __global__ void copy(Walk walk, Unit<Size> *target, const Unit<Size> *source) {
-  if (thread_number() >= walk.count) return;
-  Offsets at = locate(walk, thread_number());
+using namespace array;
+
+template <int Size>
+__global__ void copy(PairLoop loop, Bytes<Size> *target, const Bytes<Size> *source) {
+  if (thread_number() >= loop.count) return;
+  Offsets at = offsets_of(loop, thread_number());
   target[at.first] = source[at.second];
 }
 
-template <int Size> __global__ void fill(Walk walk, Unit<Size> *target, Unit<Size> value) {
-  if (thread_number() < walk.count) target[locate(walk, thread_number()).first] = value;
+template <int Size> __global__ void fill(PairLoop loop, Bytes<Size> *target, Bytes<Size> value) {
+  if (thread_number() < loop.count) target[offsets_of(loop, thread_number()).first] = value;
 }
 
 constexpr int ROWS_AT_ONCE = TILE_THREADS / TILE;
@@ -20,17 +23,17 @@ constexpr int ROWS_AT_ONCE = TILE_THREADS / TILE;
 // turns one tile round in shared memory, so both sides move whole rows. `planes` has the other
 // axes.
 template <int Size>
-__global__ __launch_bounds__(TILE_THREADS) void transpose(Walk planes, Axis down, Axis across,
-                                                          Unit<Size> *__restrict__ target,
-                                                          const Unit<Size> *__restrict__ source) {
-  __shared__ Unit<Size> tile[TILE][TILE + 1];
-  unsigned tiles_down = (down.length + TILE - 1) / TILE;
-  unsigned tiles_across = (across.length + TILE - 1) / TILE;
+__global__ __launch_bounds__(TILE_THREADS) void transpose(
+    PairLoop planes, PairAxis down, PairAxis across, Bytes<Size> *__restrict__ target,
+    const Bytes<Size> *__restrict__ source) {
+  __shared__ Bytes<Size> tile[TILE][TILE + 1];
+  unsigned tiles_down = (down.extent.length + TILE - 1) / TILE;
+  unsigned tiles_across = (across.extent.length + TILE - 1) / TILE;
   long long top = blockIdx.x % tiles_down * (long long)TILE;
   long long left = blockIdx.x / tiles_down % tiles_across * (long long)TILE;
-  Offsets plane = locate(planes, blockIdx.x / tiles_down / tiles_across);
-  int height = min(down.length - top, (long long)TILE);
-  int width = min(across.length - left, (long long)TILE);
+  Offsets plane = offsets_of(planes, blockIdx.x / tiles_down / tiles_across);
+  int height = min(down.extent.length - top, (long long)TILE);
+  int width = min(across.extent.length - left, (long long)TILE);
   int x = threadIdx.x % TILE, y = threadIdx.x / TILE;
 
   source += plane.second + (top + y) * down.second_stride + (left + x) * across.second_stride;

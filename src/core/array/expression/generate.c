@@ -408,7 +408,6 @@ static void put_definitions(const Writer *writer) {
       form->is_wide ? "long long" : "int", form->rank, form->kept_rank, form->width, form->depth,
       writer->numbers_at + expression->number_count, largest_total(expression), form->is_ragged,
       form->is_tiled, form->runs_across, form->is_split);
-  put_file(writer, "core/kernel/loop_shared.h");
   put_file(writer, "core/kernel/loop.cuh");
   put_file(writer, "core/array/expression/geometry_shared.h");
   put_file(writer, "core/array/expression/packs.cuh");
