@@ -19,7 +19,7 @@ local function embed(path, text)
   if path:find("^lua/.*%.lua$") then
     assert(load(text, "@" .. path))
     local chunk = assert(load(string_calls(text), CHUNK_PREFIX .. name))
-    text = string.dump(chunk, name:find("^cuda/compiler/"))
+    text = string.dump(chunk, name:find("^cuda/compiler/") ~= nil)
   elseif not name:find("^cuda/include/") and (name:find("%.cuh$") or name:find("%.h$")) then
     text = includes(name)
   end

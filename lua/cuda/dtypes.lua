@@ -1,4 +1,5 @@
--- The rows of src/core/base/dtypes.def, by name.
+-- The rows of src/core/base/dtypes.def, by name. Each is read when it is first asked for, which
+-- keeps them out of start-up; `native.dtype_names()` lists them.
 
 local native = require "cuda.native"
 
@@ -16,8 +17,10 @@ local native = require "cuda.native"
 ---@field least? integer of the Lua integers that an integer dtype takes
 ---@field greatest? integer
 
----@type table<any, cuda.DtypeInfo>
-local dtypes = {}
-for _, name in ipairs(native.dtype_names()) do dtypes[name] = native.describe_dtype(name) end
-
-return dtypes
+---@type table<cuda.Dtype, cuda.DtypeInfo>
+return setmetatable({}, {
+  __index = function(dtypes, name)
+    dtypes[name] = native.describe_dtype(name)
+    return dtypes[name]
+  end,
+})

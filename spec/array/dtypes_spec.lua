@@ -98,7 +98,8 @@ describe("the table of dtypes", function()
   end)
 
   it("gives the bits that an element keeps", function()
-    for name, info in pairs(dtypes) do
+    for _, name in ipairs(support.dtypes) do
+      local info = dtypes[name]
       assert.are.equal(#cuda.zeros(1, name):bytes(), info.size)
       if info.kind == "float" then
         local step = 2 ^ (1 - info.digits)

@@ -18,6 +18,7 @@
 ---@field target? string the C++ type in which that is kept
 
 local dtypes = require "cuda.dtypes"
+local native = require "cuda.native"
 
 local types = {}
 
@@ -59,7 +60,8 @@ end
 ---Those that a buffer's elements can have.
 ---@type table<any, cuda.compiler.Type>
 types.dtypes = {}
-for name, info in pairs(dtypes) do
+for _, name in ipairs(native.dtype_names()) do
+  local info = dtypes[name]
   local kind = KINDS[info.kind]
   -- Lua sees a uint64 as the integer with the same bits.
   types.dtypes[name] = kind and define(name, kind, info.device_name, info.size, {

@@ -10,8 +10,8 @@ local MAX_HEADER_BYTES, MAX_DIMENSIONS, HEADER_ALIGNMENT = 1 << 20, 16, 64
 local LENGTH_FORMATS = { "<I2", "<I4", "<I4" } -- by major version
 
 local DTYPES = {} -- by their codes
-for name, info in pairs(dtypes) do
-  if info.npy then DTYPES[info.npy] = name end
+for _, name in ipairs(native.dtype_names()) do
+  if dtypes[name].npy then DTYPES[dtypes[name].npy] = name end
 end
 -- NumPy's letters for C's types on 64-bit Linux, which may follow a byte order as the codes may.
 local LETTERS = {
