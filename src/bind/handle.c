@@ -75,7 +75,7 @@ static int handle_close_method(lua_State *L) {
 }
 
 static int handle_index(lua_State *L) {
-  lua_settop(L, 2);
+  if (lua_gettop(L) != 2) lua_settop(L, 2);
   lua_pushvalue(L, 2);
   if (lua_rawget(L, lua_upvalueindex(MEMBERS_UPVALUE)) == LUA_TFUNCTION) return 1;
   const Field *field = lua_touserdata(L, -1);
@@ -225,8 +225,8 @@ static void make_methods_quick(lua_State *L, const HandleType *type) {
  * it plans the next. In a loop that makes little but handles, the heap would grow for ever. Two
  * collections in a row set the count right. */
 static void limit_dead_handles(lua_State *L, State *state) {
-  enum { CHECK_EVERY = 1024, GROWTH = 4, ALLOWANCE = 2048 /* KiB */ };
-  if (++state->handles_made % CHECK_EVERY || lua_gc(L, LUA_GCISRUNNING) != 1) return;
+  enum { GROWTH = 4, ALLOWANCE = 2048 /* KiB */ };
+  if (lua_gc(L, LUA_GCISRUNNING) != 1) return;
   size_t heap = (size_t)lua_gc(L, LUA_GCCOUNT);
   if (!state->settled_heap || heap < state->settled_heap) state->settled_heap = heap;
   if (heap <= GROWTH * state->settled_heap + ALLOWANCE) return;
@@ -235,17 +235,36 @@ static void limit_dead_handles(lua_State *L, State *state) {
   state->settled_heap = (size_t)lua_gc(L, LUA_GCCOUNT);
 }
 
-void *new_handle(lua_State *L, const HandleType *type, Device *device) {
-  State *state = device ? device->runtime->owner : get_state(L);
-  limit_dead_handles(L, state);
+/* It has no metatable yet. */
+static inline Handle *push_handle(lua_State *L, State *state, const HandleType *type,
+                                  Device *device) {
+  enum { CHECK_EVERY = 1024 };
+  if (++state->handles_made % CHECK_EVERY == 0) limit_dead_handles(L, state);
   Handle *handle =
       lua_newuserdatauv(L, type->size ? type->size : sizeof *handle, type->user_values);
   *handle = (Handle){.type = type, .device = device};
-  lua_rawgetp(L, LUA_REGISTRYINDEX, type);
-  if (type->has_quick_methods) make_methods_quick(L, type);
+  return handle;
+}
+
+/* Pops the metatable. */
+static inline void *finish_handle(lua_State *L, State *state, Handle *handle) {
   lua_setmetatable(L, -2);
   list_append(&state->handles, &handle->link);
   return &handle->object;
+}
+
+void *new_handle(lua_State *L, const HandleType *type, Device *device) {
+  State *state = device ? device->runtime->owner : get_state(L);
+  Handle *handle = push_handle(L, state, type, device);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, type);
+  if (type->has_quick_methods) make_methods_quick(L, type);
+  return finish_handle(L, state, handle);
+}
+
+void *new_handle_with(lua_State *L, const HandleType *type, Device *device, int metatable) {
+  Handle *handle = push_handle(L, device->runtime->owner, type, device);
+  lua_pushvalue(L, metatable);
+  return finish_handle(L, device->runtime->owner, handle);
 }
 
 void push_shared_handle(lua_State *L, const HandleType *type, Device *device, void *object) {

@@ -1,5 +1,6 @@
 -- Operators and reductions, beside CuPy and PyTorch (array.py). Each result is a new buffer, left
--- to the collector, as a script would write it.
+-- to the collector, as a script would write it. Each is queued at once, so that it shares no
+-- kernel with the next.
 
 local cuda = require "cuda"
 local measure = require "measure"
@@ -17,32 +18,24 @@ local function pattern(count, scale)
   return rows:assign(cuda.range(scale, 4 * scale, scale)):reshape(count)
 end
 
----@param x number
----@param y number
----@param z number
----@return number
-local function chain(x, y, z) return 2 * x + y * z - math.sqrt(x) * 0.5 end
-
----@param x number
----@param y number
----@return number
-local function squared_distance(x, y) return (x - y) ^ 2 end
-
-local ON_DEVICE = { "sum", keepdims = true }
+---Taking a result's address queues its work, and asks nothing of the device.
+---@param result cuda.Buffer
+---@return integer
+local function queue(result) return result.ptr end
 
 ---Name, title, inputs, outputs of their size, the work, and each fourth element of its result.
 ---@type [string, string, integer, integer, (fun(...: cuda.Buffer): cuda.Buffer), number][]
 local LARGE = {
   { "add", "x + y", 2, 1, function(x, y) return x + y end, 12 },
-  { "chain", "2*x + y*z - sqrt(x)*0.5, fused", 3, 1,
-    function(x, y, z) return cuda.map(chain, x, y, z) end, 103 },
+  { "chain", "2*x + y*z - sqrt(x)*0.5", 3, 1,
+    function(x, y, z) return 2 * x + y * z - x:sqrt() * 0.5 end, 103 },
   { "sum", "sum", 1, 0, function(x) return x:sum { keepdims = true } end, 2.5 * COUNT },
   { "sum_columns", "sum along axis 1 of 16384²", 1, 0,
     function(x) return x:reshape { SIDE, SIDE }:sum { axis = 1 } end, 4 * SIDE },
   { "sum_rows", "sum along axis 2 of 16384²", 1, 0,
     function(x) return x:reshape { SIDE, SIDE }:sum { axis = 2 } end, 2.5 * SIDE },
-  { "distance", "sum of (x - y)^2, fused", 2, 0,
-    function(x, y) return cuda.mapreduce(squared_distance, ON_DEVICE, x, y) end, 7.5 * COUNT },
+  { "distance", "sum of (x - y)^2", 2, 0,
+    function(x, y) return ((x - y) ^ 2):sum { keepdims = true } end, 7.5 * COUNT },
 }
 
 ---@type bench.Row[]
@@ -58,7 +51,10 @@ for index, case in ipairs(LARGE) do
       for scale = 1, input_count do inputs[scale] = pattern(COUNT, scale) end
       return function()
         local result
-        local seconds = measure.device(CALLS, function() result = work(table.unpack(inputs)) end)
+        local seconds = measure.device(CALLS, function()
+          result = work(table.unpack(inputs))
+          queue(result)
+        end)
         local fourths = result:reshape { -1, math.min(4, #result) }:select(2, -1)
         assert(fourths:eq(expected):all(), "wrong result")
         return seconds
@@ -73,7 +69,10 @@ table.insert(rows, {
     local x, y = pattern(SMALL, 1), pattern(SMALL, 2)
     local function work(count)
       local result
-      for _ = 1, count do result = x + y end
+      for _ = 1, count do
+        result = x + y
+        queue(result)
+      end
       assert(result[SMALL] == 12, "wrong result")
     end
     work(1)

@@ -1,6 +1,7 @@
 /* Elementwise array math: cuda.map, x:assign, and the operators and methods that
  * lua/cuda/array/operations.lua defines. */
 #include "bind/array/function.h"
+#include "bind/array/quick.h"
 #include "bind/array/recipe.h"
 #include "bind/buffer/element.h"
 #include "bind/buffer/write.h"
@@ -8,12 +9,14 @@
 #include "core/array/broadcast.h"
 
 /* Of the function that a row becomes. */
-enum { NAME_UPVALUE = 1, ROW_UPVALUE };
+enum { NAME_UPVALUE = 1, ROW_UPVALUE, METATABLE_UPVALUE };
+
+static Row *own_row(lua_State *L) { return lua_touserdata(L, lua_upvalueindex(ROW_UPVALUE)); }
 
 static Task task_of_row(lua_State *L, int outcome) {
   return (Task){.function = lua_upvalueindex(NAME_UPVALUE),
                 .outcome = outcome,
-                .row = lua_touserdata(L, lua_upvalueindex(ROW_UPVALUE)),
+                .row = own_row(L),
                 .row_index = lua_upvalueindex(ROW_UPVALUE)};
 }
 
@@ -99,22 +102,28 @@ static int assign(lua_State *L) {
   return 1;
 }
 
+/* The arguments are the first values of the stack. */
+static int apply(lua_State *L, Row *row, int outcome) {
+  if (apply_quickly(L, row, outcome, lua_upvalueindex(METATABLE_UPVALUE))) return 1;
+  return map_to_new(L, task_of_row(L, outcome), 1, row->arity);
+}
+
 /* x:astype(dtype) */
 static int astype(lua_State *L) {
   check_no_more(L, 2);
   check_buffer_lazily(L, 1);
-  return map_to_new(L, task_of_row(L, 1 + (int)check_dtype(L, 2)), 1, 1);
+  return apply(L, own_row(L), 1 + (int)check_dtype(L, 2));
 }
 
 /* Lua passes the operand of a unary operator twice. */
 static int apply_operator(lua_State *L) {
-  Task task = task_of_row(L, 0);
-  if (lua_gettop(L) < task.row->arity) lua_settop(L, task.row->arity);
-  return map_to_new(L, task, 1, task.row->arity);
+  Row *row = own_row(L);
+  if (lua_gettop(L) < row->arity) lua_settop(L, row->arity);
+  return apply(L, row, 0);
 }
 
 static int apply_function(lua_State *L) {
-  check_no_more(L, ((const Row *)lua_touserdata(L, lua_upvalueindex(ROW_UPVALUE)))->arity);
+  check_no_more(L, own_row(L)->arity);
   return apply_operator(L);
 }
 
@@ -133,7 +142,8 @@ static int operation(lua_State *L) {
   Row *row = push_row(L, sizeof *row, (int)lua_tointeger(L, ARITY));
   for (int index = FIRST_CONSTANT; index <= top && row->constant_count < MAX_CONSTANTS; index++)
     row->constants[row->constant_count++] = lua_tonumber(L, index);
-  lua_pushcclosure(L, CALLS_FUNCTIONS[calls], ROW_UPVALUE);
+  luaL_getmetatable(L, BUFFER_TYPE.class_name);
+  lua_pushcclosure(L, CALLS_FUNCTIONS[calls], METATABLE_UPVALUE);
   return 1;
 }
 

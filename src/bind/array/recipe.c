@@ -25,13 +25,9 @@ static Dtype dtype_of(const Routine *routine) {
 static void begin(lua_State *L, Recipe *recipe, const ArrayCall *call, uint32_t axes,
                   const Shape *shape, Buffer *layout) {
   Fusion *fusion = call->task.row->state->fusion ?: get_fusion(L);
-  size_t bytes = 0;
-  check_status(L, buffer_lay_out(layout, dtype_of(call->routine), shape, 0, &bytes));
-  layout->allocation = &fusion->unborn[call->device->ordinal];
-  layout->address = 0;
-  layout->contiguous = true;
-  layout->size = shape_size(shape);
-  layout->range = (Range){0, bytes};
+  Dtype dtype = dtype_of(call->routine);
+  check_status(L, buffer_lay_out(layout, dtype, shape, 0, &(size_t){0}));
+  lay_out_unborn(fusion, call->device, dtype, shape, layout);
   recipe->call = call;
   recipe->axes = axes;
   recipe->fusion = fusion;

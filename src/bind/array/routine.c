@@ -10,13 +10,6 @@
 #include <math.h>
 #include <string.h>
 
-/* The types of arguments that are no buffers follow the dtypes. */
-enum { TYPE_INTEGER = DTYPE_COUNT, TYPE_NUMBER, TYPE_BOOLEAN };
-
-/* What a routine is told of a number: it lies below or above the dtype that it was given, or is one
- * of the row's constants. To a script's function, NOTE_ABOVE is a float that no float32 holds. */
-enum { NOTE_BELOW = 1, NOTE_ABOVE, NOTE_CONSTANT };
-
 /* A family is a table of routines by the hash of their types, and they hold each other. */
 enum { DESCRIPTION = 1, NEXT_ROUTINE };                /* a routine's user values */
 enum { PART_INPUTS = 1, PART_SUBJECT, PART_STAND_IN }; /* see lua/cuda/array/functions.lua */
@@ -63,9 +56,7 @@ void call_read_arguments(lua_State *L, ArrayCall *call, int first, int last, Dev
 static uint8_t note_of(const ArrayCall *call, int position, lua_Number number) {
   const Row *row = call->task.row;
   if (!row) return fabs(number) > FLT_MAX && !isinf(number) ? NOTE_ABOVE : 0;
-  for (int i = 0; position == row->arity - 1 && i < row->constant_count; i++)
-    if (row->constants[i] == number) return (uint8_t)(NOTE_CONSTANT + i);
-  return 0;
+  return constant_note(row, position, number);
 }
 
 static void read_types(lua_State *L, const ArrayCall *call, Types *types) {
@@ -268,27 +259,33 @@ static void push_routine(lua_State *L, ArrayCall *call, const Types *types, uint
 }
 
 static void find_routine(lua_State *L, ArrayCall *call, const Types *types) {
-  uint32_t hash = hash_of(types);
-  Routine **recent = call->task.row ? &call->task.row->recent[hash >> 29] : NULL;
-  _Static_assert(RECENT_ROUTINES == 1 << (32 - 29), "the hash's top bits pick a place");
-  if (recent && *recent && types_equal(&(*recent)->types, types)) {
-    call->routine = *recent;
-    return;
-  }
-  push_routine(L, call, types, hash);
-  if (recent && !call->routine->has_part[0]) *recent = call->routine;
+  Row *row = call->task.row;
+  uint64_t key = types->outcome;
+  for (int i = 0; row && i < types->count; i++)
+    key = add_to_key(key, types->arguments[i].type, types->arguments[i].note);
+  if (row && (call->routine = recent_routine(row, key))) return;
+  push_routine(L, call, types, hash_of(types));
+  if (!row || call->routine->has_part[0]) return;
+  unsigned place = row->next_recent++ % RECENT_ROUTINES;
+  row->recent[place].key = key;
+  row->recent[place].routine = call->routine;
 }
 
-/* Converts the Lua values. Returns the position of the first that does not fit, or -1. */
+bool convert_number(lua_State *L, const Routine *routine, int position, int index,
+                    uint64_t *bytes) {
+  Element element = {0};
+  if (routine->natural >> position & 1 && lua_tonumber(L, index) < 0) return false;
+  return to_element(L, index, routine->arguments[position], &element) &&
+         memcpy(bytes, &element, sizeof *bytes);
+}
+
+/* Returns the position of the first Lua value that does not fit, or -1. */
 static int convert_numbers(lua_State *L, ArrayCall *call) {
   for (int i = 0; i < call->count; i++) {
-    int index = call->first_argument + i;
     call->numbers[i] = 0;
-    if (call->views[i]) continue;
-    if (call->routine->natural >> i & 1 && lua_tonumber(L, index) < 0) return i;
-    Element element = {0};
-    if (!to_element(L, index, call->routine->arguments[i], &element)) return i;
-    memcpy(&call->numbers[i], &element, sizeof *call->numbers);
+    if (!call->views[i] &&
+        !convert_number(L, call->routine, i, call->first_argument + i, &call->numbers[i]))
+      return i;
   }
   return -1;
 }

@@ -14,6 +14,13 @@ enum {
   RECENT_ROUTINES = 8
 };
 
+/* The types of arguments that are no buffers follow the dtypes. */
+enum { TYPE_INTEGER = DTYPE_COUNT, TYPE_NUMBER, TYPE_BOOLEAN };
+
+/* What a routine is told of a number: it lies below or above the dtype that it was given, or is one
+ * of the row's constants. To a script's function, NOTE_ABOVE is a float that no float32 holds. */
+enum { NOTE_BELOW = 1, NOTE_ABOVE, NOTE_CONSTANT };
+
 typedef struct Routine Routine;
 
 /* A userdata for each row of operations.lua or folds.lua. Its user value holds its routines for
@@ -22,11 +29,32 @@ typedef struct Row {
   State *state;
   int arity, constant_count;
   lua_Number constants[MAX_CONSTANTS];
-  Routine *recent[RECENT_ROUTINES]; /* built-in ones, by the hash of their types */
+  unsigned next_recent;
+  struct {
+    uint64_t key; /* of its types; see add_to_key */
+    Routine *routine;
+  } recent[RECENT_ROUTINES]; /* of those that have no part */
 } Row;
 
 /* Pushes one, of `size` bytes. */
 Row *push_row(lua_State *L, size_t size, int arity);
+
+static inline uint8_t constant_note(const Row *row, int position, lua_Number number) {
+  for (int i = 0; i < row->constant_count && position == row->arity - 1; i++)
+    if (row->constants[i] == number) return (uint8_t)(NOTE_CONSTANT + i);
+  return 0;
+}
+
+/* A key starts as the outcome, and holds all the types of a row's few arguments. */
+static inline uint64_t add_to_key(uint64_t key, unsigned type, unsigned note) {
+  return key << 16 | (type + 1) << 8 | note;
+}
+
+static inline Routine *recent_routine(const Row *row, uint64_t key) {
+  for (int i = 0; i < RECENT_ROUTINES; i++)
+    if (row->recent[i].key == key) return row->recent[i].routine;
+  return NULL;
+}
 
 /* What is done with the arguments. The indices are on the stack or of upvalues; 0 stands for none.
  */
@@ -75,6 +103,9 @@ typedef struct ArrayCall {
 
 /* Reads the arguments from `first` to `last`. With no `device`, work goes where they are. */
 void call_read_arguments(lua_State *L, ArrayCall *call, int first, int last, Device *device);
+
+/* Gives the Lua value at `index` the dtype of the argument at `position`, if it fits. */
+bool convert_number(lua_State *L, const Routine *routine, int position, int index, uint64_t *bytes);
 
 /* Also converts the Lua values among the arguments. */
 void call_find_routine(lua_State *L, ArrayCall *call);

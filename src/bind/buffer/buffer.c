@@ -23,9 +23,8 @@ static void release_buffer(void *object) {
   self->buffer.allocation = NULL;
 }
 
-Buffer *new_buffer_handle(lua_State *L, Device *device) {
-  BufferHandle *self =
-      LIST_MEMBER(new_handle(L, &BUFFER_TYPE, device), BufferHandle, handle.object);
+static inline Buffer *init_handle(void *object) {
+  BufferHandle *self = LIST_MEMBER(object, BufferHandle, handle.object);
   self->buffer.allocation = NULL;
   self->owner = self;
   self->value = NULL;
@@ -34,6 +33,14 @@ Buffer *new_buffer_handle(lua_State *L, Device *device) {
   self->row = (RowState){0};
   list_init(&self->row.link);
   return &self->buffer;
+}
+
+Buffer *new_buffer_handle(lua_State *L, Device *device) {
+  return init_handle(new_handle(L, &BUFFER_TYPE, device));
+}
+
+Buffer *new_buffer_handle_with(lua_State *L, Device *device, int metatable) {
+  return init_handle(new_handle_with(L, &BUFFER_TYPE, device, metatable));
 }
 
 void open_buffer_handle(lua_State *L, int index) {
@@ -116,6 +123,14 @@ static const Field FIELDS[] = {
     {NULL, NULL},
 };
 
+/* Takes the place of the __gc that all handles have, and spares each temporary its upvalues. */
+static int finalize(lua_State *L) {
+  Handle *handle = to_handle(L, 1, &BUFFER_TYPE);
+  if (!handle) raise_expected(L, 1, BUFFER_TYPE.name);
+  close_handle(handle);
+  return 0;
+}
+
 /* #x */
 static int length(lua_State *L) {
   const Buffer *buffer = check_buffer_lazily(L, 1);
@@ -131,14 +146,15 @@ static int is_buffer(lua_State *L) {
   return 1;
 }
 
-const HandleType BUFFER_TYPE = {.name = "buffer",
-                                .class_name = "cuda.Buffer",
-                                .size = sizeof(BufferHandle),
-                                .user_values = 1,
-                                .release = release_buffer,
-                                .methods = (const luaL_Reg[]){{"__len", length}, {NULL, NULL}},
-                                .fields = FIELDS,
-                                .index = index_buffer};
+const HandleType BUFFER_TYPE = {
+    .name = "buffer",
+    .class_name = "cuda.Buffer",
+    .size = sizeof(BufferHandle),
+    .user_values = 1,
+    .release = release_buffer,
+    .methods = (const luaL_Reg[]){{"__len", length}, {"__gc", finalize}, {NULL, NULL}},
+    .fields = FIELDS,
+    .index = index_buffer};
 
 void open_buffer(lua_State *L) {
   register_type(L, &BUFFER_TYPE);

@@ -94,6 +94,7 @@ void push_nested_buffer(lua_State *L, int index, Dtype dtype, BufferOptions opti
 /* Pushes a closed buffer to be filled in. Once it has an allocation, open_buffer_handle on its
  * index makes it the owner of one reference to that. */
 Buffer *new_buffer_handle(lua_State *L, Device *device);
+Buffer *new_buffer_handle_with(lua_State *L, Device *device, int metatable);
 void open_buffer_handle(lua_State *L, int index);
 
 /* Pushes a view that is a copy of the buffer at `index`, for the caller to narrow. */

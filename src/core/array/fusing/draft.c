@@ -28,8 +28,7 @@ static const Shape *shape_of(const Value *value) { return &value->layout.shape; 
 static bool has_room(const Draft *draft) {
   const Expression *expression = &draft->expression;
   return expression->count + OWN_INSTRUCTIONS + MAX_RESULTS <= MAX_INSTRUCTIONS &&
-         expression->operand_count + 1 + MAX_RESULTS <= MAX_OPERANDS &&
-         draft->instance_count < MAX_INSTANCES;
+         expression->operand_count + 1 + MAX_RESULTS <= MAX_OPERANDS;
 }
 
 /* The value's mapping, which for no path is made in `own`. */
@@ -83,8 +82,10 @@ static Operand *prepare_operand(Draft *draft, const Path *path, const Buffer *vi
 }
 
 /* A plain kernel serves any arguments, so it does not count on two being the same. */
-static int visit_memory(Draft *draft, const Value *value, const Path *path) {
+__attribute__((noinline)) static int visit_memory(Draft *draft, const Value *value,
+                                                  const Path *path) {
   Expression *expression = &draft->expression;
+  if (!has_room(draft)) return FAILED;
   const Operand *operand = prepare_operand(draft, path, &value->layout, ACCESS_READ);
   if (!operand) return FAILED;
   for (int i = 0; !draft->is_plain && i < expression->operand_count; i++)
@@ -96,7 +97,7 @@ static int visit_memory(Draft *draft, const Value *value, const Path *path) {
   return draft->loads[place] = note(draft, expression_load(expression), false);
 }
 
-static int visit_view(Draft *draft, Value *value, const Path *path) {
+__attribute__((noinline)) static int visit_view(Draft *draft, Value *value, const Path *path) {
   Value *base = value->inputs[0];
   Path *inner = add_path(draft, value, path, value->layout.strides);
   if (!inner) return FAILED;
@@ -105,7 +106,7 @@ static int visit_view(Draft *draft, Value *value, const Path *path) {
   return visit(draft, base, inner);
 }
 
-static int visit_input(Draft *draft, const Value *value, const Path *path, Value *input) {
+static inline int visit_input(Draft *draft, const Value *value, const Path *path, Value *input) {
   if (!path || input->layout.size == value->layout.size) return visit(draft, input, path);
   Mapping stretched;
   mapping_stretch(shape_of(input), shape_of(value), &stretched);
@@ -113,7 +114,7 @@ static int visit_input(Draft *draft, const Value *value, const Path *path, Value
   return inner ? visit(draft, input, inner) : FAILED;
 }
 
-static int apply(Draft *draft, const Step *step, const int arguments[MAX_ARITY]) {
+static inline int apply(Draft *draft, const Step *step, const int arguments[MAX_ARITY]) {
   bool follows_fold = false;
   for (int i = 0; i < step->arity; i++) follows_fold |= draft->follows_fold[arguments[i]];
   return note(draft, expression_apply(&draft->expression, step, arguments), follows_fold);
@@ -191,7 +192,7 @@ static bool can_return_to_elements(const FoldOrder *order) {
 /* A fold fits if it reduces the expression's own shape, and each row takes its own result. Where
  * the expression has the shape of the results instead, the draft enters the fold: it begins again
  * with the shape of the fold's input. */
-static int visit_fold(Draft *draft, Value *value, const Path *path) {
+__attribute__((noinline)) static int visit_fold(Draft *draft, Value *value, const Path *path) {
   Expression *expression = &draft->expression;
   const FoldOrder *order = &value->order;
   Value *input = value->inputs[0];
@@ -203,8 +204,8 @@ static int visit_fold(Draft *draft, Value *value, const Path *path) {
   const Mapping *mapping = mapping_of(draft, value, path, &own);
   if (!shapes_equal(shape_of(input), &expression->shape) ||
       !counts_along(draft, mapping, ~order->axes)) {
-    if (draft->may_enter && !expression->has_order &&
-        value->layout.size == shape_size(&expression->shape) && counts_along(draft, mapping, ~0U))
+    if (draft->may_enter && !expression->has_order && value->layout.size == draft->size &&
+        counts_along(draft, mapping, ~0U))
       draft->entry = value;
     return fail(draft, value);
   }
@@ -234,8 +235,9 @@ static bool is_for_each_row(const Draft *draft, const Mapping *mapping) {
 
 /* Whether broadcasts and overlapping views have its elements computed so often that a kernel of its
  * own would cost less. This instance has taken `cost` instructions. */
-static bool is_wasteful(const Draft *draft, Value *value, const Path *path, unsigned cost) {
-  double size = (double)shape_size(&draft->expression.shape);
+__attribute__((noinline)) static bool is_wasteful(const Draft *draft, Value *value,
+                                                  const Path *path, unsigned cost) {
+  double size = (double)draft->size;
   double work = value->visit.work += cost * size;
   double excess = work - cost * (double)value->layout.size - LAUNCH_INSTRUCTIONS;
   Mapping own;
@@ -262,6 +264,17 @@ static void add_member(Draft *draft, Value *value, int instruction) {
   draft->members[draft->member_count++] = (Member){value, instruction, .operand = -1};
 }
 
+static int visit_recipe(Draft *draft, Value *value, const Path *path) {
+  unsigned cost = draft->expression.cost;
+  draft->step_count += value->visit.instance < 0;
+  int instruction =
+      value->kind == VALUE_FOLD ? visit_fold(draft, value, path) : visit_step(draft, value, path);
+  if (instruction != FAILED && draft->size >= draft->fusion->tuned_size && !draft->is_plain &&
+      is_wasteful(draft, value, path, draft->expression.cost - cost))
+    return fail(draft, value);
+  return instruction;
+}
+
 static int visit(Draft *draft, Value *value, const Path *path) {
   if (!draft_has(draft, value)) {
     value->visit = (Visit){.epoch = draft->fusion->epoch, .instance = -1};
@@ -271,17 +284,10 @@ static int visit(Draft *draft, Value *value, const Path *path) {
   }
   bool is_view = value->kind == VALUE_VIEW;
   bool is_read = value->has_memory || (draft->is_plain && draft->step_count && !is_view);
-  if (!is_read && !is_view && value->visit.instance < 0) draft->step_count++;
-  unsigned cost = draft->expression.cost;
-  int instruction = !has_room(draft)            ? FAILED
-                    : is_read                   ? visit_memory(draft, value, path)
-                    : is_view                   ? visit_view(draft, value, path)
-                    : value->kind == VALUE_FOLD ? visit_fold(draft, value, path)
-                                                : visit_step(draft, value, path);
+  int instruction = is_read   ? visit_memory(draft, value, path)
+                    : is_view ? visit_view(draft, value, path)
+                              : visit_recipe(draft, value, path);
   if (instruction == FAILED || draft->instance_count == MAX_INSTANCES) return FAILED;
-  cost = draft->expression.cost - cost;
-  if (!is_read && !is_view && !draft->is_plain && is_wasteful(draft, value, path, cost))
-    return fail(draft, value);
   if (!is_read && value->visit.instance < 0) add_member(draft, value, instruction);
   draft->instances[draft->instance_count] = (Instance){path, instruction, value->visit.instance};
   value->visit.instance = draft->instance_count++;
@@ -321,8 +327,7 @@ static int visit_result(Draft *draft, Value *value, const Path *path) {
 /* The fold's own order counts on an input that has been turned by a kernel of its own. */
 static bool has_turned_input(const Draft *draft) {
   return draft->expression.has_order && draft->step_count > 1 &&
-         shape_size(&draft->expression.shape) >= draft->fusion->tuned_size &&
-         reads_against_the_grain(&draft->expression);
+         draft->size >= draft->fusion->tuned_size && reads_against_the_grain(&draft->expression);
 }
 
 /* About half of what lies beneath a value that is too much for one kernel. */
@@ -343,6 +348,7 @@ static Value *find_middle(Value *goal) {
 
 static void start(Draft *draft, const Shape *shape) {
   expression_init(&draft->expression, shape);
+  draft->size = shape_size(shape);
   draft->fusion->epoch++;
   draft->has_short_fold = false;
   draft->obstacle = draft->first_fold = draft->entry = NULL;
@@ -397,7 +403,7 @@ static bool find_way_in(Draft *draft, const Value *value, const Path **path) {
 static bool shares_work(const Draft *draft, const Value *value, int *budget) {
   const Expression *expression = &draft->expression;
   if (value->has_memory) {
-    int64_t size = shape_size(&expression->shape);
+    int64_t size = draft->size;
     if (size >= draft->fusion->tuned_size && value->layout.size < size / 4 &&
         !expression->has_order)
       return false;
@@ -434,7 +440,7 @@ bool draft_add(Draft *draft, Value *value) {
  * afford. One thread does for a row, or for a value of one element. */
 bool draft_store(Draft *draft, Value *value) {
   const Shape *whole = &draft->expression.shape;
-  int64_t size = shape_size(whole), own_size = value->layout.size;
+  int64_t size = draft->size, own_size = value->layout.size;
   if (draft->result_count >= MAX_RESULTS - 1) return false;
   for (int i = value->visit.instance; i >= 0; i = draft->instances[i].earlier) {
     const Instance *instance = &draft->instances[i];

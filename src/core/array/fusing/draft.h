@@ -38,6 +38,7 @@ struct Draft {
   /* It takes one step, and has all its inputs for stored. */
   bool is_plain;
   bool has_short_fold; /* that is written out as elementwise steps */
+  int64_t size;        /* of the expression's shape */
   int step_count, result_count;
   Value *obstacle;
   Value *first_fold, *entry; /* see visit_fold */

@@ -56,7 +56,7 @@ static double cost_again(const Expression *expression, int last, int64_t size) {
 /* Storing costs a write and a read. In a small kernel they are free. */
 static bool is_worth_storing(const Draft *draft, const Member *member) {
   const Value *value = member->value;
-  if (shape_size(&draft->expression.shape) < draft->fusion->tuned_size) return true;
+  if (draft->size < draft->fusion->tuned_size) return true;
   double again = cost_again(&draft->expression, member->instruction, value->layout.size);
   return again >= (value->runs >= OFTEN ? 0.75 : 2) * (double)buffer_bytes(&value->layout);
 }

@@ -6,7 +6,7 @@
 
 enum { MOST_SPARES = 4096, RECENT_READERS = 4 };
 
-static Value *new_value(Fusion *fusion, ValueKind kind, const Buffer *layout) {
+static inline Value *new_value(Fusion *fusion, ValueKind kind, const Buffer *layout) {
   Value *value = fusion->spares;
   if (value) {
     fusion->spares = value->inputs[0];
@@ -115,10 +115,10 @@ static Value *value_in_memory(Fusion *fusion, const Buffer *view) {
 }
 
 /* Makes `input`, whose reference it takes over, that of a recipe. */
-static void take(Fusion *fusion, Value *value, int position, Value *input) {
+static inline void take(Fusion *fusion, Value *value, int position, Value *input) {
   value->inputs[position] = input;
   input->takers++;
-  value_dismiss(fusion, input);
+  if (input->is_unused) value_dismiss(fusion, input);
   Burden *burden = &value->burden;
   const Burden *own = &input->burden;
   burden->steps += own->steps;
@@ -134,14 +134,7 @@ static void take(Fusion *fusion, Value *value, int position, Value *input) {
   allocation->has_been_input = true;
 }
 
-static Value *find_value(Fusion *fusion, const Ingredient *argument) {
-  Value *base = argument->value;
-  if (!base) return value_in_memory(fusion, argument->view);
-  const Buffer *view = argument->view;
-  if (view->contiguous && shapes_equal(&view->shape, &base->layout.shape)) {
-    base->references++;
-    return base;
-  }
+static Value *view_of(Fusion *fusion, Value *base, const Buffer *view) {
   Value *value = new_value(fusion, VALUE_VIEW, view);
   if (!value) return NULL;
   base->references++;
@@ -150,14 +143,27 @@ static Value *find_value(Fusion *fusion, const Ingredient *argument) {
   return value;
 }
 
+static inline Value *find_value(Fusion *fusion, const Ingredient *argument) {
+  Value *base = argument->value;
+  const Buffer *view = argument->view;
+  if (!base) return value_in_memory(fusion, view);
+  bool is_whole = view->contiguous && view->shape.rank == base->layout.shape.rank;
+  for (int axis = 0; is_whole && axis < view->shape.rank; axis++)
+    is_whole = view->shape.lengths[axis] == base->layout.shape.lengths[axis];
+  if (!is_whole) return view_of(fusion, base, view);
+  base->references++;
+  return base;
+}
+
 Error *value_of(Fusion *fusion, const Ingredient *argument, Value **value) {
   return (*value = find_value(fusion, argument)) ? NULL : error_no_memory();
 }
 
 /* A step that shares its inputs would count them twice, but no more can lie beneath it than have
  * been recorded since the oldest. The signature's shift drops the steps that are far away. */
-static Error *make_recipe(Fusion *fusion, ValueKind kind, Step *step, int arity,
-                          const Buffer *layout, const Ingredient *arguments, Value **result) {
+__attribute__((always_inline)) static inline Error *
+make_recipe(Fusion *fusion, ValueKind kind, Step *step, int arity, const Buffer *layout,
+            const Ingredient *arguments, Value **result) {
   Value *value = new_value(fusion, kind, layout);
   if (!value) return error_no_memory();
   Burden *burden = &value->burden;

@@ -61,6 +61,23 @@ struct Value {
   FoldOrder order;
 };
 
+/* The layout of a recipe, for a shape that is not empty and whose bytes do not overflow. */
+static inline void lay_out_unborn(Fusion *fusion, const Device *device, Dtype dtype,
+                                  const Shape *shape, Buffer *layout) {
+  int64_t size = 1;
+  layout->shape.rank = shape->rank;
+  for (int axis = shape->rank - 1; axis >= 0; axis--) {
+    layout->strides[axis] = size;
+    size *= layout->shape.lengths[axis] = shape->lengths[axis];
+  }
+  layout->allocation = &fusion->unborn[device->ordinal];
+  layout->address = 0;
+  layout->dtype = dtype;
+  layout->contiguous = true;
+  layout->size = size;
+  layout->range = (Range){0, (size_t)size * DTYPES[dtype].size};
+}
+
 /* What an operator is given. */
 typedef struct Ingredient {
   const Buffer *view; /* NULL for a number */
