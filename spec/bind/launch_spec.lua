@@ -145,7 +145,7 @@ describe("a launch", function()
     assert.same({ 8, 14 }, { copy[1], x[1] })
   end)
 
-  it("is no repeat when a new buffer has taken the place of a closed one", function()
+  it("cannot write a read-only buffer that has taken the place of a closed one", function()
     local owner = cuda.zeros(8)
     for _ = 1, 20 do
       cuda.wrap(owner.ptr, 8, "float64"):fill(1.5):close()

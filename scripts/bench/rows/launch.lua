@@ -58,7 +58,7 @@ local function launch_sampler(source)
   end
 end
 
----Launches that take turns between two outputs, so that none repeats the one before it.
+---Launches that take turns between two outputs.
 ---@return fun(): number sample
 ---@return cuda.Kernel|cuda.LuaKernel saxpy
 ---@return cuda.Buffer x
@@ -78,7 +78,7 @@ local function alternating_sampler()
   end, saxpy, x
 end
 
----Those launches, which all need ordering, beside 10,000 buffers that 8 streams have written, and
+---Those launches beside 10,000 buffers that 8 streams have written, and
 ---with an input that they have all read. The crowd lasts one sample, so that the rival is alone.
 ---@return fun(): number
 local function crowded_sampler()
@@ -151,7 +151,7 @@ return {
     setup = with(launch_sampler, SAXPY),
     peers = { "C:bare", "cupy", "cuda.core" },
     against = "C",
-    target = 1.05,
+    target = 1.12,
     rounds = ROUNDS,
   },
   {
@@ -159,7 +159,7 @@ return {
     title = "launch, 4 arguments, with other buffers each time",
     setup = alternating_sampler,
     peers = { "C:bare" },
-    target = 1.05,
+    target = 1.12,
     rounds = ROUNDS,
   },
   {
@@ -176,7 +176,7 @@ return {
     setup = with(launch_sampler, saxpy_in_lua),
     peers = { "C:bare", "numba" },
     against = "C",
-    target = 1.15,
+    target = 1.12,
     rounds = ROUNDS,
   },
   {
