@@ -22,6 +22,10 @@ typedef struct HandleType {
   const luaL_Reg *methods;       /* see add_methods; optional */
   const Field *fields;           /* optional */
   lua_CFunction index;           /* for keys that are not strings; optional */
+  /* Whether an open object is lost to the script, because the host has taken it back; optional. */
+  bool (*is_reclaimed)(const void *object);
+  /* For an open handle that can stand for a recipe: takes the memory, if that has any; optional. */
+  Error *(*take_result)(Handle *handle);
   bool has_quick_methods; /* for few handles with hot methods, at the cost of two tables each */
 } HandleType;
 

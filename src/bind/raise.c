@@ -1,8 +1,8 @@
 /* The wording of errors, and finding the line to blame. */
 #include "bind/raise.h"
 
-#include "bind/buffer/buffer.h"
 #include "bind/embedded.h"
+#include "bind/handle.h"
 #include "core/runtime/failed_checks.h"
 
 #include <ctype.h>
@@ -140,8 +140,8 @@ const char *describe_value(lua_State *L, int index) {
   Handle *handle = to_any_handle(L, index);
   if (handle) {
     const char *name = handle->type->name;
-    if (handle->object && handle->type == &BUFFER_TYPE && !to_buffer_lazily(L, index))
-      return lua_pushliteral(L, "a buffer that the host application has reclaimed");
+    if (handle->object && handle->type->is_reclaimed && handle->type->is_reclaimed(handle->object))
+      return lua_pushfstring(L, "a %s that the host application has reclaimed", name);
     return lua_pushfstring(L,
                            !handle->object            ? "a closed %s"
                            : strchr("aeiou", name[0]) ? "an %s"

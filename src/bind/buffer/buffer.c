@@ -146,6 +146,16 @@ static int is_buffer(lua_State *L) {
   return 1;
 }
 
+static bool is_reclaimed(const void *buffer) {
+  const Allocation *allocation = ((const Buffer *)buffer)->allocation;
+  return allocation->resource.revoked && !allocation->is_unborn;
+}
+
+static Error *take_result(Handle *handle) {
+  BufferHandle *self = (BufferHandle *)handle;
+  return self->value && self->value->has_memory ? settle_buffer(self) : NULL;
+}
+
 const HandleType BUFFER_TYPE = {
     .name = "buffer",
     .class_name = "cuda.Buffer",
@@ -154,7 +164,9 @@ const HandleType BUFFER_TYPE = {
     .release = release_buffer,
     .methods = (const luaL_Reg[]){{"__len", length}, {"__gc", finalize}, {NULL, NULL}},
     .fields = FIELDS,
-    .index = index_buffer};
+    .index = index_buffer,
+    .is_reclaimed = is_reclaimed,
+    .take_result = take_result};
 
 void open_buffer(lua_State *L) {
   register_type(L, &BUFFER_TYPE);

@@ -1,10 +1,10 @@
 /* stream:callback, cuda.poll and cuda.poll_fd. */
 #include "bind/runtime/callback.h"
 
-#include "bind/buffer/buffer_memory.h"
-#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
+#include "bind/runtime/collector.h"
+#include "bind/runtime/recipes.h"
 #include "bind/runtime/stream.h"
 #include "core/runtime/callback.h"
 #include "core/runtime/event.h"

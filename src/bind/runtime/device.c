@@ -1,11 +1,11 @@
 /* cuda.Device: finding devices, and their identity and memory. */
 #include "bind/runtime/device.h"
 
-#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
 #include "bind/runtime/callback.h"
 #include "bind/runtime/current.h"
+#include "bind/runtime/recipes.h"
 #include "bind/runtime/stream.h"
 #include "bind/table.h"
 

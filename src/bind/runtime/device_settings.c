@@ -1,9 +1,9 @@
 /* Configuring a device's primary context, and letting go of it. */
-#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
 #include "bind/runtime/callback.h"
 #include "bind/runtime/device.h"
+#include "bind/runtime/recipes.h"
 #include "bind/table.h"
 
 /* After the first, they are the bits 1, 2 and 4. */

@@ -1,12 +1,12 @@
 /* cuda.Event. */
 #include "core/runtime/event.h"
 
-#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
 #include "bind/runtime/callback.h"
 #include "bind/runtime/current.h"
 #include "bind/runtime/device.h"
+#include "bind/runtime/recipes.h"
 #include "bind/runtime/stream.h"
 
 /* cuda.event([options]) */

@@ -1,14 +1,11 @@
 /* cuda.Graph. cuda.graph itself is in lua/cuda/graph.lua. */
-#include "core/runtime/graph.h"
+#include "bind/runtime/graph.h"
 
-#include "bind/buffer/buffer.h"
-#include "bind/buffer/pending.h"
 #include "bind/open.h"
 #include "bind/runtime/current.h"
 #include "bind/runtime/device.h"
+#include "bind/runtime/recipes.h"
 #include "bind/runtime/stream.h"
-
-static const HandleType GRAPH_TYPE;
 
 /* native.record(fn): the graph, then fn's results. A yield inside fn is an error, as this call has
  * no continuation. */
@@ -32,24 +29,6 @@ static int record(lua_State *L) {
   return lua_gettop(L);
 }
 
-/* native.hold(value): for an open buffer, a second owner of its memory; otherwise nothing. */
-static int hold(lua_State *L) {
-  if (!to_buffer(L, 1)) return 0;
-  Buffer *held = new_buffer_handle(L, buffer_device(to_buffer(L, 1)));
-  *held = *check_buffer(L, 1);
-  resource_retain(&held->allocation->resource);
-  open_buffer_handle(L, -1);
-  return 1;
-}
-
-/* native.graph_uses(graph, buffer) */
-static int uses(lua_State *L) {
-  const Buffer *buffer = to_buffer(L, 2);
-  lua_pushboolean(L, buffer && graph_uses(check_handle(L, 1, &GRAPH_TYPE),
-                                          &buffer->allocation->resource, buffer->range));
-  return 1;
-}
-
 /* graph:launch([stream]) */
 static int launch(lua_State *L) {
   check_no_more(L, 2);
@@ -64,7 +43,7 @@ static void push_node_count(lua_State *L, void *object) {
   lua_pushinteger(L, (lua_Integer)((Graph *)object)->node_count);
 }
 
-static const HandleType GRAPH_TYPE = {
+const HandleType GRAPH_TYPE = {
     .name = "graph",
     .class_name = "cuda.Graph",
     .release = release_resource,
@@ -75,7 +54,5 @@ static const HandleType GRAPH_TYPE = {
 void open_graph(lua_State *L) {
   register_type(L, &GRAPH_TYPE);
   add_fields(L, &GRAPH_TYPE, RESOURCE_FIELDS);
-  add_functions(
-      L, NATIVE_INDEX,
-      (const luaL_Reg[]){{"record", record}, {"hold", hold}, {"graph_uses", uses}, {NULL, NULL}});
+  add_functions(L, NATIVE_INDEX, (const luaL_Reg[]){{"record", record}, {NULL, NULL}});
 }

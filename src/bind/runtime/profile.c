@@ -2,9 +2,9 @@
 #include "core/profile/profile.h"
 #include "core/runtime/failed_checks.h"
 
-#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
+#include "bind/runtime/recipes.h"
 #include "bind/table.h"
 #include "core/profile/trace.h"
 

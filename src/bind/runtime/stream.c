@@ -1,12 +1,12 @@
 /* cuda.Stream. */
 #include "bind/runtime/stream.h"
 
-#include "bind/buffer/pending.h"
 #include "bind/check.h"
 #include "bind/open.h"
 #include "bind/runtime/callback.h"
 #include "bind/runtime/current.h"
 #include "bind/runtime/device.h"
+#include "bind/runtime/recipes.h"
 #include "core/runtime/event.h"
 
 void push_standing_stream(lua_State *L, Device *device, StreamRole role) {
