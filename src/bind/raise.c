@@ -16,17 +16,13 @@ static bool is_script(const lua_Debug *frame) {
          strncmp(frame->source, EMBEDDED_CHUNK_PREFIX, sizeof EMBEDDED_CHUNK_PREFIX - 1) != 0;
 }
 
-static bool find_frame_from(lua_State *L, int level, lua_Debug *frame) {
-  for (; lua_getstack(L, level, frame); level++) {
+bool find_script_frame(lua_State *L, lua_Debug *frame) {
+  for (int level = 1; lua_getstack(L, level, frame); level++) {
     lua_getinfo(L, "Sl", frame);
     if (is_script(frame)) return true;
   }
   return false;
 }
-
-bool find_script_frame(lua_State *L, lua_Debug *frame) { return find_frame_from(L, 0, frame); }
-
-bool find_calling_frame(lua_State *L, lua_Debug *frame) { return find_frame_from(L, 1, frame); }
 
 static int push_message(lua_State *L) {
   const Error *error = lua_touserdata(L, 1);

@@ -44,8 +44,6 @@ const char *nearest_key(lua_State *L, const char *name, int index);
 /* Pushes and returns a few words on a value: "nil", "2.5", "a table", "a closed buffer". */
 const char *describe_value(lua_State *L, int index);
 
-/* Finds the innermost running function of the script, and fills in its source and line. */
+/* Finds the innermost function of the script below the running one, which is in C, and fills in its
+ * source and line. */
 bool find_script_frame(lua_State *L, lua_Debug *frame);
-
-/* The same and quicker, where the running function is known to be in C. */
-bool find_calling_frame(lua_State *L, lua_Debug *frame);

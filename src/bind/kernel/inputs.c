@@ -249,7 +249,7 @@ void inputs_bind(lua_State *L, InputValues *values, Launch *launch) {
   values->object.failures = (Failures){0};
   if (!inputs->can_fail) return;
   lua_Debug frame;
-  bool found = find_calling_frame(L, &frame);
+  bool found = find_script_frame(L, &frame);
   check_status(L, launch_may_fail(launch, found ? frame.short_src : NULL,
                                   found ? frame.currentline : 0, &values->object.failures));
   int rank = launch->size.rank > launch->block.rank ? launch->size.rank : launch->block.rank;
