@@ -17,7 +17,7 @@ typedef struct State {
   const Choice *main_choice; /* see current.c */
   bool coroutines_have_chosen;
   Fusion *fusion; /* NULL until array math is first used */
-  /* For collecting in the middle of a call; see buffer/buffer.h. */
+  /* For collecting in the middle of a call; see runtime/collector.h. */
   unsigned streams_closed;
   Stream *launching; /* held, or NULL */
   Link handles;
