@@ -88,7 +88,7 @@ void check_deferred(lua_State *L) {
   check_status(L, runtime_take_deferred(runtime));
 }
 
-void check_failures(lua_State *L, Subject finished) {
+void raise_failed_check(lua_State *L, Subject finished) {
   check_deferred(L);
   check_status(L, failed_checks_take(get_state(L)->runtime, finished));
 }

@@ -45,7 +45,7 @@ Runtime *started_runtime(lua_State *L);
 void check_deferred(lua_State *L);
 
 /* The same, and then raises the failure of a Lua kernel that `finished` has come of, if any. */
-void check_failures(lua_State *L, Subject finished);
+void raise_failed_check(lua_State *L, Subject finished);
 
 /* Pushes the registry's table at `key`, making it the first time. `mode` is its __mode, or NULL. */
 void push_registry_table(lua_State *L, const void *key, const char *mode);

@@ -51,7 +51,7 @@ local compiler = {}
 ---`source` defines a function object, to be passed to a kernel by value:
 ---
 ---    struct NAME {
----      lua::Failures failures;  // where a failed check is reported
+---      lua::Reporter reporter;  // where a failed check is reported
 ---      ...                      // 8-byte words: the upvalues and globals that it reads
 ---      typedef ... Result;      // void, the one result, or a struct of value1, value2...
 ---      __device__ Result operator()(parameters...) const;

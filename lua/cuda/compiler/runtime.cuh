@@ -13,7 +13,7 @@ typedef unsigned long long bits64;
 
 // Errors. src/core/runtime/mailbox.c has the host's side.
 
-struct Failures : ::Failures {
+struct Reporter : ::Reporter {
   LUA_INLINE volatile unsigned &has_failed() const { return flags->has_failed[origin.bits & 255]; }
 
   // Asked in each round of a loop that could wait for a thread that has failed.

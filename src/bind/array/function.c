@@ -70,7 +70,7 @@ static void run(lua_State *L, ArrayCall *call, const Expression *expression, Lau
   for (int attempt = 0;; attempt++) {
     launch->stream = stream_for_device(L, call->device);
     void *functions[2] = {NULL};
-    launch->use_count = launch->failure_count = 0;
+    launch->use_count = launch->reporter_count = 0;
     for (int i = 0; i < 2 && call->routine->has_part[i]; i++) {
       inputs_bind(L, &call->inputs[i], launch);
       functions[i] = &call->inputs[i].object;

@@ -148,7 +148,7 @@ static int ready(lua_State *L) {
   check_status(L, runtime_refuse_in_recording(buffer_device(buffer)->runtime, "ask for a result"));
   check_status(L, history_query(buffer->allocation->resource.history, buffer->range, ACCESS_READ,
                                 &is_ready));
-  check_failures(L, is_ready ? use_subject(buffer_use(buffer, ACCESS_READ)) : NO_SUBJECT);
+  raise_failed_check(L, is_ready ? use_subject(buffer_use(buffer, ACCESS_READ)) : NO_SUBJECT);
   lua_pushboolean(L, is_ready);
   return 1;
 }

@@ -246,14 +246,14 @@ void inputs_bind(lua_State *L, InputValues *values, Launch *launch) {
                                                             : buffer_use(buffer, access));
   }
 
-  values->object.failures = (Failures){0};
+  values->object.reporter = (Reporter){0};
   if (!inputs->can_fail) return;
   lua_Debug frame;
   bool found = find_script_frame(L, &frame);
   check_status(L, launch_may_fail(launch, found ? frame.short_src : NULL,
-                                  found ? frame.currentline : 0, &values->object.failures));
+                                  found ? frame.currentline : 0, &values->object.reporter));
   int rank = launch->size.rank > launch->block.rank ? launch->size.rank : launch->block.rank;
-  values->object.failures.origin.rank = (uint8_t)rank;
+  values->object.reporter.origin.rank = (uint8_t)rank;
 }
 
 /* These read a field of the table on top of the stack. */

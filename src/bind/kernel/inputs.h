@@ -24,7 +24,7 @@ typedef struct InputBuffer {
 
 typedef struct InputValues {
   struct {
-    Failures failures;
+    Reporter reporter;
     int64_t words[INPUT_WORD_LIMIT + 3]; /* a kernel's end with its threads along x, y and z */
   } object;                              /* the bytes of the function object */
   size_t size;                           /* how many of them it has */

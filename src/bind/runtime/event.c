@@ -41,7 +41,7 @@ static int query(lua_State *L) {
   Event *event = check_handle(L, 1, &EVENT_TYPE);
   flush_recipes(L);
   check_status(L, event_query(event, &reached));
-  check_failures(L, reached ? event_subject(event) : NO_SUBJECT);
+  raise_failed_check(L, reached ? event_subject(event) : NO_SUBJECT);
   lua_pushboolean(L, reached);
   return 1;
 }
@@ -63,8 +63,8 @@ static int elapsed_ms(lua_State *L) {
   Event *start = check_handle(L, 2, &EVENT_TYPE);
   check_status(L, event_elapsed_ms(start, stop, &milliseconds));
   Subject started = event_subject(start);
-  check_failures(L, event_subject(stop));
-  check_failures(L, started);
+  raise_failed_check(L, event_subject(stop));
+  raise_failed_check(L, started);
   lua_pushnumber(L, milliseconds);
   return 1;
 }

@@ -62,7 +62,7 @@ static int query(lua_State *L) {
   Stream *stream = check_handle(L, 1, &STREAM_TYPE);
   bool idle = false;
   check_status(L, stream_query(stream, check_end(L, stream, "query a stream"), &idle));
-  check_failures(L, idle ? stream_end(stream) : NO_SUBJECT);
+  raise_failed_check(L, idle ? stream_end(stream) : NO_SUBJECT);
   lua_pushboolean(L, idle);
   return 1;
 }

@@ -80,7 +80,7 @@ static Error *pick(Scratch *scratch, const Gather *request, Buffer views[VIEW_CO
   Launch launch;
   builtin_init(&launch, scratch->stream, request->kind == GATHER_ALONG ? "take_along" : "take",
                ceiling_divide(views[TARGET].size, (int64_t)THREADS * DEPTH), THREADS);
-  TRY(launch_may_fail(&launch, NULL, 0, &picked.failures));
+  TRY(launch_may_fail(&launch, NULL, 0, &picked.reporter));
   for (int i = 0; i < VIEW_COUNT; i++)
     launch_add_use(&launch, buffer_use(&views[i], i == TARGET ? ACCESS_WRITE : ACCESS_READ));
 

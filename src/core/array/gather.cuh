@@ -33,5 +33,5 @@ __global__ __launch_bounds__(THREADS) void gather(const PairLoop loop,
 #pragma unroll
   for (int i = 0; i < DEPTH; i++)
     if (first + i * THREADS < loop.count) target[first + i * THREADS] = values[i];
-  if (has_stray) lua::Failures{picked.failures}.report(picked.format, stray, picked.length);
+  if (has_stray) lua::Reporter{picked.reporter}.report(picked.format, stray, picked.length);
 }

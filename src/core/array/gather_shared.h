@@ -8,6 +8,6 @@ enum { THREADS = 256, DEPTH = 4, FORMAT_SIZE = 192 };
 /* The axis that the indices count along, and the report of one that is out of its range. */
 typedef struct Picked {
   long long length, stride;
-  Failures failures;
+  Reporter reporter;
   char format[FORMAT_SIZE];
 } Picked;

@@ -163,10 +163,10 @@ typedef struct Call {
   void **parameters;
 } Call;
 
-Error *launch_may_fail(Launch *launch, const char *file, int line, Failures *failures) {
-  assert(launch->failure_count < LAUNCH_MAX_FAILURES);
-  launch->failures[launch->failure_count++] = failures;
-  return watch_origin(launch->stream->device->runtime, file, line, &failures->origin);
+Error *launch_may_fail(Launch *launch, const char *file, int line, Reporter *reporter) {
+  assert(launch->reporter_count < LAUNCH_MAX_REPORTERS);
+  launch->reporters[launch->reporter_count++] = reporter;
+  return watch_origin(launch->stream->device->runtime, file, line, &reporter->origin);
 }
 
 static inline Error *queue(Operation *operation, Call *call) {
@@ -179,8 +179,8 @@ static inline Error *queue(Operation *operation, Call *call) {
 
 static Error *queue_with_mailbox(const Launch *launch, Operation *operation, Call *call) {
   TRY(watch_take_mailbox(launch->stream->device, &operation->mailboxes));
-  for (size_t i = 0; i < launch->failure_count; i++)
-    launch->failures[i]->flags = operation->mailboxes->flags;
+  for (size_t i = 0; i < launch->reporter_count; i++)
+    launch->reporters[i]->flags = operation->mailboxes->flags;
   Error *error = queue(operation, call);
   mailbox_release(operation->mailboxes);
   return error;
@@ -195,7 +195,7 @@ __attribute__((noinline)) static Error *queue_with_bindings(const Launch *launch
   if (!uses) return error_no_memory();
   operation->uses = uses;
   Error *error =
-      launch->failure_count ? queue_with_mailbox(launch, operation, call) : queue(operation, call);
+      launch->reporter_count ? queue_with_mailbox(launch, operation, call) : queue(operation, call);
   free(uses);
   return error;
 }
@@ -226,8 +226,8 @@ static inline Error *plan_and_queue(Launch *launch, const Kernel *kernel, void *
                          .use_count = launch->use_count + 1};
   if (loaded->bindings.count)
     return queue_with_bindings(launch, &loaded->bindings, &operation, &call);
-  return launch->failure_count ? queue_with_mailbox(launch, &operation, &call)
-                               : queue(&operation, &call);
+  return launch->reporter_count ? queue_with_mailbox(launch, &operation, &call)
+                                : queue(&operation, &call);
 }
 
 static Error *wait_for(Stream *stream) {

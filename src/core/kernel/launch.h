@@ -9,7 +9,7 @@
 #include "core/kernel/kernel.h"
 #include "core/runtime/mailbox.h"
 
-enum { LAUNCH_INLINE_USES = 64, LAUNCH_MAX_FAILURES = 4 };
+enum { LAUNCH_INLINE_USES = 64, LAUNCH_MAX_REPORTERS = 4 };
 
 /* Sizes along x, y and z. Those past `rank` are 1; a rank of 0 leaves the choice to the launch. */
 typedef struct Extent {
@@ -29,8 +29,8 @@ typedef struct Launch {
   const char *name; /* in profiles and faults, when that is not the kernel's own */
   Use *uses;        /* `inline_uses`, or a larger array; the launch adds one of its own */
   size_t use_count;
-  size_t failure_count;
-  Failures *failures[LAUNCH_MAX_FAILURES]; /* see launch_may_fail */
+  size_t reporter_count;
+  Reporter *reporters[LAUNCH_MAX_REPORTERS]; /* see launch_may_fail */
   Use inline_uses[LAUNCH_INLINE_USES];
 } Launch;
 
@@ -42,16 +42,16 @@ static inline void launch_init(Launch *launch, Stream *stream, int64_t threads) 
   launch->shared = 0;
   launch->name = NULL;
   launch->uses = launch->inline_uses;
-  launch->use_count = launch->failure_count = 0;
+  launch->use_count = launch->reporter_count = 0;
 }
 
 static inline void launch_add_use(Launch *launch, Use use) {
   launch->uses[launch->use_count++] = use;
 }
 
-/* Readies the Failures among the parameters of a kernel that has checks, which launch_kernel
+/* Readies the Reporter among the parameters of a kernel that has checks, which launch_kernel
  * completes. The script launches it at `file`, which may be NULL, and `line`. */
-MUST_CHECK Error *launch_may_fail(Launch *launch, const char *file, int line, Failures *failures);
+MUST_CHECK Error *launch_may_fail(Launch *launch, const char *file, int line, Reporter *reporter);
 
 /* `parameters` points to each parameter's bytes, as for cuLaunchKernel. They are not checked. */
 MUST_CHECK Error *launch_kernel(Launch *launch, const Kernel *kernel, void **parameters);

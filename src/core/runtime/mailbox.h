@@ -17,7 +17,7 @@ typedef union Letter Letter;
 typedef struct MailboxPage MailboxPage;
 
 struct Mailbox {
-  CUdeviceptr flags; /* for Failures */
+  CUdeviceptr flags; /* for Reporter */
   Mailbox *next;     /* in its device's stock, or among those of one graph */
   size_t references;
   bool is_read; /* it takes no other report until it is cleared */

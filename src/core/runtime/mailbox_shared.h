@@ -31,7 +31,7 @@ typedef struct Flags {
 } Flags;
 
 /* Among the parameters of a kernel that has checks. */
-typedef struct Failures {
+typedef struct Reporter {
   DEVICE_POINTER(Flags) flags;
   Origin origin;
-} Failures;
+} Reporter;

@@ -115,7 +115,7 @@ end
 ---@return string code, integer count
 function Writer:edge_statements(edge, falls_through)
   local statements, assignments = {}, {}
-  if edge.polls then statements[1] = "if (failures.must_stop(rounds)) return;" end
+  if edge.polls then statements[1] = "if (reporter.must_stop(rounds)) return;" end
   for _, phi in ipairs(edge.to.phis) do
     local source = phi[edge.index]
     if source ~= phi then
@@ -209,7 +209,7 @@ return function(ssa)
   local function add(format, ...) lines[#lines + 1] = format:format(...) end
 
   add("struct %s {", ssa.request.name)
-  add("  lua::Failures failures;")
+  add("  lua::Reporter reporter;")
   for _, word in ipairs(ssa.inputs.words) do
     local stored = word.type.kind == "boolean" and "long long" or word.type.c_name
     add("  %s%s%s;", stored, word.type.target and "" or " ", writer:name(word))
@@ -244,7 +244,7 @@ return function(ssa)
   table.move(writer.lines, 1, #writer.lines, #lines + 1, lines)
   add('#line 1 "generated"')
   if ssa.can_fail then
-    add("    failed: failures.report(%s); return Result();", table.concat(reported, ", "))
+    add("    failed: reporter.report(%s); return Result();", table.concat(reported, ", "))
   end
   add("  }\n};\n")
   return table.concat(lines, "\n")
