@@ -1,10 +1,8 @@
 /* Chooses between the kernels of src/core/array/scan.cuh, and launches one. */
 #include "core/array/scan.h"
 
-#include "core/array/scan_shared.h"
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"
-#include "core/transfer/scratch.h"
 
 static const char FILE_NAME[] = "core/array/scan.cuh";
 
@@ -24,56 +22,84 @@ Dtype scan_dtype(Dtype dtype) {
   return dtype_is(dtype, KIND_UNSIGNED) ? DTYPE_UINT64 : dtype;
 }
 
-static Error *scan_rows(Scratch *scratch, const Buffer *target, const Buffer *source) {
-  int64_t length = source->shape.lengths[source->shape.rank - 1];
-  int64_t sum_size = (int64_t)DTYPES[DTYPES[target->dtype].working].size,
-          width = PACK_BYTES / sum_size;
-  int depth = length < LONG_ROW ? SHALLOW : DEEP;
-  int64_t threads = ceiling_divide(length, width * depth), tiles = ceiling_divide(threads, THREADS);
-  Rows rows = {source->size / length, length, (uint32_t)tiles, LEAST_TEAM, false, 0};
-  while (rows.team < THREADS && rows.team < threads) rows.team *= 2;
-  rows.are_aligned = source->address % ((uint64_t)width * DTYPES[source->dtype].size) == 0 &&
-                     (rows.count == 1 || length % width == 0);
-  int cache_size = 0;
-  if (depth == DEEP)
-    TRY(device_attribute(scratch->stream->device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &cache_size));
-  rows.ahead = (uint32_t)((size_t)cache_size / CACHE_PARTS / DTYPES[source->dtype].size);
+ScanMethod scan_method(const Shape *shape, int axis, Dtype dtype) {
+  int64_t length = shape->lengths[axis], count = shape_size(shape) / length, stride = 1;
+  for (int later = axis + 1; later < shape->rank; later++) stride *= shape->lengths[later];
+  int sum_size = (int)DTYPES[DTYPES[dtype].working].size;
+  if (length <= SHORT_LINE || (count >= MANY_LINES && stride >= LEAST_WIDTH))
+    return (ScanMethod){SCAN_COLUMNS, count, length, stride, sum_size, .width = 1};
+  return (ScanMethod){.way = stride == 1 ? SCAN_ROWS : SCAN_TURNED,
+                      .count = count,
+                      .length = length,
+                      .stride = stride,
+                      .sum_size = sum_size,
+                      .depth = length < LONG_ROW ? SHALLOW : DEEP,
+                      .width = PACK_BYTES / sum_size};
+}
 
+static Error *share_rows(Scratch *scratch, const ScanMethod *method, size_t bytes_read,
+                         Launch *launch, Lines *rows) {
+  int64_t threads = ceiling_divide(rows->length, (int64_t)method->width * method->depth);
+  int64_t tiles = ceiling_divide(threads, THREADS);
+  rows->tiles = (uint32_t)tiles;
+  for (rows->team = LEAST_TEAM; rows->team < THREADS && rows->team < threads;) rows->team *= 2;
+  rows->are_aligned = rows->count == 1 || rows->length % method->width == 0;
+  launch->size.sizes[0] = ceiling_divide(rows->count * rows->team, THREADS) * tiles;
+  launch->block = (Extent){1, {THREADS, 1, 1}};
+  if (tiles == 1) return NULL;
+
+  int cache_size = 0;
+  if (method->depth == DEEP)
+    TRY(device_attribute(scratch->stream->device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &cache_size));
+  rows->ahead = (uint32_t)((size_t)cache_size / CACHE_PARTS / bytes_read);
+  Buffer posts;
+  int64_t words = rows->count * tiles * method->sum_size / 4;
+  TRY(scratch_zeros(scratch, DTYPE_UINT64, words + 1, &posts));
+  rows->posts = posts.address;
+  rows->tickets = posts.address + (uint64_t)words * sizeof(uint64_t);
+  launch_add_use(launch, buffer_use(&posts, ACCESS_WRITE));
+  return NULL;
+}
+
+Error *scan_prepare(Scratch *scratch, const ScanMethod *method, size_t bytes_read, Launch *launch,
+                    Lines *lines) {
+  *lines = (Lines){method->count, method->length, .stride = method->stride};
+  launch->counts_blocks = true;
+  if (method->way == SCAN_ROWS) return share_rows(scratch, method, bytes_read, launch, lines);
+  launch->size.sizes[0] = ceiling_divide(lines->count, COLUMN_THREADS);
+  launch->block = (Extent){1, {COLUMN_THREADS, 1, 1}};
+  return NULL;
+}
+
+static Error *scan_contiguous(Scratch *scratch, const ScanMethod *method, const Buffer *target,
+                              const Buffer *source) {
   Launch launch;
-  builtin_init(&launch, scratch->stream, "cumsum",
-               ceiling_divide(rows.count * rows.team, THREADS) * tiles, THREADS);
+  launch_init(&launch, scratch->stream, 0);
+  launch.name = "cumsum";
   launch_add_use(&launch, buffer_use(target, ACCESS_WRITE));
   launch_add_use(&launch, buffer_use(source, ACCESS_READ));
-  Buffer posts = {0};
-  CUdeviceptr tickets = 0; /* a count, after the posts */
-  if (tiles > 1) {
-    int64_t words = rows.count * tiles * sum_size / 4;
-    TRY(scratch_zeros(scratch, DTYPE_UINT64, words + 1, &posts));
-    tickets = posts.address + (uint64_t)words * sizeof(uint64_t);
-    launch_add_use(&launch, buffer_use(&posts, ACCESS_WRITE));
-  }
+  Lines lines;
+  TRY(scan_prepare(scratch, method, DTYPES[source->dtype].size, &launch, &lines));
   CUdeviceptr to = target->address, from = source->address;
-  return builtin_launch(&launch, (void *[]){&rows, &posts.address, &tickets, &to, &from}, FILE_NAME,
-                        "scan_rows<%s, %s, %d>", DTYPES[target->dtype].device_name,
-                        DTYPES[source->dtype].device_name, depth);
+  void *parameters[] = {&lines, &to, &from};
+  const char *out = DTYPES[target->dtype].device_name, *in = DTYPES[source->dtype].device_name;
+  return method->way == SCAN_ROWS
+             ? builtin_launch(&launch, parameters, FILE_NAME, "cumsum_rows<%s, %s, %d>", out, in,
+                              method->depth)
+             : builtin_launch(&launch, parameters, FILE_NAME, "cumsum_columns<%s, %s>", out, in);
+}
+
+static Error *scan_last_axis(Scratch *scratch, const Buffer *target, const Buffer *source) {
+  ScanMethod method = scan_method(&source->shape, source->shape.rank - 1, target->dtype);
+  return scan_contiguous(scratch, &method, target, source);
 }
 
 static Error *scan_along(Scratch *scratch, const Buffer *target, Buffer source, int axis) {
-  int64_t length = source.shape.lengths[axis], lines = source.size / length;
-  int64_t stride = target->strides[axis];
-  if (length > SHORT_LINE && (lines < MANY_LINES || stride < LEAST_WIDTH))
-    return scratch_along(scratch, scan_rows, target, &source, axis);
-
+  ScanMethod method = scan_method(&source.shape, axis, target->dtype);
+  if (method.way == SCAN_TURNED)
+    return scratch_along(scratch, scan_last_axis, target, &source, axis);
   TRY(scratch_pack(scratch, &source));
-  Launch launch;
-  builtin_init(&launch, scratch->stream, "cumsum", ceiling_divide(lines, COLUMN_THREADS),
-               COLUMN_THREADS);
-  launch_add_use(&launch, buffer_use(target, ACCESS_WRITE));
-  launch_add_use(&launch, buffer_use(&source, ACCESS_READ));
-  CUdeviceptr to = target->address;
-  return builtin_launch(&launch, (void *[]){&lines, &length, &stride, &to, &source.address},
-                        FILE_NAME, "scan_columns<%s, %s>", DTYPES[target->dtype].device_name,
-                        DTYPES[source.dtype].device_name);
+  return scan_contiguous(scratch, &method, target, &source);
 }
 
 Error *scan(Stream *stream, const Buffer *target, const Buffer *source, int axis) {

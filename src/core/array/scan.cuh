@@ -1,5 +1,5 @@
-// Running sums of contiguous buffers, in one pass. The order of the additions depends on the shape
-// alone, so every run gives the same bits.
+// Running sums into a contiguous buffer, in one pass. The order of the additions depends on the
+// shape alone, so every run gives the same bits, whatever the source of the elements.
 
 #include "core/array/scan_shared.h"
 #include "core/kernel/elements.cuh"
@@ -70,52 +70,47 @@ template <class T> LUA_INLINE T sum_earlier_tiles(Post<T> *posts, unsigned tile,
   return sum;
 }
 
-template <class T, int width> union Pack {
-  typedef Bytes<sizeof(T) * width> Whole;
-  Whole whole;
+template <class T, int width> union Items {
+  Bytes<sizeof(T) * width> whole;
   T items[width];
 };
 
+// The packs that a thread takes at once, which start `step` positions apart along a line.
+struct Stretch {
+  int64 line, start;
+  int64 offset; // of the start, in the target
+  int step;
+  int left;      // the positions from the start to the line's end, if they are few
+  bool is_whole; // in the target, each of its packs is aligned and none is cut short
+};
+
+template <int DEPTH> constexpr int LEAST_BLOCKS = DEPTH > SHALLOW ? 2 : 4;
+
 // The lanes of a team that are in one warp take a stretch of the row, in DEPTH rounds of one pack
-// each.
-template <class Out, class In, int DEPTH>
-__global__ __launch_bounds__(THREADS, DEPTH > SHALLOW ? 2 : 4) void scan_rows(
-    const Rows rows, Post<Sum<In>> *posts, unsigned *tickets, Out *target, const In *source) {
+// each. `read` fills the packs of a stretch, and may leave anything in what lies past the end of a
+// row: that reaches no sum that is stored. `fetch_ahead` prefetches a part of a row.
+template <class In, int DEPTH, class Out, class Read, class Fetch>
+LUA_INLINE void scan_rows(const Lines &rows, Out *target, Read read, Fetch fetch_ahead) {
   typedef Sum<In> T;
   constexpr int WIDTH = PACK_BYTES / sizeof(T), TILE = THREADS * DEPTH * WIDTH;
   const int team = DEPTH > SHALLOW ? THREADS : rows.team; // a constant saves registers
   const int lanes = min(team, WARP), lane = threadIdx.x & (lanes - 1);
   const int member = threadIdx.x & (team - 1), step = lanes * WIDTH;
   // Fetching ahead keeps the memory busy while the block waits, for its ticket and for other sums.
-  const auto fetch_ahead = [&] {
+  const auto meanwhile = [&] {
     const int64 later = (int64)(blockIdx.x % rows.tiles) * TILE + rows.ahead;
-    if (later + TILE <= rows.length)
-      prefetch<THREADS>(source + blockIdx.x / rows.tiles * rows.length + later, TILE);
+    if (later + TILE <= rows.length) fetch_ahead(blockIdx.x / rows.tiles, later, TILE);
   };
-  const unsigned block = rows.tiles > 1 ? take_ticket(tickets, fetch_ahead) : blockIdx.x;
+  const unsigned block = rows.tiles > 1 ? take_ticket(rows.tickets, meanwhile) : blockIdx.x;
   const unsigned tile = block % rows.tiles;
   const int64 row = ((int64)(block / rows.tiles) * THREADS + threadIdx.x) >> (__ffs(team) - 1);
   const int64 start = (int64)tile * TILE + (member - lane) * DEPTH * WIDTH + lane * WIDTH;
+  const int64 offset = row * rows.length + start;
   const int left = row < rows.count ? min(rows.length - start, (int64)TILE) : 0;
   const bool is_whole =
       rows.are_aligned && (left >= (DEPTH - 1) * step + WIDTH || left % WIDTH == 0);
-  source += row * rows.length + start;
-  target += row * rows.length + start;
-
-  // What lies past the end of a row reaches no sum that is stored.
-  Pack<In, WIDTH> packs[DEPTH] = {};
-  if (is_whole) {
-#pragma unroll
-    for (int round = 0; round < DEPTH; round++)
-      if (round * step < left)
-        packs[round].whole = *(const typename Pack<In, WIDTH>::Whole *)(source + round * step);
-  } else {
-#pragma unroll
-    for (int round = 0; round < DEPTH; round++)
-#pragma unroll
-      for (int i = 0; i < WIDTH; i++)
-        if (round * step + i < left) packs[round].items[i] = source[round * step + i];
-  }
+  Items<In, WIDTH> packs[DEPTH] = {};
+  read(Stretch{row, start, offset, step, left, is_whole}, packs);
 
   T sums[DEPTH][WIDTH], total = NOTHING<T>;
 #pragma unroll
@@ -143,12 +138,14 @@ __global__ __launch_bounds__(THREADS, DEPTH > SHALLOW ? 2 : 4) void scan_rows(
       if (other == warp) base = total;
       if (other >= first_warp) total += totals[other];
     }
-    if (rows.tiles > 1) base += sum_earlier_tiles(posts + (block - tile), tile, total);
+    if (rows.tiles > 1)
+      base += sum_earlier_tiles((Post<T> *)rows.posts + (block - tile), tile, total);
   }
 
+  target += offset;
 #pragma unroll
   for (int round = 0; round < DEPTH; round++) {
-    Pack<Out, WIDTH> pack;
+    Items<Out, WIDTH> pack;
 #pragma unroll
     for (int i = 0; i < WIDTH; i++) pack.items[i] = Element<Out>::from(base + sums[round][i]);
     if (is_whole) {
@@ -161,28 +158,71 @@ __global__ __launch_bounds__(THREADS, DEPTH > SHALLOW ? 2 : 4) void scan_rows(
   }
 }
 
-// A thread takes a whole line, whose elements lie `stride` apart, a run at a time.
-template <class Out, class In>
-__global__ __launch_bounds__(COLUMN_THREADS) void scan_columns(int64 lines, int64 length,
-                                                               int64 stride, Out *target,
-                                                               const In *source) {
+// A thread takes a whole line, a run at a time. It reads what is left after the last whole run
+// `TAIL` elements at a time.
+template <class In, int TAIL, class Out, class Read>
+LUA_INLINE void scan_columns(const Lines &lines, Out *target, Read read) {
   typedef Sum<In> T;
   constexpr int RUN = 128 / sizeof(T);
-  const int64 line = thread_number(), start = line + line / stride * stride * (length - 1);
-  if (line >= lines) return;
-  source += start, target += start;
-  T base = NOTHING<T>;
-  int64 left = length;
-  for (; left >= RUN; left -= RUN) {
-    T values[RUN], run = NOTHING<T>;
+  const int64 line = thread_number(), stride = lines.stride;
+  if (line >= lines.count) return;
+  Stretch stretch = {line, 0, line + line / stride * stride * (lines.length - 1), 1};
+  T base = NOTHING<T>, run = NOTHING<T>;
+  const auto add = [&](const In &element) {
+    target[stretch.offset] = Element<Out>::from(base + (run += Element<In>::read(element)));
+    stretch.start++, stretch.offset += stride;
+  };
+  while (stretch.start + RUN <= lines.length) {
+    Items<In, 1> packs[RUN];
+    read(stretch, packs);
 #pragma unroll
-    for (int i = 0; i < RUN; i++, source += stride) values[i] = Element<In>::read(*source);
-#pragma unroll
-    for (int i = 0; i < RUN; i++, target += stride)
-      *target = Element<Out>::from(base + (run += values[i]));
-    base += run;
+    for (int i = 0; i < RUN; i++) add(packs[i].items[0]);
+    base += run, run = NOTHING<T>;
   }
 #pragma unroll 1
-  for (T run = NOTHING<T>; left > 0; left--, source += stride, target += stride)
-    *target = Element<Out>::from(base + (run += Element<In>::read(*source)));
+  while (stretch.start < lines.length) {
+    Items<In, 1> packs[TAIL];
+    read(stretch, packs);
+#pragma unroll
+    for (int i = 0; i < TAIL; i++)
+      if (stretch.start < lines.length) add(packs[i].items[0]);
+  }
+}
+
+// The kernels for a source in memory, which has the target's layout.
+
+template <class Out, class In, int DEPTH>
+__global__ __launch_bounds__(THREADS, LEAST_BLOCKS<DEPTH>) void cumsum_rows(const Lines rows,
+                                                                            Out *target,
+                                                                            const In *source) {
+  constexpr int WIDTH = PACK_BYTES / sizeof(Sum<In>);
+  typedef Bytes<sizeof(In) * WIDTH> Whole;
+  const auto read = [&](const Stretch &stretch, Items<In, WIDTH> *packs) {
+    const In *from = source + stretch.offset;
+    const int step = stretch.step;
+    if (stretch.is_whole && (uint64)source % sizeof(Whole) == 0) {
+#pragma unroll
+      for (int round = 0; round < DEPTH; round++)
+        if (round * step < stretch.left) packs[round].whole = *(const Whole *)(from + round * step);
+    } else {
+#pragma unroll
+      for (int round = 0; round < DEPTH; round++)
+#pragma unroll
+        for (int i = 0; i < WIDTH; i++)
+          if (round * step + i < stretch.left) packs[round].items[i] = from[round * step + i];
+    }
+  };
+  scan_rows<In, DEPTH>(rows, target, read, [&](int64 row, int64 start, int count) {
+    prefetch<THREADS>(source + row * rows.length + start, count);
+  });
+}
+
+template <class Out, class In>
+__global__ __launch_bounds__(COLUMN_THREADS) void cumsum_columns(const Lines lines, Out *target,
+                                                                 const In *source) {
+  scan_columns<In, 1>(lines, target, [&](const Stretch &stretch, auto &packs) {
+    const In *from = source + stretch.offset;
+#pragma unroll
+    for (auto &pack : packs) pack.items[0] = *from, from += lines.stride;
+  });
 }
