@@ -56,7 +56,8 @@ end
 local POWERS = {
   [2] = { "$1 * $1", 1 }, [3] = { "$1 * $1 * $1", 2 }, [4] = { "($1 * $1) * ($1 * $1)", 2 },
   [-1] = { "1 / $1", DIVISION }, [-2] = { "1 / $1 / $1", 2 * DIVISION },
-  [0.5] = { "sqrt($1)", DIVISION }, [1.5] = { "numpy::root_base($1) * sqrt(numpy::root_base($1))", 12 },
+  [0.5] = { "sqrt($1)", DIVISION },
+  [1.5] = { "numpy::root_base($1) * sqrt(numpy::root_base($1))", 12 },
   [-0.5] = { "rsqrt(numpy::root_base($1))", DIVISION },
   [-1.5] = { "rsqrt(numpy::root_base($1)) / numpy::root_base($1)", 2 * DIVISION },
 }
@@ -227,7 +228,8 @@ local ROWS = {
   { "clip", 3, rule = clip },
 
   { "abs", 1, { integer = "$1 < 0 ? lua::wrapping_subtract(0, $1) : $1", float = "fabs($1)" } },
-  { "sign", 1, "$1 != $1 ? $1 : ($1 > 0) - ($1 < 0)", choose = unless_bool("convert with :astype") },
+  { "sign", 1, "$1 != $1 ? $1 : ($1 > 0) - ($1 < 0)",
+    choose = unless_bool("convert with :astype") },
   { "round", 1, { float = "rint($1)" },
     choose = function(dtype) return dtype == "bool" and "float16" or dtype end },
   { "floor", 1, { float = "floor($1)" } },

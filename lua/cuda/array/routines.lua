@@ -79,7 +79,9 @@ local function built_in(name, codes, dtype)
   local routine = step.check and require("cuda.array.functions").checked(name, code, step.check)
     or { step = code, results = { step.dtype } }
   routine.natural = 0
-  for position in pairs(step.is_natural) do routine.natural = routine.natural | 1 << position - 1 end
+  for position in pairs(step.is_natural) do
+    routine.natural = routine.natural | 1 << position - 1
+  end
   return routine
 end
 
@@ -97,7 +99,9 @@ end
 ---@param from string
 ---@param to string
 ---@return cuda.array.Code
-local function conversion(name, from, to) return code_of(name, { dtype = to, code = "$1" }, { from }) end
+local function conversion(name, from, to)
+  return code_of(name, { dtype = to, code = "$1" }, { from })
+end
 
 ---@param routine cuda.array.Routine
 ---@param row cuda.array.Fold
@@ -139,7 +143,8 @@ function routines.reduce(subject, fold, codes)
   local elements = routine.results[1]
   if type(fold) == "function" then
     local total = require("cuda.array.functions").add_join(routine, fold, elements)
-    routine.lift, routine.finish = conversion("reduce", elements, total), conversion("reduce", total, total)
+    routine.lift = conversion("reduce", elements, total)
+    routine.finish = conversion("reduce", total, total)
   else
     add_fold(routine, folds[fold], elements)
   end

@@ -157,6 +157,7 @@ Error *cached_kernel_poll(CachedKernel *entry, Device *device) {
 Error *cached_kernel_build(CachedKernel *entry, Device *device, const Source *source,
                            const char *name, Urgency urgency) {
   if (entry->kernel) return NULL;
+  if (entry->is_building && urgency == BUILD_AHEAD) workers_hurry(&entry->compilation->task);
   if (entry->is_building)
     return urgency == BUILD_NOW ? finish_building(entry, device)
                                 : cached_kernel_poll(entry, device);
@@ -166,7 +167,7 @@ Error *cached_kernel_build(CachedKernel *entry, Device *device, const Source *so
   Error *error = start_building(entry, device, source, name);
   if (urgency == BUILD_NOW) return error ?: finish_building(entry, device);
   entry->has_failed = error != NULL;
-  if (!error) workers_queue(&entry->compilation->task);
+  if (!error) (urgency == BUILD_AHEAD ? workers_hurry : workers_queue)(&entry->compilation->task);
   error_free(error);
   return NULL;
 }

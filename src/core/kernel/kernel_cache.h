@@ -25,9 +25,10 @@ MUST_CHECK Error *kernel_cache_find(Runtime *runtime, Bytes key, CachedKernel **
 
 typedef enum Urgency {
   BUILD_IF_STORED, /* at once from the disk cache, or not at all; never loads NVRTC */
-  BUILD_SOON, /* on another thread; returns at once; does nothing if many such are waiting already
-               */
-  BUILD_NOW   /* waits, and can be interrupted; takes over a BUILD_SOON of the same entry */
+  BUILD_SOON,  /* on another thread; returns at once; does nothing if many such are waiting already
+                */
+  BUILD_AHEAD, /* on another thread at once, for a BUILD_NOW that is about to come */
+  BUILD_NOW    /* waits, and can be interrupted; takes over a BUILD_SOON of the same entry */
 } Urgency;
 
 /* `source` is copied; it may be NULL while entry->is_building. `name` as for kernel_compile. Each

@@ -5,6 +5,7 @@
 #include "core/array/expression/generate.h"
 
 #include "core/base/embedded.h"
+#include "core/base/integers.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -70,7 +71,7 @@ static void analyse(Writer *writer) {
     writer->strides_at[i] = layout == i ? writer->numbers_at : writer->strides_at[layout];
     if (layout == i) writer->numbers_at += form->rank;
   }
-  EACH_INSTRUCTION(writer, n) {
+  EACH_INSTRUCTION (writer, n) {
     InstructionKind kind = kind_of(writer, n);
     bool has_operand =
         kind == INSTRUCTION_LOAD || kind == INSTRUCTION_POSITION || kind == INSTRUCTION_STORE;
@@ -179,14 +180,14 @@ static void put_loop(const Writer *writer, char variable, int count) {
 /* What is computed once in this round, or with `stores` what is stored once in any. */
 static void put_once(const Writer *writer, int round, bool stores) {
   int count = writer->form->runs_across ? writer->form->width : 1;
-  bool is_wanted[MAX_INSTRUCTIONS];
-  EACH_INSTRUCTION(writer, n) {
+  bool is_wanted[MAX_INSTRUCTIONS] = {false};
+  EACH_INSTRUCTION (writer, n) {
     is_wanted[n] = writer->is_once[n] && (kind_of(writer, n) == INSTRUCTION_STORE) == stores &&
                    (stores || writer->rounds[n] == round);
     if (is_wanted[n] && !stores) put(writer, "%s r%d[%d];\n", type_of(writer, n), n, count);
   }
   put_loop(writer, 'i', count);
-  EACH_INSTRUCTION(writer, n) {
+  EACH_INSTRUCTION (writer, n) {
     if (!is_wanted[n]) continue;
     if (stores)
       put_element_of_row(writer, n);
@@ -247,7 +248,7 @@ static void put_join(const Writer *writer, int n) {
 }
 
 static void put_element(const Writer *writer) {
-  EACH_INSTRUCTION(writer, n) {
+  EACH_INSTRUCTION (writer, n) {
     if (!writer->is_needed[n]) continue;
     if (writer->is_held[n]) {
       put(writer, "const auto v%d = h%d[d][i];\n", n, n);
@@ -263,28 +264,31 @@ static void put_element(const Writer *writer) {
   }
 }
 
-/* Loads all of a batch, and then computes and stores it pack by pack. */
-static void put_batch(const Writer *writer) {
+/* Loads `ahead` packs of a batch at a time, and then computes and stores them one by one. */
+static void put_batch(const Writer *writer, int ahead) {
   const Form *form = writer->form;
-  EACH_INSTRUCTION(writer, n)
-  if (needs(writer, n, INSTRUCTION_LOAD))
-    put(writer, "Pack<%s> p%d[DEPTH];\n", type_of(writer, n), n);
-  put_loop(writer, 'd', form->depth);
-  EACH_INSTRUCTION(writer, n)
-  if (needs(writer, n, INSTRUCTION_LOAD)) put_access(writer, n, "load", "[d]");
+  EACH_INSTRUCTION (writer, n)
+    if (needs(writer, n, INSTRUCTION_LOAD))
+      put(writer, "Pack<%s> p%d[DEPTH];\n", type_of(writer, n), n);
+  put_loop(writer, 'g', form->depth / ahead);
+  put_loop(writer, 'k', ahead);
+  put(writer, "const int d = g * %d + k;\n", ahead);
+  EACH_INSTRUCTION (writer, n)
+    if (needs(writer, n, INSTRUCTION_LOAD)) put_access(writer, n, "load", "[d]");
   put(writer, "}\n");
 
-  put_loop(writer, 'd', form->depth);
+  put_loop(writer, 'k', ahead);
+  put(writer, "const int d = g * %d + k;\n", ahead);
   put(writer, "if (d < batch.inside) {\n");
-  EACH_INSTRUCTION(writer, n)
-  if (needs(writer, n, INSTRUCTION_STORE)) put(writer, "Pack<%s> p%d;\n", type_of(writer, n), n);
+  EACH_INSTRUCTION (writer, n)
+    if (needs(writer, n, INSTRUCTION_STORE)) put(writer, "Pack<%s> p%d;\n", type_of(writer, n), n);
   put_loop(writer, 'i', form->width);
   put(writer, form->is_ragged ? "if (i < batch.points[d].count) {\n" : "{\n");
   put_element(writer);
   put(writer, "}}\n");
-  EACH_INSTRUCTION(writer, n)
-  if (needs(writer, n, INSTRUCTION_STORE)) put_access(writer, n, "store", "");
-  put(writer, "}}\n");
+  EACH_INSTRUCTION (writer, n)
+    if (needs(writer, n, INSTRUCTION_STORE)) put_access(writer, n, "store", "");
+  put(writer, "}}}\n");
 }
 
 static void put_map(Writer *writer) {
@@ -293,7 +297,7 @@ static void put_map(Writer *writer) {
               "const Point row = {};\n");
   put_once(writer, 0, false);
   find_needed(writer, 0);
-  put_batch(writer);
+  put_batch(writer, writer->form->depth);
   put(writer, "if (blockIdx.x || threadIdx.x) return;\n");
   put_once(writer, 0, true);
 }
@@ -315,7 +319,7 @@ static void put_totals(const Writer *writer, int n) {
 
 static void put_round(Writer *writer, int round) {
   const Form *form = writer->form;
-  EACH_INSTRUCTION(writer, n) {
+  EACH_INSTRUCTION (writer, n) {
     if (is_fold_of_round(writer, n, round)) put_totals(writer, n);
     if (becomes_held(writer, n)) put(writer, "%s h%d[DEPTH][WIDTH] = {};\n", type_of(writer, n), n);
   }
@@ -332,9 +336,10 @@ static void put_round(Writer *writer, int round) {
           : "#pragma unroll 1\n"
             "for (Index item = share.first; item < share.end; item += DEPTH * share.step) {\n");
   put(writer, "const Batch batch = find_batch(axes, share, item);\n");
-  put_batch(writer);
+  /* What is held leaves few registers, and later rounds mostly read rows that are in the cache. */
+  put_batch(writer, form->is_held && round && form->depth > 2 ? 2 : form->depth);
   put(writer, "}\n");
-  EACH_INSTRUCTION(writer, n) {
+  EACH_INSTRUCTION (writer, n) {
     if (is_fold_of_round(writer, n, round)) put(writer, "join_lanes(t%d, share, join%d);\n", n, n);
     writer->is_held[n] |= becomes_held(writer, n);
   }
@@ -381,7 +386,7 @@ static void put_file(const Writer *writer, const char *name) {
 }
 
 static bool mentions(const Writer *writer, const char *word) {
-  EACH_INSTRUCTION(writer, n) {
+  EACH_INSTRUCTION (writer, n) {
     const Step *step = writer->expression->steps[n];
     if (strstr(type_of(writer, n), word) || (step && strstr(step->source ?: step->code, word)))
       return true;
@@ -396,10 +401,10 @@ static void put_definitions(const Writer *writer) {
   bool uses_numpy = mentions(writer, "numpy::");
   if (uses_numpy || mentions(writer, "lua::")) put_file(writer, "cuda/compiler/runtime.cuh");
   if (uses_numpy) put_file(writer, "cuda/array/numpy.cuh");
-  EACH_INSTRUCTION(writer, n)
-  if (kind_of(writer, n) != INSTRUCTION_APPLY && expression->steps[n] &&
-      expression->steps[n]->source)
-    put(writer, "%s", expression->steps[n]->source);
+  EACH_INSTRUCTION (writer, n)
+    if (kind_of(writer, n) != INSTRUCTION_APPLY && expression->steps[n] &&
+        expression->steps[n]->source)
+      put(writer, "%s", expression->steps[n]->source);
   put(writer,
       "typedef %s Index;\n"
       "constexpr int RANK = %d, KEPT_RANK = %d, WIDTH = %d, DEPTH = %d;\n"
@@ -419,15 +424,17 @@ static void put_kernel(Writer *writer) {
   const Expression *expression = writer->expression;
   const Form *form = writer->form;
   bool folds = expression->fold_count > 0;
-  int threads = MOST_LANES / form->width > MAP_THREADS ? MOST_LANES / form->width : MAP_THREADS;
-  put(writer,
-      "#line 1 \"expression\"\nusing namespace array;\n"
-      "__global__ __launch_bounds__(%d) void %s(const Axes axes, const Words words, const %s",
-      !folds              ? MAP_THREADS
-      : form->runs_across ? ACROSS_THREADS
-                          : threads,
+  int threads = !folds              ? MAP_THREADS
+                : form->runs_across ? ACROSS_THREADS
+                                    : (int)larger(MOST_LANES / form->width, MAP_THREADS);
+  put(writer, "#line 1 \"expression\"\nusing namespace array;\n__global__ __launch_bounds__(%d",
+      threads);
+  /* 64 registers each: left alone, the compiler takes too many for small blocks, and too few for
+   * large. */
+  if (folds && !expression->is_costly) put(writer, ", %d", MOST_LANES / threads);
+  put(writer, ") void %s(const Axes axes, const Words words, const %s",
       folds ? "reduction" : "elementwise", folds ? "Pass pass" : "Spread spread");
-  EACH_INSTRUCTION(writer, n) {
+  EACH_INSTRUCTION (writer, n) {
     if (kind_of(writer, n) == INSTRUCTION_CALL) put(writer, ", const Function function");
     if (is_fold(writer, n) && expression->steps[n]->source) put(writer, ", const Combine combine");
   }

@@ -12,7 +12,8 @@ enum {
   WIDEST_ACROSS = 4,  /* a block's totals must fit in shared memory */
   USUAL_DEPTH = 4,
   GREATEST_DEPTH = 8,
-  MOST_HELD = 32, /* elements of a thread */
+  LOADED_BYTES = 128, /* of a thread's batch */
+  MOST_HELD = 32,     /* elements of a thread */
   /* Copies of the steps for each element of a batch, in instructions. More only slow the compile:
    * such a kernel is bound by its arithmetic. */
   LONGEST_BATCH = 2048
@@ -73,6 +74,22 @@ static int affordable(const Expression *expression, int copies, int most) {
   return most;
 }
 
+/* The greatest depth up to `most` that is affordable, and whose loads fit in registers. */
+static uint8_t choose_depth(const Form *form, const Expression *expression, int most) {
+  size_t bytes = 0;
+  for (int i = 0; i < expression->operand_count; i++) {
+    const Operand *operand = &expression->operands[i];
+    Reach reach = form->operands[i].reach;
+    if (reach == REACH_ONCE || is_written(operand) || is_position(operand)) continue;
+    bytes +=
+        (size_t)ceiling_divide(
+            (int64_t)DTYPES[operand->dtype].size * (reach == REACH_FIRST ? 1 : form->width), 4) *
+        4;
+  }
+  while (most > 1 && bytes * (size_t)most > LOADED_BYTES) most /= 2;
+  return (uint8_t)affordable(expression, form->width, most);
+}
+
 /* Finds an axis along which some input is dense, though it is not along the last. */
 static bool find_turned_axis(const Loop *loop, int *axis) {
   int last = loop->rank - 1;
@@ -130,7 +147,7 @@ static void plan_map(Plan *plan, const Expression *expression, bool is_tuned) {
   spread->count = spread->count / spread->columns * row->length;
   int turned = 0;
   if (form->width > 1) return;
-  form->depth = (uint8_t)affordable(expression, 1, USUAL_DEPTH);
+  form->depth = choose_depth(form, expression, USUAL_DEPTH);
   if (!expression->is_costly && find_turned_axis(loop, &turned)) tile(plan, turned);
 }
 
@@ -167,7 +184,7 @@ static void plan_folds(Plan *plan, const Expression *expression, bool is_tuned) 
 
   int64_t run = ceiling_divide(plan->pass.span, plan->pass.lanes);
   if (!is_tuned) {
-    if (run > USUAL_DEPTH) form->depth = (uint8_t)affordable(expression, 1, USUAL_DEPTH);
+    if (run > USUAL_DEPTH) form->depth = choose_depth(form, expression, USUAL_DEPTH);
     return;
   }
   int depth = 1;
@@ -178,9 +195,8 @@ static void plan_folds(Plan *plan, const Expression *expression, bool is_tuned) 
        affordable(expression, 1, (int)smaller(widest, WIDEST_ALONG)),
        !order->runs_across && loop->rank == form->kept_rank + 1);
   form->is_held = holds && expression->cost * (unsigned)(depth * form->width) <= 2 * LONGEST_BATCH;
-  if (!form->is_held)
-    depth = affordable(expression, form->width, form->width > 1 ? USUAL_DEPTH : GREATEST_DEPTH);
-  form->depth = (uint8_t)depth;
+  int most = (int)smaller(depth, form->width > 1 ? USUAL_DEPTH : GREATEST_DEPTH);
+  form->depth = form->is_held ? (uint8_t)depth : choose_depth(form, expression, most);
 }
 
 static void share_layouts(Plan *plan) {

@@ -23,6 +23,11 @@ static int fail(Draft *draft, Value *obstacle) {
   return FAILED;
 }
 
+static int fail_at_fold(Draft *draft, Value *fold) {
+  draft->climbs = true;
+  return fail(draft, fold);
+}
+
 static const Shape *shape_of(const Value *value) { return &value->layout.shape; }
 
 static bool has_room(const Draft *draft) {
@@ -120,12 +125,20 @@ static inline int apply(Draft *draft, const Step *step, const int arguments[MAX_
   return note(draft, expression_apply(&draft->expression, step, arguments), follows_fold);
 }
 
+/* Where a fold must be stored first, its kernel can also take the steps that only work on its
+ * results. `value` has failed at its input. */
+static int climb(Draft *draft, Value *value, const Value *input) {
+  draft->climbs &=
+      draft->obstacle == input && input->layout.size == value->layout.size && value != draft->goal;
+  return draft->climbs ? fail(draft, value) : FAILED;
+}
+
 static int visit_step(Draft *draft, Value *value, const Path *path) {
   const Step *step = value->step;
   int arguments[MAX_ARITY] = {0};
   for (int i = 0; i < step->arity; i++)
     if (value->inputs[i] && (arguments[i] = visit_input(draft, value, path, value->inputs[i])) < 0)
-      return FAILED;
+      return climb(draft, value, value->inputs[i]);
   if (!has_room(draft)) return FAILED;
   for (int i = 0; i < step->arity; i++)
     if (!value->inputs[i])
@@ -207,14 +220,18 @@ __attribute__((noinline)) static int visit_fold(Draft *draft, Value *value, cons
     if (draft->may_enter && !expression->has_order && value->layout.size == draft->size &&
         counts_along(draft, mapping, ~0U))
       draft->entry = value;
-    return fail(draft, value);
+    return fail_at_fold(draft, value);
   }
-  if (expression->has_order && !fold_orders_agree(&expression->order, order))
-    return fail(draft, value);
+  if ((expression->has_order && !fold_orders_agree(&expression->order, order)) ||
+      (draft->is_in_elements && order->axes && !can_return_to_elements(order)))
+    return fail_at_fold(draft, value);
   expression->order = *order;
   expression->has_order = true;
 
+  bool was_in_elements = draft->is_in_elements;
+  draft->is_in_elements = true;
   int element = visit(draft, input, NULL);
+  draft->is_in_elements = was_in_elements;
   if (element == FAILED || !has_room(draft)) return FAILED;
   if (expression->fold_count == MAX_FOLDS ||
       (draft->follows_fold[element] && !can_return_to_elements(order)))
@@ -314,6 +331,7 @@ static const Path *add_row_path(Draft *draft, uint32_t axes, Value *detour) {
 
 /* Computes a value, and checks that the kernel can write it. */
 static int visit_result(Draft *draft, Value *value, const Path *path) {
+  draft->is_in_elements = !path;
   int instruction = visit(draft, value, path);
   const Expression *expression = &draft->expression;
   if (instruction == FAILED || !has_room(draft)) return FAILED;
@@ -350,7 +368,7 @@ static void start(Draft *draft, const Shape *shape) {
   expression_init(&draft->expression, shape);
   draft->size = shape_size(shape);
   draft->fusion->epoch++;
-  draft->has_short_fold = false;
+  draft->has_short_fold = draft->climbs = false;
   draft->obstacle = draft->first_fold = draft->entry = NULL;
   draft->step_count = draft->result_count = 0;
   draft->member_count = draft->instance_count = draft->path_count = 0;
@@ -360,6 +378,7 @@ Value *draft_begin(Draft *draft, Fusion *fusion, Value *goal, const Buffer *targ
   const Buffer *written = target ?: &goal->layout;
   draft->fusion = fusion;
   draft->is_plain = is_plain;
+  draft->goal = value_base(goal);
   draft->may_enter = written->size == goal->layout.size;
   start(draft, &written->shape);
   const Path *path = NULL;

@@ -42,7 +42,10 @@ struct Draft {
   int step_count, result_count;
   Value *obstacle;
   Value *first_fold, *entry; /* see visit_fold */
+  const Value *goal;
   bool may_enter;
+  bool climbs;         /* see climb */
+  bool is_in_elements; /* what is visited is needed for each element, and not only for each row */
 
   int member_count, instance_count, path_count;
   Member members[MAX_INSTANCES]; /* each after its inputs */

@@ -13,7 +13,7 @@ enum { OFTEN = 3 };
 /* Plain kernels that write this much take longer than a compile. */
 #define SLOWER_THAN_COMPILING ((size_t)32 << 30)
 
-enum { FUSED, PLAIN, DRAFT_COUNT };
+enum { FUSED, PLAIN, AHEAD, DRAFT_COUNT };
 
 #define EACH_MEMBER(draft, member)                                                                 \
   for (Member *member = (draft)->members; (member) < (draft)->members + (draft)->member_count;     \
@@ -34,7 +34,7 @@ enum { NAME_SIZE = 256 };
 static const char *describe(Draft *draft, char text[NAME_SIZE]) {
   if (draft->step_count > 1 && !draft->fusion->runtime->observer) return "fused array math";
   int used = 0;
-  EACH_MEMBER(draft, member) {
+  EACH_MEMBER (draft, member) {
     if (member->value->kind == VALUE_VIEW) continue;
     if (draft->step_count == 1) return name_of(member->value);
     bool is_cut = used > NAME_SIZE - 48;
@@ -50,7 +50,7 @@ static Error *launch_draft(Draft *draft, const Kernel *kernel, const Value *goal
   Fusion *fusion = draft->fusion;
   Stream *stream = NULL;
   TRY(fusion_stream(fusion, &stream));
-  EACH_MEMBER(draft, member) {
+  EACH_MEMBER (draft, member) {
     if (member->operand < 0) continue;
     TRY(value_allocate(fusion, stream, member->value));
     Operand *operand = &draft->expression.operands[member->operand];
@@ -80,6 +80,41 @@ static Error *build(const Draft *draft, CachedKernel *entry, Urgency urgency) {
                                                  draft->fusion->stream->device, urgency);
 }
 
+/* Starts to compile the plain kernels of the newest recipes that have yet to run. */
+static Error *build_ahead(Fusion *fusion) {
+  enum { MOST_RECIPES = 96, MOST_BUILDING = 24 };
+  Draft *draft = &fusion->drafts[AHEAD];
+  Link *lists[] = {&fusion->folds, &fusion->unused, &fusion->others};
+  int seen = 0, building = 0;
+  for (size_t i = 0; i < sizeof lists / sizeof(Link *); i++) {
+    for (Link *link = lists[i]->previous; link != lists[i]; link = link->previous) {
+      Value *value = value_at(link);
+      if (seen++ == MOST_RECIPES || building == MOST_BUILDING) return NULL;
+      if (value->runs || value->has_memory ||
+          buffer_device(&value->layout) != fusion->stream->device)
+        continue;
+      CachedKernel *entry = NULL;
+      draft_begin(draft, fusion, value, NULL, true);
+      TRY(find_kernel(draft, &entry));
+      if (entry->kernel || entry->is_building) continue;
+      TRY(build(draft, entry, BUILD_AHEAD));
+      building += entry->is_building;
+    }
+  }
+  return NULL;
+}
+
+/* Where one plain kernel must be compiled, others will be missing too, and they take little longer
+ * side by side. Unlike fused ones, they then serve every expression. */
+static Error *await_plain(Draft *draft, CachedKernel *entry) {
+  if (entry->kernel) return NULL;
+  if (!entry->is_building) {
+    TRY(build(draft, entry, BUILD_AHEAD));
+    if (!entry->kernel && draft->fusion->mode == FUSING_USUAL) TRY(build_ahead(draft->fusion));
+  }
+  return build(draft, entry, BUILD_NOW);
+}
+
 /* One step, whose inputs have memory. With no target it gets memory of its own. */
 static Error *run_step(Fusion *fusion, Value *value, const Buffer *target) {
   Draft *draft = &fusion->drafts[PLAIN];
@@ -89,7 +124,7 @@ static Error *run_step(Fusion *fusion, Value *value, const Buffer *target) {
   }
   CachedKernel *entry = NULL;
   TRY(find_kernel(draft, &entry));
-  TRY(build(draft, entry, BUILD_NOW));
+  TRY(await_plain(draft, entry));
   if (!value->has_memory && value->kind != VALUE_VIEW) value->step->has_loaded = true;
   return launch_draft(draft, entry->kernel, value);
 }
@@ -110,9 +145,9 @@ static void finish_with_inputs(Fusion *fusion, const Value *value) {
  */
 static Error *run_plainly(Draft *draft, Value *goal, const Buffer *target) {
   Fusion *fusion = draft->fusion;
-  EACH_MEMBER(draft, member)
-  member->value->awaited = member->takers + (member->operand >= 0) + (member->value == goal);
-  EACH_MEMBER(draft, member) {
+  EACH_MEMBER (draft, member)
+    member->value->awaited = member->takers + (member->operand >= 0) + (member->value == goal);
+  EACH_MEMBER (draft, member) {
     Value *value = member->value;
     bool is_written = value == goal && target;
     bool is_needed = value->kind != VALUE_VIEW && (!is_written || value->awaited > 1);
@@ -123,34 +158,12 @@ static Error *run_plainly(Draft *draft, Value *goal, const Buffer *target) {
   return goal->kind == VALUE_STORED ? run_step(fusion, goal, target) : NULL;
 }
 
-/* Whether the plain kernels can run with no wait for a compile. One that keeps being missed is
- * compiled meanwhile, for a script that never repeats an expression. */
-static Error *check_plain_kernels(Draft *draft, bool *are_at_hand) {
-  Draft *plain = &draft->fusion->drafts[PLAIN];
-  *are_at_hand = true;
-  EACH_MEMBER(draft, member) {
-    Value *value = member->value;
-    if (value->kind == VALUE_VIEW || value->step->has_loaded) continue;
-    CachedKernel *entry = NULL;
-    draft_begin(plain, draft->fusion, value, NULL, true);
-    TRY(find_kernel(plain, &entry));
-    if (entry->is_building)
-      TRY(cached_kernel_poll(entry, draft->fusion->stream->device));
-    else
-      TRY(build(plain, entry, BUILD_IF_STORED));
-    if (!entry->kernel && !entry->is_building && ++entry->requests > OFTEN)
-      TRY(build(plain, entry, BUILD_SOON));
-    *are_at_hand &= entry->kernel != NULL;
-  }
-  return NULL;
-}
-
 /* Gets the fused kernel now, if that is no slower than doing without; or else has it made. */
 static Error *seek_kernel(Draft *draft, CachedKernel *entry) {
   const Fusion *fusion = draft->fusion;
   size_t bytes = 0;
-  bool has_new_step = false, are_at_hand = true;
-  EACH_MEMBER(draft, member) {
+  bool has_new_step = false;
+  EACH_MEMBER (draft, member) {
     if (member->value->kind == VALUE_VIEW) continue;
     bytes += buffer_bytes(&member->value->layout);
     has_new_step |= !member->value->step->has_loaded;
@@ -158,17 +171,16 @@ static Error *seek_kernel(Draft *draft, CachedKernel *entry) {
   if (fusion->mode == FUSING_WAITS || fusion->runtime->recording || bytes >= SLOWER_THAN_COMPILING)
     return build(draft, entry, BUILD_NOW);
   if (entry->is_building) return cached_kernel_poll(entry, fusion->stream->device);
+  /* In a new process, one kernel from the disk is sooner loaded than several. */
   if (has_new_step) TRY(build(draft, entry, BUILD_IF_STORED));
-  if (has_new_step && !entry->kernel) TRY(check_plain_kernels(draft, &are_at_hand));
-  if (!are_at_hand) return build(draft, entry, BUILD_NOW);
   bool is_due = ++entry->requests >= OFTEN || bytes >= 4 * fusion->large_bytes;
   return is_due ? build(draft, entry, BUILD_SOON) : NULL;
 }
 
 static void drop_memory(Draft *draft, bool keeps_results) {
-  EACH_MEMBER(draft, member)
-  if (member->value->has_memory && !(keeps_results && member->operand >= 0))
-    value_deallocate(draft->fusion, member->value);
+  EACH_MEMBER (draft, member)
+    if (member->value->has_memory && !(keeps_results && member->operand >= 0))
+      value_deallocate(draft->fusion, member->value);
 }
 
 static Error *queue(Draft *draft, Value *goal, const Buffer *target) {
@@ -177,7 +189,7 @@ static Error *queue(Draft *draft, Value *goal, const Buffer *target) {
   if (mode == FUSING_PLAIN || mode == FUSING_OFF) return run_plainly(draft, goal, target);
   CachedKernel *entry = NULL;
   TRY(find_kernel(draft, &entry));
-  if (!entry->kernel) TRY(is_plain ? build(draft, entry, BUILD_NOW) : seek_kernel(draft, entry));
+  if (!entry->kernel) TRY(is_plain ? await_plain(draft, entry) : seek_kernel(draft, entry));
   if (entry->kernel) return launch_draft(draft, entry->kernel, goal);
 
   /* The fused kernel needs no memory for temporaries. */
@@ -196,7 +208,7 @@ static Error *run(Draft *draft, Value *goal, const Buffer *target) {
   TRY(error);
   Value *results[MAX_RESULTS];
   int count = 0;
-  EACH_MEMBER(draft, member) {
+  EACH_MEMBER (draft, member) {
     Value *value = member->value;
     Topic topic = {draft->hash, member->instruction};
     if (member->operand >= 0) {
@@ -213,12 +225,16 @@ static Error *run(Draft *draft, Value *goal, const Buffer *target) {
   return NULL;
 }
 
+static Error *make_drafts(Fusion *fusion) {
+  if (!fusion->drafts) fusion->drafts = malloc(DRAFT_COUNT * sizeof(Draft));
+  return fusion->drafts ? NULL : error_no_memory();
+}
+
 /* Stores obstacles until there is a draft. Leaves none if a goal with no target has been stored on
  * the way. */
 static Error *prepare(Fusion *fusion, Value *goal, const Buffer *target, uint64_t horizon,
                       Draft **result) {
-  if (!fusion->drafts && !(fusion->drafts = malloc(DRAFT_COUNT * sizeof(Draft))))
-    return error_no_memory();
+  TRY(make_drafts(fusion));
   Draft *draft = &fusion->drafts[FUSED];
   *result = NULL;
   while (target || goal->kind != VALUE_STORED) {
@@ -241,6 +257,19 @@ Error *value_store(Fusion *fusion, Value *value, uint64_t horizon) {
   if (!error && draft) error = run(draft, value, NULL);
   value_release(fusion, value);
   return error;
+}
+
+Error *value_shorten(Fusion *fusion, Value *value) {
+  TRY(make_drafts(fusion));
+  Draft *draft = &fusion->drafts[FUSED];
+  for (Value *obstacle; (obstacle = draft_begin(draft, fusion, value, NULL, false));) {
+    TRY(value_store(fusion, obstacle, ANY_COMPANY));
+    if (value->kind == VALUE_STORED) return NULL;
+  }
+  value->burden.steps = (unsigned)draft->step_count;
+  value->burden.first_step = fusion->step_count - value->burden.steps;
+  value->burden.has_fold = false;
+  return NULL;
 }
 
 Error *prepare_write(Fusion *fusion, Value *source, const Buffer *target, uint64_t horizon,

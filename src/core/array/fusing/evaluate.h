@@ -12,6 +12,9 @@
 /* Stores a value that is no view, unless it is stored. */
 MUST_CHECK Error *value_store(Fusion *fusion, Value *value, uint64_t horizon);
 
+/* Stores what must be stored before a recipe can be, and counts again the steps beneath it. */
+MUST_CHECK Error *value_shorten(Fusion *fusion, Value *value);
+
 /* Leaves in `*draft` the work of writing a value to the target, once its obstacles are stored. */
 MUST_CHECK Error *prepare_write(Fusion *fusion, Value *source, const Buffer *target,
                                 uint64_t horizon, Draft **draft);

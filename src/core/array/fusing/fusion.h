@@ -50,7 +50,7 @@ typedef struct Fusion {
   Lessons lessons;
 
   uint64_t epoch;     /* of the marks that the latest draft has made on values */
-  Draft *drafts;      /* two, for an expression and for one of its steps; NULL until needed */
+  Draft *drafts;      /* see evaluate.c; NULL until needed */
   bool overwrites;    /* the write that is being queued needs no guard */
   const void *origin; /* of the value whose kernel is being queued, or NULL */
 

@@ -33,6 +33,9 @@ static double cost_again(const Expression *expression, int last, int64_t size) {
     uint8_t arguments[MAX_OPERANDS];
     for (int i = instruction_arguments(expression, n, arguments); i-- > 0;)
       is_needed[arguments[i]] = true;
+    if (expression->instructions[n].kind == INSTRUCTION_FOLD ||
+        expression->instructions[n].kind == INSTRUCTION_SEARCH)
+      size = shape_size(&expression->shape);
     if (expression->steps[n]) instructions += expression->steps[n]->cost;
     if (expression->instructions[n].kind == INSTRUCTION_LOAD)
       is_read[expression->instructions[n].inputs[0]] = true;

@@ -129,7 +129,22 @@ static Error *store_oldest(Fusion *fusion) {
   return store_unused(fusion, first_unused(fusion), value_at(middle)->burden.first_step);
 }
 
+/* A chain of folds falls into kernels at its obstacles. Found early, they are the same in each
+ * round of a loop, and the chain needs no cut. A view of a fold's results that is broadcast is
+ * often one. */
+static bool may_have_obstacle(const Value *value) {
+  if (!value->burden.has_fold) return false;
+  for (int i = 0; i < MAX_ARITY; i++) {
+    const Value *input = value->inputs[i];
+    if (input && input->kind == VALUE_VIEW && input->burden.has_fold &&
+        input->layout.size < value->layout.size)
+      return true;
+  }
+  return value->burden.steps >= LONG_CHAIN;
+}
+
 Error *fusion_schedule(Fusion *fusion, Value *value, bool must_run) {
+  if (may_have_obstacle(value)) TRY(value_shorten(fusion, value));
   if (must_run || fusion->mode == FUSING_OFF || is_too_long(fusion, value) ||
       keeps_too_much(fusion, value))
     return value_store(fusion, value, NO_COMPANY);

@@ -122,6 +122,7 @@ static inline void take(Fusion *fusion, Value *value, int position, Value *input
   Burden *burden = &value->burden;
   const Burden *own = &input->burden;
   burden->steps += own->steps;
+  burden->has_fold |= own->has_fold && !input->runs;
   burden->signature += own->signature * (2U * (unsigned)position + 3);
   if (own->first_step < burden->first_step) burden->first_step = own->first_step;
   if (own->largest_input > burden->largest_input) burden->largest_input = own->largest_input;
@@ -197,6 +198,7 @@ Error *value_fold(Fusion *fusion, Fold *fold, uint32_t axes, const Buffer *layou
   TRY(make_recipe(fusion, VALUE_FOLD, &fold->join, 1, layout, argument, value));
   (*value)->fold = fold;
   (*value)->order = fold_order(&argument->view->shape, axes, argument->view->strides);
+  (*value)->burden.has_fold |= (*value)->order.length > LONGEST_SHORT_FOLD;
   return NULL;
 }
 

@@ -31,6 +31,7 @@ typedef struct Burden {
   size_t largest_input; /* in bytes */
   uint64_t signature;   /* of the nearest steps, which in a loop comes round again */
   unsigned steps;
+  bool has_fold; /* which may turn out to need a kernel of its own */
 } Burden;
 
 struct Value {

@@ -29,7 +29,7 @@ static bool is_disturbed(const Disturbed *disturbed, const Value *value) {
 
 static Disturbed find_disturbed(const History *history, Range written) {
   Disturbed disturbed = {.written = written};
-  EACH_READER(history, value) {
+  EACH_READER (history, value) {
     if (++disturbed.count > MOST_READERS && written.end != WHOLE_RANGE.end)
       return find_disturbed(history, WHOLE_RANGE);
     if (!is_disturbed(&disturbed, value)) continue;
@@ -79,7 +79,7 @@ static Error *copy_of(Stream *stream, const Buffer *view, Buffer *copy) {
 }
 
 static Error *copy_each(Fusion *fusion, Stream *stream, const Disturbed *disturbed) {
-  EACH_READER(disturbed->allocation->resource.history, value) {
+  EACH_READER (disturbed->allocation->resource.history, value) {
     if (!is_disturbed(disturbed, value)) continue;
     Buffer copy;
     TRY(copy_of(stream, &value->layout, &copy));
@@ -97,7 +97,7 @@ static Error *copy_together(Fusion *fusion, Stream *stream, const Disturbed *dis
   range.begin -= (range.begin - resource->range.begin) % ALIGNMENT;
   Buffer whole = bytes_at(disturbed->allocation, range), copy;
   TRY(copy_of(stream, &whole, &copy));
-  EACH_READER(resource->history, value) {
+  EACH_READER (resource->history, value) {
     if (!is_disturbed(disturbed, value)) continue;
     Buffer moved = rebased(&value->layout, range.begin, copy.allocation);
     value_move(fusion, value, &moved);
@@ -106,13 +106,16 @@ static Error *copy_together(Fusion *fusion, Stream *stream, const Disturbed *dis
   return NULL;
 }
 
-Error *preserve_readers(Fusion *fusion, Stream *stream, Use use) {
+static Error *copy_for_readers(Fusion *fusion, Stream *stream, Use use) {
   const History *history = use.resource->history;
-  if (!find_disturbed(history, use.range).allocation) return NULL;
-  TRY(fusion_flush(fusion));
   for (Disturbed disturbed; (disturbed = find_disturbed(history, use.range)).allocation;)
     TRY((is_sparse(fusion, &disturbed) ? copy_each : copy_together)(fusion, stream, &disturbed));
   return NULL;
+}
+
+Error *preserve_readers(Fusion *fusion, Stream *stream, Use use) {
+  if (!find_disturbed(use.resource->history, use.range).allocation) return NULL;
+  return fusion_flush(fusion) ?: copy_for_readers(fusion, stream, use);
 }
 
 /* Whether each element of the target is read only by the thread that writes it. */
@@ -152,11 +155,11 @@ static bool is_last_reader(const Draft *draft, const Value *source, const Buffer
     for (int k = 0; k < MAX_ARITY; k++)
       if (value->inputs[k]) value->inputs[k]->visit.is_wanted = true;
   }
-  EACH_READER(target->allocation->resource.history, value)
-  if (ranges_overlap(value->layout.range, target->range) &&
-      (!draft_has(draft, value) || value->visit.is_wanted ||
-       value->references > value->visit.takers))
-    return false;
+  EACH_READER (target->allocation->resource.history, value)
+    if (ranges_overlap(value->layout.range, target->range) &&
+        (!draft_has(draft, value) || value->visit.is_wanted ||
+         value->references > value->visit.takers))
+      return false;
   return true;
 }
 
@@ -178,18 +181,20 @@ Error *value_write(Fusion *fusion, Value *source, const Buffer *target, bool may
   Draft *draft = NULL;
   if (find_disturbed(use.resource->history, use.range).allocation) {
     value_dismiss(fusion, source);
-    TRY(fusion_flush(fusion));
+    /* Given a small copy, what must run anyway can share the write's kernel. */
+    bool is_dear =
+        fusion->runtime->recording || bytes_to_preserve(fusion, use) >= fusion->large_bytes;
+    if (is_dear) TRY(fusion_flush(fusion));
     TRY(prepare_write(fusion, source, target, NO_COMPANY, &draft));
     if (find_disturbed(use.resource->history, use.range).allocation &&
         reads_in_step(&draft->expression, target)) {
       if (is_last_reader(draft, source, target)) return overwrite(fusion, draft, source, target);
-      if (may_give_up &&
-          (fusion->runtime->recording || bytes_to_preserve(fusion, use) >= fusion->large_bytes))
+      if (may_give_up && is_dear)
         return error_with_code(ERROR_HELD_BY_RECIPES, "recipes read the target");
     }
     Stream *stream = NULL;
     TRY(fusion_stream(fusion, &stream));
-    TRY(preserve_readers(fusion, stream, use));
+    TRY(copy_for_readers(fusion, stream, use));
   }
   TRY(prepare_write(fusion, source, target, ANY_COMPANY, &draft));
   return run_write(draft, source, target);
