@@ -33,6 +33,12 @@ function measure.device(count, fn)
   return stop:record():elapsed_ms(start) / 1000 / count
 end
 
+---Queues a result's work, so that it shares no kernel with the next. Taking its address does that,
+---and asks nothing of the device.
+---@param result cuda.Buffer
+---@return integer
+function measure.queue(result) return result.ptr end
+
 ---Runs a sampler until the kernels that are compiled in the background have had time to arrive.
 ---The first sample is not counted, since it waits for the plain ones.
 ---@param sample fun(): number

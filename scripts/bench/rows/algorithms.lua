@@ -33,7 +33,10 @@ local function row(name, title, target, case)
       local x = case.input()
       return function()
         local result
-        local seconds = measure.device(CALLS, function() result = case.work(x) end)
+        local seconds = measure.device(CALLS, function()
+          result = case.work(x)
+          measure.queue(result)
+        end)
         assert(case.is_right(x, result), "wrong result")
         return seconds
       end

@@ -18,11 +18,6 @@ local function pattern(count, scale)
   return rows:assign(cuda.range(scale, 4 * scale, scale)):reshape(count)
 end
 
----Taking a result's address queues its work, and asks nothing of the device.
----@param result cuda.Buffer
----@return integer
-local function queue(result) return result.ptr end
-
 ---Name, title, inputs, outputs of their size, the work, and each fourth element of its result.
 ---@type [string, string, integer, integer, (fun(...: cuda.Buffer): cuda.Buffer), number][]
 local LARGE = {
@@ -53,7 +48,7 @@ for index, case in ipairs(LARGE) do
         local result
         local seconds = measure.device(CALLS, function()
           result = work(table.unpack(inputs))
-          queue(result)
+          measure.queue(result)
         end)
         local fourths = result:reshape { -1, math.min(4, #result) }:select(2, -1)
         assert(fourths:eq(expected):all(), "wrong result")
@@ -71,7 +66,7 @@ table.insert(rows, {
       local result
       for _ = 1, count do
         result = x + y
-        queue(result)
+        measure.queue(result)
       end
       assert(result[SMALL] == 12, "wrong result")
     end

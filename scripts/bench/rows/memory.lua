@@ -95,6 +95,7 @@ local function temporaries(table_count, mode)
       local function run(count)
         for _ = 1, count do
           y = y + x
+          measure.queue(y)
         end
       end
       run(2000) -- lets the pacing settle for this heap

@@ -1,5 +1,5 @@
--- Work that fusing cannot speed up and must not slow down. These rows have no peers: compare them
--- with a run under LUACUDA_FUSE=0, or with another build's.
+-- Work that is awkward for fusing, which must not slow it down. These rows have no peers: compare
+-- them with a run under LUACUDA_FUSE=0, or with another build's.
 
 local cuda = require "cuda"
 local measure = require "measure"
@@ -92,7 +92,7 @@ local function with_empty_cache()
   return seconds
 end
 
----Every result is kept until the sample ends, so each must be computed.
+---Each result is a launch of its own, and is kept until the sample ends.
 ---@param waits boolean
 ---@return fun(): number
 local function one_operator_sampler(waits)
@@ -102,7 +102,7 @@ local function one_operator_sampler(waits)
     local seconds = measure.wall(CALLS, function()
       for i = 1, CALLS do
         results[i] = x + i
-        if waits then cuda.synchronize() end
+        if waits then cuda.synchronize() else measure.queue(results[i]) end
       end
     end)
     assert(results[1][1] == 2 and results[CALLS][SMALL] == CALLS + 1, "wrong result")
@@ -111,6 +111,7 @@ local function one_operator_sampler(waits)
   end)
 end
 
+---Nothing asks for the sum until the end, so fusing has to cut the chain by itself.
 ---@return fun(): number
 local function accumulating_sampler()
   local x, device = cuda.full(SMALL, 1, "float32"), cuda.device()
@@ -147,6 +148,6 @@ return {
     cpu = true, setup = function() return one_operator_sampler(false) end },
   { name = "one_operator_waiting", title = "one operator and a wait, 256 elements",
     cpu = true, setup = function() return one_operator_sampler(true) end },
-  { name = "accumulating", title = "one of a million sum = sum + x, 256 elements",
+  { name = "accumulating", title = "one of a million sum = sum + x, read at the end, 256 elements",
     rounds = 1, setup = accumulating_sampler },
 }
