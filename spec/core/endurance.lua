@@ -1,9 +1,12 @@
 -- endurance.lua [COUNT]: runs a million mixed operations, or COUNT, closing nothing, and fails if
--- host or device memory has grown between the first quarter and the end.
+-- host or device memory has grown between the first quarter and the end. They repeat a cycle, whose
+-- kernels are compiled beforehand: new ones would take memory until the kernel cache is full.
 
 local cuda = require "cuda"
+local tune_fusing = cuda._require("cuda.native").tune_fusing
 
 local COUNT = math.tointeger(tonumber(arg[1] or 1000000))
+local CYCLE = 1000
 local SOURCE = "__global__ void add(float *x, float n) { x[threadIdx.x] += n; }"
 local WARP = { grid = 1, block = 32 }
 
@@ -62,12 +65,21 @@ end
 local SLACKS = { { "host", 8 << 20 }, { "lua", 64 << 10 }, { "used", 1024 }, { "pinned", 0 },
   { "reserved", 32 << 20 }, { "taken", math.huge } }
 
-math.randomseed(1)
-local figures, start = {}, cuda.clock()
-for quarter = 1, 4 do
-  for _ = 1, COUNT // 4 do
+local function run_cycle(mode)
+  tune_fusing(mode)
+  math.randomseed(1)
+  for _ = 1, CYCLE do
     choices[math.random(#choices)](arrays[math.random(8)], arrays[math.random(8)], math.random(8))
   end
+end
+
+-- The compiler is loaded whatever the disk cache holds, which never keeps a source like this.
+cuda.kernel(SOURCE .. "// __TIME__"):launch(WARP, arrays[1], 0)
+for _, mode in ipairs { "plain", "wait", "wait", "wait" } do run_cycle(mode) end
+
+local figures, start = {}, cuda.clock()
+for quarter = 1, 4 do
+  for cycle = 1, COUNT // 4 // CYCLE do run_cycle(cycle % 2 == 0 and "plain" or "usual") end
   figures[quarter] = measure()
 end
 
