@@ -35,6 +35,26 @@ for _, mode in ipairs { "incremental", "generational" } do
         end]], { LUACUDA_CPU_MEMORY = "256M" })
     end)
 
+    it("holds under 1 GiB after it has closed large buffers", function()
+      run(mode, 130000, [[
+        local large = {}
+        for i = 1, 4 do large[i] = cuda.empty(512 << 20, "uint8") end
+        for _, buffer in ipairs(large) do buffer:close() end
+        for _ = 1, 200 do
+          frame()
+          assert(device:memory_info().used < 600 << 20)
+        end]], { LUACUDA_CPU_MEMORY = "141G" })
+    end)
+
+    it("seldom asks the driver how much is free", function()
+      local calls = run(mode, 0, [[
+        local fail_call = cuda._require("cuda.native").fail_call
+        fail_call(1000, "MemGetInfo")
+        for _ = 1, 200 do frame(256 << 20) end
+        print(1000 - fail_call(0))]], { LUACUDA_DEVICE = "cpu", LUACUDA_CPU_MEMORY = "141G" })
+      assert.is_true(tonumber(calls) <= 5, calls)
+    end)
+
     it("keeps the collector's mode", function()
       local source = "for _ = 1, 100 do frame(1 << 20) end print(collectgarbage 'incremental')"
       assert.equal(mode .. "\n", run(mode, 130000, source, { LUACUDA_CPU_MEMORY = "256M" }))
@@ -51,8 +71,33 @@ for _, mode in ipairs { "incremental", "generational" } do
   end)
 end
 
+-- An old object dies only in a full collection, and one is dropped at each step.
+describe("a loop that replaces a large array, in generational mode,", function()
+  for name, step in pairs {
+    ["by an expression"] = "y = (2 * x + 1) * x cuda.poll()",
+    ["by a clone"] = "y = x:clone() cuda.poll()",
+    ["in place"] = "x:slice(2, -2):copy_from(x:slice(1, -3) + x:slice(3))",
+  } do
+    it("needs no full collection when it does so " .. name, function()
+      run("generational", 130000, [[
+        cuda._require("cuda.native").tune_fusing("wait", 1024)
+        local x, y, old, has_died = cuda.zeros(1 << 16, "float64"), nil, {}, false
+        local function step() ]] .. step .. [[ end
+        for i = 1, 60 do old[i] = setmetatable({}, { __gc = function() has_died = true end }) end
+        for _ = 1, 30 do step() end
+        collectgarbage()
+        for i = 1, #old do
+          old[i] = false
+          step()
+          assert(device:memory_info().used <= device.total_memory // 4)
+        end
+        assert(not has_died)]], { LUACUDA_DEVICE = "cpu", LUACUDA_CPU_MEMORY = "32M" })
+    end)
+  end
+end)
+
 describe("an incremental collection", function()
-  it("leaves a loop that outruns it an eighth of the device at most, until it polls", function()
+  it("leaves large temporaries an eighth of the device at most, until a poll", function()
     run("incremental", 1000000, [[
       local function most_used(count, step)
         local most = 0
@@ -64,7 +109,7 @@ describe("an incremental collection", function()
       end
       local function drop(bytes) cuda.empty(bytes, "uint8") end
       assert(most_used(200, drop) <= device.total_memory // 8 + (128 << 20))
-      most_used(8, frame)
+      cuda.poll()
       assert(most_used(40, frame) < 1 << 30)]], { LUACUDA_CPU_MEMORY = "16G" })
   end)
 

@@ -82,7 +82,7 @@ Runtime *started_runtime(lua_State *L) {
 void check_deferred(lua_State *L) {
   Runtime *runtime = get_state(L)->runtime;
   for (int i = 0; i < runtime->device_count; i++) {
-    runtime->devices[i].pacer.round.waits++;
+    pacer_note_wait(&runtime->devices[i].pacer);
     demand_trim(&runtime->devices[i]);
   }
   check_status(L, runtime_take_deferred(runtime));

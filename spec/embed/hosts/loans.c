@@ -362,7 +362,7 @@ CASE(paced, "collects loans that only the collector can end before they pile up"
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     OK(L, lend((luacuda_Array){(void *)address, "uint8", 1, .shape = &bytes}));
     CU(StreamSynchronize, stream);
-    EXPECT((lent - releases) * MEBIBYTES < 1536);
+    EXPECT((lent - releases) * MEBIBYTES < 1024);
   }
   lua_close(L);
   EXPECT(releases == LOANS);

@@ -57,6 +57,7 @@ static int lend(lua_State *L) {
                                                   lending->stream),
                                "%s", caller));
   open_foreign_buffer(L);
+  pacer_note_wait(&device->pacer);
   if (lending->terms.release && !lending->terms.serial) lending->terms.pacer = pace_gift(L, buffer);
   check_status(L, loan_agree(check_buffer(L, -1)->allocation, lending->terms));
   return 1;

@@ -7,22 +7,36 @@
 static void collect(void *L) { lua_gc(L, LUA_GCCOLLECT); }
 static bool step(void *L) { return lua_gc(L, LUA_GCSTEP, 0); }
 static size_t heap_bytes(void *L) { return (size_t)lua_gc(L, LUA_GCCOUNT) * 1024; }
-static Collector collector_of(lua_State *L) { return (Collector){collect, step, heap_bytes, L}; }
+
+static bool swap_mode(lua_State *L, bool is_generational) {
+  return lua_gc(L, is_generational ? LUA_GCGEN : LUA_GCINC, 0, 0, 0) == LUA_GCGEN;
+}
+
+/* Lua tells the mode only to one who sets it. Setting the one that it has does nothing. */
+static bool is_generational(void *L, bool guess) {
+  bool answer = swap_mode(L, guess);
+  if (answer != guess) swap_mode(L, answer);
+  return answer;
+}
+
+static Collector collector_of(lua_State *L) {
+  return (Collector){collect, step, heap_bytes, is_generational, L};
+}
 
 /* Inside a finalizer the collector answers -1. */
 static bool collector_runs(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) == 1; }
 
 void pace_collector(lua_State *L, Pacer *pacer, Device *device, Memory memory, size_t coming) {
-  if (!coming || !pacer_is_due(pacer, coming) || !collector_runs(L)) return;
+  if (!pacer_is_due(pacer, coming) || !collector_runs(L)) return;
   if (!pacer_collect(pacer, coming, collector_of(L))) return;
   if (memory == MEMORY_PINNED) {
-    pacer->is_outrun = false; /* a host that runs out of memory ends the process */
-    pacer_begin_round(pacer, coming, available_host_memory(), total_host_memory());
+    pacer_measure(pacer, available_host_memory(), total_host_memory());
     return;
   }
   MemoryInfo info;
   check_status(L, device_memory_info(device, &info));
-  pacer_begin_round(pacer, coming, info.free + (info.reserved - info.used), info.total);
+  pacer_measure(pacer, info.free + (info.reserved - info.used), info.total);
+  pacer->allows_bursts = pacer == &device->pacer;
 }
 
 void collect_leftovers(lua_State *L) {

@@ -7,7 +7,7 @@
 /* Collects a little on the devices where the script has stopped allocating. */
 void collect_leftovers(lua_State *L);
 
-/* Collects garbage if that is due before `coming` more bytes are charged to the pacer. */
+/* Collects garbage if that is due before `coming` more bytes, or none, are charged to the pacer. */
 void pace_collector(lua_State *L, Pacer *pacer, Device *device, Memory memory, size_t coming);
 
 /* After `error` in a step that allocates on `device`: if memory ran out and this is the first

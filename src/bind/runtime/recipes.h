@@ -16,10 +16,9 @@ MUST_CHECK Error *store_all_recipes(lua_State *L);
 
 /* Lets the collector catch up with the memory that recipes have been given. */
 static inline void pace_recipes(lua_State *L, Fusion *fusion, Device *device) {
-  size_t bytes = fusion->unpaced_bytes;
-  if (!bytes) return;
+  if (!fusion->unpaced_bytes) return;
   fusion->unpaced_bytes = 0;
-  pace_collector(L, &device->pacer, device, MEMORY_DEVICE, bytes);
+  pace_collector(L, &device->pacer, device, MEMORY_DEVICE, 0);
 }
 
 /* For Value.origin: where the script is. NULL without memory. */

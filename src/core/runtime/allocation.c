@@ -33,7 +33,7 @@ static Error *queue_free(Resource *resource) {
 
 static bool recycle_pooled(Resource *resource) {
   Stream *stream = stream_for_free(resource);
-  demand_note_free(resource->device);
+  demand_note(resource->device);
   uncharge((Allocation *)resource);
   return stream && spares_keep(stream, resource);
 }
@@ -163,8 +163,7 @@ Error *allocation_create(Stream *stream, size_t size, Placement placement,
           ? error_with_code(CUDA_ERROR_OUT_OF_MEMORY, "more than the host has")
           : allocate(stream->device, pooled ? stream : NULL, size, placement, allocation);
   Pacer *pacer = memory_pacer(stream->device, placement.memory);
-  /* Its goal may count on these bytes, and would then let as much garbage pile up. */
-  if (error) pacer_subtract(pacer, 0);
+  if (error) pacer_note_failure(pacer);
   if (error && error->code == CUDA_ERROR_OUT_OF_MEMORY) {
     error_free(error);
     return error_with_code(CUDA_ERROR_OUT_OF_MEMORY,
@@ -172,11 +171,11 @@ Error *allocation_create(Stream *stream, size_t size, Placement placement,
                            MEMORY_NAMES[placement.memory], size);
   }
   TRY(error);
-  if (placement.memory != MEMORY_PINNED) demand_note_allocation(stream->device);
   unwritten_reset(&(*allocation)->resource);
   (*allocation)->is_private = placement.memory == MEMORY_DEVICE && !placement.shareable;
   (*allocation)->pacer = pacer;
-  pacer->held += size;
+  pacer_add(pacer, size);
+  if (placement.memory != MEMORY_PINNED) demand_note(stream->device);
   if (runtime->observer) runtime->observer->allocated(runtime);
   return NULL;
 }
@@ -216,5 +215,5 @@ void allocation_on_release(Allocation *allocation, void (*release)(Allocation *,
   allocation->release = release;
   allocation->context = context;
   allocation->pacer = pacer;
-  if (pacer) pacer->held += range.end - range.begin;
+  if (pacer) pacer_add(pacer, range.end - range.begin);
 }

@@ -27,21 +27,13 @@ static size_t recent_peak(const Demand *demand) {
   return peak;
 }
 
-void demand_note_allocation(Device *device) {
-  Demand *demand = bring_up_to_date(device);
-  demand->allocated = demand->period;
-}
-
-void demand_note_free(Device *device) {
+void demand_note(Device *device) {
   Demand *demand = bring_up_to_date(device);
   size_t *peak = &demand->peaks[demand->period % DEMAND_PERIODS];
   if (device->pacer.held > *peak) *peak = device->pacer.held;
 }
 
-bool demand_is_quiet(Device *device) {
-  const Demand *demand = bring_up_to_date(device);
-  return demand->period - demand->allocated >= DEMAND_PERIODS && !recent_peak(demand);
-}
+bool demand_is_quiet(Device *device) { return !recent_peak(bring_up_to_date(device)); }
 
 void demand_discount_frees(Device *device) {
   Demand *demand = &device->demand;

@@ -12,14 +12,12 @@ enum { DEMAND_PERIODS = 4 };
 typedef struct Demand {
   uint64_t period;              /* the number of the latest that was looked at */
   uint64_t trimmed;             /* that in which idle memory was last looked for */
-  uint64_t allocated;           /* that of the latest allocation */
-  size_t peaks[DEMAND_PERIODS]; /* a ring: the most bytes held before a free */
+  size_t peaks[DEMAND_PERIODS]; /* a ring: the most bytes held at an allocation or a free */
   bool is_left_to_script;       /* which has set a release threshold */
 } Demand;
 
-/* The second comes while the bytes are still charged to the device's pacer. */
-void demand_note_allocation(Device *device);
-void demand_note_free(Device *device);
+/* At an allocation or a free, while its bytes are charged to the device's pacer. */
+void demand_note(Device *device);
 
 /* Whether the device has gone a second with no allocation and no free. */
 bool demand_is_quiet(Device *device);

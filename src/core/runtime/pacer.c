@@ -1,8 +1,6 @@
 /* How much garbage may pile up, and how the collector's work is spread over allocations. */
 #include "core/runtime/pacer.h"
 
-#include "core/base/clock.h"
-
 #include <unistd.h>
 
 #define MEBIBYTE ((size_t)1 << 20)
@@ -19,47 +17,81 @@ enum { SHARE_OF_TOTAL = 8 };
  * garbage while it lived, so two must fit in the other half. */
 enum { CYCLES_PER_SLACK = 5 };
 
-/* A script that queues large temporaries, never waits, and spends over a fifth of its time
- * collecting has no frame to keep, and is bound by the collector. A full collection walks a byte of
- * Lua heap in the time that a fast GPU takes to write 500, so with this much slack the queued work
- * hides it. */
-enum { SLACK_PER_HEAP_BYTE = 1024, SHARE_OF_TIME = 5 };
+/* A full collection walks a byte of Lua heap in the time that a fast GPU takes to write 500, so
+ * with this much slack the queued work hides it. */
+enum { SLACK_PER_HEAP_BYTE = 1024 };
 #define LARGE_TEMPORARY (32 * MEBIBYTE)
-#define LEAST_BYTES_PER_WAIT (256 * MEBIBYTE)
 
-/* In generational mode a step finds the temporaries without walking the old heap, but it misses old
- * garbage; in incremental mode one step is wasted. So one round in this many goes the other way. */
-enum { PERIOD = 128 };
+/* A minor collection finds the temporaries without walking the old heap, but it misses old garbage.
+ * So one round in this many is full, or fewer with a large heap. */
+enum { FULL_PERIOD = 128 };
+
+/* In rounds. Others may take or free memory meanwhile. */
+enum { MEASURING_PERIOD = 64 };
 
 #define FEW_LEFTOVERS (32 * MEBIBYTE)
 enum { STEPS_PER_WAIT = 4 };
 
 static size_t lesser(size_t a, size_t b) { return a < b ? a : b; }
+static size_t excess(size_t a, size_t b) { return a > b ? a - b : 0; }
+static size_t if_large(size_t bytes) { return bytes >= LARGE_TEMPORARY ? bytes : 0; }
+
+void pacer_add(Pacer *pacer, size_t bytes) {
+  pacer->held += bytes;
+  pacer->round.unwaited += if_large(bytes);
+  pacer->round.paid_bytes += bytes;
+}
+
+/* The most that can be garbage. */
+static size_t newcomers(const Pacer *pacer, size_t coming) {
+  return excess(pacer->held + coming, pacer->survivors);
+}
 
 static bool has_room(const Pacer *pacer, size_t coming, size_t garbage) {
-  return pacer->held + coming <= pacer->survivors + garbage;
+  return newcomers(pacer, coming) <= garbage;
 }
 
-/* Steps put off Lua's own major collections, so one is due when the heap has doubled. */
-static bool chooses_step(Pacer *pacer, size_t heap) {
-  size_t period = pacer->steps_fail ? PERIOD : PERIOD * (1 + heap / (2 * SMALL_HEAP));
-  return pacer->steps_fail == (++pacer->rounds % period == 0) && heap <= 2 * pacer->live_heap;
+static size_t most_slack(const Pacer *pacer) {
+  return lesser(excess(pacer->capacity, pacer->survivors) / 2, pacer->total / SHARE_OF_TOTAL);
 }
 
-static void collect_at_once(Pacer *pacer, size_t coming, Collector collector) {
+static size_t usual_slack(const Pacer *pacer) {
+  return lesser(LEAST_SLACK + pacer->survivors / 2, most_slack(pacer));
+}
+
+/* A script that queues large temporaries and does not wait has no frame to keep, and would be bound
+ * by the collector. Those temporaries alone may pile up further, until it waits. */
+static size_t burst_slack(const Pacer *pacer, size_t coming) {
+  if (!pacer->allows_bursts || pacer->is_generational) return 0;
+  return lesser(pacer->round.unwaited + if_large(coming),
+                excess(pacer->live_heap, SMALL_HEAP) * SLACK_PER_HEAP_BYTE);
+}
+
+/* The garbage with which the collector has nothing to do yet. */
+static size_t allowance(const Pacer *pacer) {
+  return pacer->round.steps ? 0 : usual_slack(pacer) / (pacer->is_generational ? 1 : 2);
+}
+
+bool pacer_is_due(const Pacer *pacer, size_t coming) {
+  return !has_room(pacer, coming, allowance(pacer));
+}
+
+/* Returns whether that was enough. What is live may vary by much, so having freed much counts. */
+static bool collect_young(Pacer *pacer, size_t heap, Collector collector) {
+  /* Steps put off Lua's own major collections, so one is due when the heap has doubled. */
+  if (heap > 2 * pacer->live_heap ||
+      pacer->rounds % (FULL_PERIOD * (1 + heap / (2 * SMALL_HEAP))) == 0)
+    return false;
+  size_t before = pacer->held;
+  collector.step(collector.state);
+  size_t slack = usual_slack(pacer);
+  return has_room(pacer, 0, pacer->held + slack / 4 < before ? slack : slack / 2);
+}
+
+static void collect_at_once(Pacer *pacer, size_t coming, size_t heap, Collector collector) {
   if (pacer->held) {
-    bool steps = chooses_step(pacer, collector.heap(collector.state));
-    if (steps) {
-      pacer->steps_fail = false;
-      bool has_ended_cycle = collector.step(collector.state);
-      if (has_room(pacer, coming, pacer->slack / 2)) {
-        pacer->is_generational = !has_ended_cycle;
-        return;
-      }
-    }
+    if (pacer->is_generational && collect_young(pacer, heap, collector)) return;
     collector.collect(collector.state);
-    if (steps) pacer->steps_fail = has_room(pacer, coming, pacer->slack / 2);
-    if (pacer->steps_fail) pacer->is_generational = false;
   }
   pacer->survivors = pacer->held + coming;
   pacer->live_heap = collector.heap(collector.state);
@@ -83,65 +115,38 @@ static bool take_steps(Pacer *pacer, size_t due, size_t coming, size_t garbage,
     round->cycles += has_ended_cycle;
     if (has_ended_cycle) pacer->steps_per_cycle = round->steps / round->cycles;
     if (round->cycles == 2) return true;
-    if (!has_room(pacer, coming, garbage) || (frees && round->steps > 1)) continue;
-    pacer->is_generational = round->steps == 1 && !has_ended_cycle;
-    return true;
+    if (!frees && has_room(pacer, coming, garbage)) return true;
   }
   return false;
 }
 
 static bool collect_in_steps(Pacer *pacer, size_t coming, size_t heap, Collector collector) {
   Round *round = &pacer->round;
-  pacer->allowance = 0;
-  round->paid_bytes += coming;
-  size_t due =
-      1 + steps_per_cycle(pacer, heap) * CYCLES_PER_SLACK * round->paid_bytes / pacer->slack;
-  if (!take_steps(pacer, due, coming, pacer->slack / 4, collector)) return false;
+  if (!round->steps) round->paid_bytes = excess(newcomers(pacer, 0), allowance(pacer));
+  size_t paid = round->paid_bytes + coming, usual = usual_slack(pacer);
+  size_t due = 1 + steps_per_cycle(pacer, heap) * CYCLES_PER_SLACK * paid / usual;
+  if (!take_steps(pacer, due, coming, usual / 4, collector)) return false;
   /* What was made meanwhile may have died since it was marked. */
-  if (round->cycles == 2 && !has_room(pacer, coming, round->paid_bytes))
-    pacer->survivors = pacer->held + coming - round->paid_bytes;
+  if (round->cycles == 2 && !has_room(pacer, coming, paid))
+    pacer->survivors = pacer->held + coming - paid;
   if (round->cycles) pacer->live_heap = collector.heap(collector.state);
-  pacer->steps_fail = !pacer->is_generational;
   return true;
-}
-
-/* Whether `made` bytes have come in this round so fast that `collecting` would hold them up. */
-static bool outruns(const Round *round, size_t made, uint64_t collecting, uint64_t now) {
-  return round->waits <= made / LEAST_BYTES_PER_WAIT &&
-         collecting * SHARE_OF_TIME > now - round->start;
 }
 
 bool pacer_collect(Pacer *pacer, size_t coming, Collector collector) {
-  Round *round = &pacer->round;
-  size_t heap = collector.heap(collector.state), made = pacer->held + coming - pacer->survivors;
-  uint64_t start = clock_nanoseconds();
-  bool is_full = made > pacer->slack ||
-                 (pacer->is_outrun && !outruns(round, made, pacer->last_collecting, start));
-  if (!is_full && (pacer->is_outrun || heap <= SMALL_HEAP)) {
-    pacer->allowance = lesser(pacer->slack, made + LEAST_SLACK / 2);
-    return false;
+  if (pacer->held)
+    pacer->is_generational = collector.is_generational(collector.state, pacer->is_generational);
+  size_t heap = collector.heap(collector.state);
+  size_t usual = usual_slack(pacer), burst = burst_slack(pacer, coming);
+  if (has_room(pacer, coming, lesser(usual + burst, most_slack(pacer)))) {
+    bool spreads = !pacer->is_generational && heap > SMALL_HEAP && burst < usual &&
+                   !has_room(pacer, coming, allowance(pacer) + burst);
+    if (!spreads || !collect_in_steps(pacer, coming, heap, collector)) return false;
+  } else {
+    collect_at_once(pacer, coming, heap, collector);
   }
-  if (is_full) collect_at_once(pacer, coming, collector);
-  bool is_over = is_full || collect_in_steps(pacer, coming, heap, collector);
-  uint64_t now = clock_nanoseconds();
-  round->collecting += now - start;
-  if (!is_over) return false;
-  pacer->is_outrun = !pacer->is_generational && pacer->steps_fail && heap > SMALL_HEAP &&
-                     coming >= LARGE_TEMPORARY && outruns(round, made, round->collecting, now);
-  pacer->last_collecting = round->collecting;
-  *round = (Round){.start = now};
-  return true;
-}
-
-void pacer_begin_round(Pacer *pacer, size_t coming, size_t available, size_t total) {
-  size_t slack = LEAST_SLACK + pacer->survivors / 2;
-  if (pacer->is_outrun && pacer->live_heap > SMALL_HEAP)
-    slack += (pacer->live_heap - SMALL_HEAP) * SLACK_PER_HEAP_BYTE;
-  size_t most = lesser(available > coming ? (available - coming) / 2 : 0, total / SHARE_OF_TOTAL);
-  pacer->slack = lesser(slack, most);
-  pacer->allowance = pacer->is_outrun         ? lesser(pacer->slack, LEAST_SLACK)
-                     : pacer->is_generational ? pacer->slack
-                                              : pacer->slack / 2;
+  pacer->round = (Round){0};
+  return ++pacer->rounds % MEASURING_PERIOD == 0 || !pacer->total;
 }
 
 void pacer_collect_leftovers(Pacer *pacer, Collector collector) {
@@ -153,7 +158,7 @@ void pacer_collect_leftovers(Pacer *pacer, Collector collector) {
       round->steps < most)
     return;
   pacer->survivors = pacer->held;
-  *round = (Round){.start = clock_nanoseconds()};
+  *round = (Round){0};
 }
 
 static size_t page_bytes(int name) { return (size_t)sysconf(name) * (size_t)sysconf(_SC_PAGESIZE); }

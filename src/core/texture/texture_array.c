@@ -109,7 +109,7 @@ Error *texture_array_create(Device *device, const Texels *texels, int level_coun
   resource_init(&array->resource, &ARRAY_TYPE, device);
   array->resource.range = (Range){0, bytes};
   unwritten_reset(&array->resource);
-  device->pacer.held += bytes;
+  pacer_add(&device->pacer, bytes);
   Error *error = allocate(array);
   if (error)
     resource_release(&array->resource);
