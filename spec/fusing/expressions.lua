@@ -148,10 +148,12 @@ local function row_pattern(draft, term)
   return term
 end
 
+---Each dtype is a plain kernel to compile, so it takes a few and the program's guest.
 local function running_sum(draft, term)
   local rank, dtype = #term.buffer.shape, term.buffer.dtype
-  return rank > 0 and (dtype == "float32" or dtype == "int32" or dtype == "float16")
-    and draft:term(("$1:cumsum{axis = %d}"):format(math.random(rank)), term)
+  return rank > 0
+    and (dtype == "float32" or dtype == "int32" or dtype == "bool" or dtype == draft.guest)
+    and draft:term(("$1:cumsum{axis = %d}"):format(chance(0.5) and -1 or math.random(rank)), term)
 end
 
 local function mapped(draft, term)
@@ -267,7 +269,7 @@ end
 
 local KEEPING_SHAPE = {
   { 30, common }, { 22, from_menu }, { 2, mixed }, { 8, convert }, { 2, choose_by_mask },
-  { 5, row_pattern }, { 2, running_sum }, { 1, mapped }, { 2, clone }, { 1, less_its_mean },
+  { 5, row_pattern }, { 4, running_sum }, { 1, mapped }, { 2, clone }, { 1, less_its_mean },
 }
 local ANY = {
   { 12, expressions.view }, { 10, reduce }, { 8, stretch }, { 2, all_pairs }, { 3, product },

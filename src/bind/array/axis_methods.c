@@ -1,5 +1,7 @@
 /* The methods that work along one axis: cumsum, sort, argsort, take and take_along. */
 #include "bind/array/operands.h"
+#include "bind/array/recipe.h"
+#include "bind/buffer/pending.h"
 #include "bind/open.h"
 #include "bind/runtime/current.h"
 #include "core/array/gather.h"
@@ -10,7 +12,7 @@ enum { NO_AXIS = -1 };
 
 /* The `axis` option of a method of the buffer at 1, counted from 0. */
 static int option_axis(lua_State *L, int options) {
-  check_buffer(L, 1);
+  check_buffer_lazily(L, 1);
   if (lua_type(L, options) == LUA_TNUMBER)
     raise_argument(L, options, "table of options expected, got a number; write {axis = n}");
   lua_settop(L, options);
@@ -18,11 +20,11 @@ static int option_axis(lua_State *L, int options) {
   if (!push_option(L, options, "axis")) return NO_AXIS;
   lua_Integer axis = 0;
   if (!to_integer(L, -1, &axis)) raise_option(L, "axis", "integer");
-  return resolve_axis(L, axis, &check_buffer(L, 1)->shape);
+  return resolve_axis(L, axis, &check_buffer_lazily(L, 1)->shape);
 }
 
 static int axis_or_last(lua_State *L, int options) {
-  int axis = option_axis(L, options), rank = check_buffer(L, 1)->shape.rank;
+  int axis = option_axis(L, options), rank = check_buffer_lazily(L, 1)->shape.rank;
   if (!rank) raise_error(L, "a buffer of shape {} has no axis to work along");
   return axis == NO_AXIS ? rank - 1 : axis;
 }
@@ -41,7 +43,7 @@ static int push_worked(lua_State *L, AxisWork *work, Dtype dtype) {
 
 /* NumPy's cumsum and argsort, but not its sort, take a single value for a line of one. */
 static void ensure_axis(lua_State *L) {
-  if (check_buffer(L, 1)->shape.rank) return;
+  if (check_buffer_lazily(L, 1)->shape.rank) return;
   buffer_reshape(push_view(L, 1), &(Shape){.rank = 1, .lengths = {1}});
   lua_replace(L, 1);
 }
@@ -50,7 +52,11 @@ static void ensure_axis(lua_State *L) {
 static int cumsum_method(lua_State *L) {
   check_no_more(L, 2);
   ensure_axis(L);
-  return push_worked(L, scan, scan_dtype(check_buffer(L, 1)->dtype));
+  const Buffer *source = check_buffer_lazily(L, 1);
+  if (!value_in(source) || !source->size) return push_worked(L, scan, scan_dtype(source->dtype));
+  check_status(L, dtype_require(source->dtype, REAL_KINDS, "cumsum"));
+  push_scan(L, 1, axis_or_last(L, 2));
+  return 1;
 }
 
 /* x:sort([options]) */

@@ -1,4 +1,4 @@
-/* Makes the recipe of a built-in routine, whose work is put off; see core/array/fusing/. */
+/* Makes the recipe of a built-in routine or a scan; see core/array/fusing/. */
 #pragma once
 
 #include "bind/array/routine.h"
@@ -15,3 +15,6 @@ void write_recipe(lua_State *L, const ArrayCall *call, uint32_t axes, const Shap
 /* Has a reduction of all the axes fill one element of pinned memory, which spares a read its copy.
  */
 Buffer stage_recipe(lua_State *L, const ArrayCall *call);
+
+/* Pushes the running sums of the buffer at `index`, whose work has been put off. */
+void push_scan(lua_State *L, int index, int axis);

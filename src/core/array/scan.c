@@ -1,4 +1,4 @@
-/* Chooses between the kernels of src/core/array/scan.cuh, and launches one. */
+/* Launches the kernels of src/core/array/scan.cuh. */
 #include "core/array/scan.h"
 
 #include "core/base/integers.h"
@@ -6,36 +6,11 @@
 
 static const char FILE_NAME[] = "core/array/scan.cuh";
 
-enum { LONG_ROW = 1 << 22 };
-
 /* Fewer threads on a row would read and write parts of sectors. */
 enum { LEAST_TEAM = 4 };
 
 /* Prefetching further than this part of the L2 cache loses lines before they are used. */
 enum { CACHE_PARTS = 8 };
-
-/* A thread can take a whole line if that is short, or if there are enough to fill the device. */
-enum { SHORT_LINE = 16, MANY_LINES = 1 << 13, LEAST_WIDTH = 8 };
-
-Dtype scan_dtype(Dtype dtype) {
-  if (dtype_is(dtype, KIND_BOOL | KIND_SIGNED)) return DTYPE_INT64;
-  return dtype_is(dtype, KIND_UNSIGNED) ? DTYPE_UINT64 : dtype;
-}
-
-ScanMethod scan_method(const Shape *shape, int axis, Dtype dtype) {
-  int64_t length = shape->lengths[axis], count = shape_size(shape) / length, stride = 1;
-  for (int later = axis + 1; later < shape->rank; later++) stride *= shape->lengths[later];
-  int sum_size = (int)DTYPES[DTYPES[dtype].working].size;
-  if (length <= SHORT_LINE || (count >= MANY_LINES && stride >= LEAST_WIDTH))
-    return (ScanMethod){SCAN_COLUMNS, count, length, stride, sum_size, .width = 1};
-  return (ScanMethod){.way = stride == 1 ? SCAN_ROWS : SCAN_TURNED,
-                      .count = count,
-                      .length = length,
-                      .stride = stride,
-                      .sum_size = sum_size,
-                      .depth = length < LONG_ROW ? SHALLOW : DEEP,
-                      .width = PACK_BYTES / sum_size};
-}
 
 static Error *share_rows(Scratch *scratch, const ScanMethod *method, size_t bytes_read,
                          Launch *launch, Lines *rows) {

@@ -159,11 +159,11 @@ LUA_INLINE void scan_rows(const Lines &rows, Out *target, Read read, Fetch fetch
 }
 
 // A thread takes a whole line, a run at a time. It reads what is left after the last whole run
-// `TAIL` elements at a time.
-template <class In, int TAIL, class Out, class Read>
+// `TAIL` elements at a time. Lines of at most one run can do without `has_runs`.
+template <class In, int TAIL, bool has_runs, class Out, class Read>
 LUA_INLINE void scan_columns(const Lines &lines, Out *target, Read read) {
   typedef Sum<In> T;
-  constexpr int RUN = 128 / sizeof(T);
+  constexpr int RUN = RUN_BYTES / sizeof(T);
   const int64 line = thread_number(), stride = lines.stride;
   if (line >= lines.count) return;
   Stretch stretch = {line, 0, line + line / stride * stride * (lines.length - 1), 1};
@@ -172,7 +172,7 @@ LUA_INLINE void scan_columns(const Lines &lines, Out *target, Read read) {
     target[stretch.offset] = Element<Out>::from(base + (run += Element<In>::read(element)));
     stretch.start++, stretch.offset += stride;
   };
-  while (stretch.start + RUN <= lines.length) {
+  while (has_runs && stretch.start + RUN <= lines.length) {
     Items<In, 1> packs[RUN];
     read(stretch, packs);
 #pragma unroll
@@ -220,7 +220,7 @@ __global__ __launch_bounds__(THREADS, LEAST_BLOCKS<DEPTH>) void cumsum_rows(cons
 template <class Out, class In>
 __global__ __launch_bounds__(COLUMN_THREADS) void cumsum_columns(const Lines lines, Out *target,
                                                                  const In *source) {
-  scan_columns<In, 1>(lines, target, [&](const Stretch &stretch, auto &packs) {
+  scan_columns<In, 1, true>(lines, target, [&](const Stretch &stretch, auto &packs) {
     const In *from = source + stretch.offset;
 #pragma unroll
     for (auto &pack : packs) pack.items[0] = *from, from += lines.stride;

@@ -3,7 +3,7 @@
 
 #include "core/base/pointer_shared.h"
 
-enum { THREADS = 256, PACK_BYTES = 16, COLUMN_THREADS = 64 };
+enum { THREADS = 256, PACK_BYTES = 16, COLUMN_THREADS = 64, RUN_BYTES = 128 };
 
 /* The packs that a thread holds. While a block waits for the sums before it, only the other blocks'
  * loads keep the memory busy, so for long rows each holds all that its registers can. */

@@ -25,6 +25,11 @@ int expression_store(Expression *expression, int value, int member) {
                         (int[MAX_ARITY]){value, expression->operand_count++, member});
 }
 
+int expression_scan(Expression *expression, int value) {
+  return expression_add(expression, INSTRUCTION_SCAN, NULL, instruction_dtype(expression, value),
+                        (int[MAX_ARITY]){value, expression->operand_count++});
+}
+
 void count_along(const Shape *shape, uint32_t axes, int64_t *strides) {
   int64_t count = 1;
   for (int axis = shape->rank - 1; axis >= 0; axis--) {
@@ -69,6 +74,7 @@ int instruction_arguments(const Expression *expression, int index,
   case INSTRUCTION_CALL: count = expression->steps[index]->arity; break;
   case INSTRUCTION_SEARCH: count = 2; break;
   case INSTRUCTION_FOLD:
+  case INSTRUCTION_SCAN:
   case INSTRUCTION_STORE: count = 1; break;
   default: break;
   }

@@ -1,5 +1,6 @@
 /* What one kernel of array math computes: a list of instructions, each on the results of earlier
- * ones, for every element of a shape. All its reductions have the same order. */
+ * ones, for every element of a shape. All its reductions have the same order. One with none may
+ * have a scan. */
 #pragma once
 
 #include "core/array/expression/order.h"
@@ -15,6 +16,7 @@ typedef enum InstructionKind {
   INSTRUCTION_CALL,     /* the first argument of a script's function; the others follow it */
   INSTRUCTION_FOLD,     /* total */
   INSTRUCTION_SEARCH,   /* total, position */
+  INSTRUCTION_SCAN,     /* value, and the operand that gets its running sums */
   INSTRUCTION_STORE     /* value, operand, and which of several results, from 1 */
 } InstructionKind;
 
@@ -36,6 +38,8 @@ typedef struct Expression {
   Shape shape;
   FoldOrder order;
   bool has_order;
+  bool has_scan;
+  int scan_axis;
   bool is_costly; /* a thread should take one element at a time */
   unsigned cost;  /* of all its steps */
   int count, operand_count, number_count, fold_count;
@@ -47,7 +51,7 @@ typedef struct Expression {
 
 static inline void expression_init(Expression *expression, const Shape *shape) {
   shape_assign(&expression->shape, shape);
-  expression->has_order = expression->is_costly = false;
+  expression->has_order = expression->has_scan = expression->is_costly = false;
   expression->cost = 0;
   expression->count = expression->operand_count = 0;
   expression->number_count = expression->fold_count = 0;
@@ -95,6 +99,9 @@ void expression_set_operand(Expression *expression, const Buffer *view, Access a
 
 int expression_load(Expression *expression);
 int expression_store(Expression *expression, int value, int member);
+
+/* Stores the running sums of a value along the scan axis instead. The operand is contiguous. */
+int expression_scan(Expression *expression, int value);
 
 /* Joins the lifted elements that instruction `total` gives. It takes at most two instructions and
  * an operand. */

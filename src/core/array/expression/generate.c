@@ -75,7 +75,8 @@ static void analyse(Writer *writer) {
     InstructionKind kind = kind_of(writer, n);
     bool has_operand =
         kind == INSTRUCTION_LOAD || kind == INSTRUCTION_POSITION || kind == INSTRUCTION_STORE;
-    bool is_once = has_operand ? reach_of(writer, n) == REACH_ONCE : kind != INSTRUCTION_CALL;
+    bool is_once = has_operand ? reach_of(writer, n) == REACH_ONCE
+                               : kind != INSTRUCTION_CALL && kind != INSTRUCTION_SCAN;
     int round = 0;
     uint8_t arguments[MAX_OPERANDS];
     for (int i = instruction_arguments(expression, n, arguments); i-- > 0;) {
@@ -162,6 +163,7 @@ static void put_computation(const Writer *writer, int n) {
     break;
   case INSTRUCTION_FOLD: put(writer, "t%d[i]", n); break;
   case INSTRUCTION_SEARCH: put(writer, "t%d[i].position", n); break;
+  case INSTRUCTION_SCAN:
   case INSTRUCTION_STORE:
     put_value(writer, arguments[0]);
     if (inputs_of(writer, n)[2]) put(writer, ".value%d", inputs_of(writer, n)[2]);
@@ -205,8 +207,9 @@ static bool find_needed(Writer *writer, int round) {
   bool has_work = false;
   memset(writer->is_needed, 0, sizeof writer->is_needed);
   for (int n = writer->expression->count - 1; n >= 0; n--) {
-    bool stores = kind_of(writer, n) == INSTRUCTION_STORE && !writer->is_once[n] &&
-                  writer->rounds[n] == round;
+    bool stores =
+        (kind_of(writer, n) == INSTRUCTION_STORE || kind_of(writer, n) == INSTRUCTION_SCAN) &&
+        !writer->is_once[n] && writer->rounds[n] == round;
     has_work |= stores || is_fold_of_round(writer, n, round);
     writer->is_needed[n] |= stores || is_fold_of_round(writer, n, round);
     if (!writer->is_needed[n] || writer->is_held[n]) continue;
@@ -254,6 +257,10 @@ static void put_element(const Writer *writer) {
       put(writer, "const auto v%d = h%d[d][i];\n", n, n);
     } else if (is_fold(writer, n)) {
       put_join(writer, n);
+    } else if (kind_of(writer, n) == INSTRUCTION_SCAN) {
+      put(writer, "scanned[d].items[i] = ");
+      put_computation(writer, n);
+      put(writer, ";\n");
     } else {
       put(writer,
           kind_of(writer, n) == INSTRUCTION_STORE ? "p%d.items[i] = " : "const auto v%d = ", n);
@@ -283,7 +290,10 @@ static void put_batch(const Writer *writer, int ahead) {
   EACH_INSTRUCTION (writer, n)
     if (needs(writer, n, INSTRUCTION_STORE)) put(writer, "Pack<%s> p%d;\n", type_of(writer, n), n);
   put_loop(writer, 'i', form->width);
-  put(writer, form->is_ragged ? "if (i < batch.points[d].count) {\n" : "{\n");
+  /* A cut pack repeats its first element. A scan computes those too, as a branch would keep its
+   * loads from going ahead. */
+  bool skips = form->is_ragged && !writer->expression->has_scan;
+  put(writer, skips ? "if (i < batch.points[d].count) {\n" : "{\n");
   put_element(writer);
   put(writer, "}}\n");
   EACH_INSTRUCTION (writer, n)
@@ -300,6 +310,32 @@ static void put_map(Writer *writer) {
   put_batch(writer, writer->form->depth);
   put(writer, "if (blockIdx.x || threadIdx.x) return;\n");
   put_once(writer, 0, true);
+}
+
+static void put_scan(Writer *writer) {
+  int scan = 0;
+  while (kind_of(writer, scan) != INSTRUCTION_SCAN) scan++;
+  int sums = inputs_of(writer, scan)[1];
+  put(writer, "const Point row = {};\n");
+  put_once(writer, 0, false);
+  put(writer, "if (!blockIdx.x && !threadIdx.x) {\n");
+  put_once(writer, 0, true);
+  put(writer,
+      "}\nfeed_scan<%s, %d>(axes, lines, (%s *)words.of[%d],\n"
+      "[&](const Batch &batch, auto *scanned) INLINE_LAMBDA {\n",
+      type_of(writer, scan), writer->form->scan_depth,
+      DTYPES[writer->expression->operands[sums].dtype].device_name, sums);
+  find_needed(writer, 0);
+  put_batch(writer, writer->form->depth);
+  put(writer, "}, [&](const Point &point, int count) {\n");
+  EACH_INSTRUCTION (writer, n) {
+    if (!needs(writer, n, INSTRUCTION_LOAD) || reach_of(writer, n) != REACH_PACKED) continue;
+    put(writer, "prefetch<THREADS>((%s *)words.of[%d] + ", type_of(writer, n),
+        operand_of(writer, n));
+    put_start(writer, n, "point");
+    put(writer, ", count);\n");
+  }
+  put(writer, "});\n");
 }
 
 static void put_totals(const Writer *writer, int n) {
@@ -416,8 +452,22 @@ static void put_definitions(const Writer *writer) {
   put_file(writer, "core/kernel/loop.cuh");
   put_file(writer, "core/array/expression/geometry_shared.h");
   put_file(writer, "core/array/expression/packs.cuh");
-  put_file(writer, expression->fold_count ? "core/array/expression/fold.cuh"
-                                          : "core/array/expression/map.cuh");
+  if (expression->has_scan) put_file(writer, "core/array/scan.cuh");
+  put_file(writer, expression->has_scan     ? "core/array/expression/feed.cuh"
+                   : expression->fold_count ? "core/array/expression/fold.cuh"
+                                            : "core/array/expression/map.cuh");
+}
+
+/* Long columns may be few, so each thread gets the registers to load a whole run at once. */
+static void put_scan_kernel(Writer *writer) {
+  int depth = writer->form->scan_depth;
+  if (writer->form->runs_across)
+    put(writer, "__global__ __launch_bounds__(COLUMN_THREADS%s)", depth > 1 ? ", 8" : "");
+  else
+    put(writer, "__global__ __launch_bounds__(THREADS, LEAST_BLOCKS<%d>)", depth);
+  put(writer, " void cumsum(const Axes axes, const Words words, const Lines lines) {\n");
+  put_scan(writer);
+  put(writer, "}\n");
 }
 
 static void put_kernel(Writer *writer) {
@@ -427,8 +477,7 @@ static void put_kernel(Writer *writer) {
   int threads = !folds              ? MAP_THREADS
                 : form->runs_across ? ACROSS_THREADS
                                     : (int)larger(MOST_LANES / form->width, MAP_THREADS);
-  put(writer, "#line 1 \"expression\"\nusing namespace array;\n__global__ __launch_bounds__(%d",
-      threads);
+  put(writer, "__global__ __launch_bounds__(%d", threads);
   /* 64 registers each: left alone, the compiler takes too many for small blocks, and too few for
    * large. */
   if (folds && !expression->is_costly) put(writer, ", %d", MOST_LANES / threads);
@@ -450,7 +499,8 @@ Error *generate_kernel(const Expression *expression, const Form *form, Bytes *te
   if (!writer.out) return error_no_memory();
   analyse(&writer);
   put_definitions(&writer);
-  put_kernel(&writer);
+  put(&writer, "#line 1 \"expression\"\nusing namespace array;\n");
+  (expression->has_scan ? put_scan_kernel : put_kernel)(&writer);
   bool has_failed = ferror(writer.out);
   has_failed |= fclose(writer.out) != 0 || !data;
   text->data = data;

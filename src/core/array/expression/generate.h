@@ -1,5 +1,5 @@
 /* Writes the CUDA C++ of an expression's kernel. Its parameters are the Axes and the Words of
- * packs.cuh, a Spread or a Pass, and then the objects of a script's functions. */
+ * packs.cuh, a Spread, a Pass or Lines, and then the objects of a script's functions. */
 #pragma once
 
 #include "core/array/expression/plan.h"

@@ -2,6 +2,7 @@
 #include "core/array/expression/launch.h"
 
 #include "core/array/expression/generate.h"
+#include "core/array/scan.h"
 #include "core/base/integers.h"
 
 #include <string.h>
@@ -109,6 +110,20 @@ static Error *launch_passes(const Expression *expression, const Plan *plan, cons
   return error;
 }
 
+static Error *launch_scan(const Expression *expression, const Plan *plan, const Kernel *kernel,
+                          Launch *launch, void *const *parameters) {
+  size_t bytes_read = 0;
+  for (int i = 0; i < expression->operand_count; i++)
+    if (expression->operands[i].use.access == ACCESS_READ &&
+        plan->form.operands[i].reach == REACH_PACKED)
+      bytes_read += DTYPES[expression->operands[i].dtype].size;
+  Scratch scratch = {.stream = launch->stream};
+  Lines lines;
+  void *all[] = {parameters[AXES_PARAMETER], parameters[WORDS_PARAMETER], &lines};
+  Error *error = scan_prepare(&scratch, &plan->scan, bytes_read ?: 1, launch, &lines);
+  return scratch_end(&scratch, error ?: launch_kernel(launch, kernel, all));
+}
+
 Error *expression_launch(const Expression *expression, const Plan *plan, const Kernel *kernel,
                          Launch *launch, void *const functions[2]) {
   uint64_t words[MAX_WORDS];
@@ -118,6 +133,7 @@ Error *expression_launch(const Expression *expression, const Plan *plan, const K
   for (int i = 0; i < expression->operand_count; i++)
     if (expression->operands[i].use.resource) launch_add_use(launch, expression->operands[i].use);
   launch->counts_blocks = true;
+  if (expression->has_scan) return launch_scan(expression, plan, kernel, launch, parameters);
   return expression->fold_count ? launch_passes(expression, plan, kernel, launch, parameters)
                                 : launch_map(plan, kernel, launch, parameters);
 }

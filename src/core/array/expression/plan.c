@@ -199,6 +199,42 @@ static void plan_folds(Plan *plan, const Expression *expression, bool is_tuned) 
   form->depth = form->is_held ? (uint8_t)depth : choose_depth(form, expression, most);
 }
 
+/* The method fixes the width, so each operand that can is packed on its own. A small kernel takes
+ * every length. */
+static void plan_scan(Plan *plan, const Expression *expression, bool is_tuned) {
+  Form *form = &plan->form;
+  Loop *loop = &plan->loop;
+  const Shape *shape = &expression->shape;
+  const Operand *sums = expression->operands;
+  while (!is_written(sums)) sums++;
+  uint32_t axes = 1U << expression->scan_axis;
+  AxisOrder across = order_axes(shape, ~axes, sums->strides);
+  AxisOrder along = order_axes(shape, axes, sums->strides);
+  loop_add_axes(loop, shape, &across);
+  form->kept_rank = (uint8_t)loop->rank;
+  loop_add_axes(loop, shape, &along);
+
+  const ScanMethod *method = &plan->scan;
+  plan->scan = scan_method(shape, expression->scan_axis, sums->dtype);
+  form->runs_across = method->way == SCAN_COLUMNS;
+  form->scan_depth = (uint8_t)method->depth;
+  form->width = (uint8_t)method->width;
+  form->is_ragged = method->width > 1 && (!is_tuned || method->length % method->width);
+  for (int i = 0; is_tuned && i < loop->count; i++) {
+    const Operand *operand = &expression->operands[i];
+    int64_t stride = loop->strides[i][form->kept_rank];
+    if (is_constant(loop, i, 0))
+      form->operands[i].reach = REACH_ONCE;
+    else if (!stride && !is_written(operand))
+      form->operands[i].reach = REACH_FIRST;
+    else if (stride == 1 && form->width * DTYPES[operand->dtype].size <= WIDEST_ACCESS &&
+             is_aligned(loop, operand, i, form->kept_rank, form->width))
+      form->operands[i].reach = REACH_PACKED;
+  }
+  bool has_long_columns = form->runs_across && method->depth > 1;
+  form->depth = choose_depth(form, expression, has_long_columns ? 2 * GREATEST_DEPTH : USUAL_DEPTH);
+}
+
 static void share_layouts(Plan *plan) {
   const Loop *loop = &plan->loop;
   for (int i = 1; i < loop->count; i++) {
@@ -230,25 +266,43 @@ void plan_expression(Plan *plan, const Expression *expression, int64_t least_tun
     form->operands[i].layout = (uint8_t)i;
     form->is_wide |= reaches_far(&expression->operands[i]);
   }
-  (expression->fold_count ? plan_folds : plan_map)(plan, expression, is_tuned);
+  (expression->has_scan     ? plan_scan
+   : expression->fold_count ? plan_folds
+                            : plan_map)(plan, expression, is_tuned);
   form->rank = (uint8_t)loop->rank;
   if (is_tuned) share_layouts(plan);
   if (!form->is_wide) loop_add_divisors(loop, 1);
 }
 
-bool reads_against_the_grain(const Expression *expression) {
+/* Whether threads that are neighbours along this axis waste most of each access to a large operand.
+ */
+static bool wastes_accesses(const Expression *expression, int fastest) {
   enum { SECTOR = 32 };
-  const FoldOrder *order = &expression->order;
-  const AxisOrder *axes = order->runs_across ? &order->kept : &order->reduced;
-  if (!axes->count) return false;
-  int fastest = axes->axes[axes->count - 1];
-  uint64_t half = (uint64_t)(order->outputs * order->length / 2);
+  uint64_t half = (uint64_t)shape_size(&expression->shape) / 2;
   for (const Operand *operand = expression->operands;
        operand < expression->operands + expression->operand_count; operand++) {
     size_t size = DTYPES[operand->dtype].size;
-    if (!operand->use.resource || (size_t)llabs(operand->strides[fastest]) * size <= 2 * SECTOR)
+    if (!operand->use.resource ||
+        (size_t)llabs(operand->strides[fastest]) * size <= (size_t)2 * SECTOR)
       continue;
     if (operand->use.range.end - operand->use.range.begin >= half * size) return true;
   }
   return false;
+}
+
+bool reads_against_the_grain(const Expression *expression) {
+  const FoldOrder *order = &expression->order;
+  const AxisOrder *axes = order->runs_across ? &order->kept : &order->reduced;
+  return axes->count && wastes_accesses(expression, axes->axes[axes->count - 1]);
+}
+
+/* A thread holds all its elements in registers, so each has its own copy of the steps. */
+bool can_feed_scan(const Expression *expression, Dtype dtype, int64_t least_tuned_size) {
+  const Shape *shape = &expression->shape;
+  ScanMethod method = scan_method(shape, expression->scan_axis, dtype);
+  int last = shape->rank - 1;
+  while (last && shape->lengths[last] == 1) last--;
+  return method.way != SCAN_TURNED &&
+         expression->cost * (unsigned)(method.depth * method.width) <= 2 * LONGEST_BATCH &&
+         (shape_size(shape) < least_tuned_size || !wastes_accesses(expression, last));
 }

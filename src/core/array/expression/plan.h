@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/array/expression/expression.h"
+#include "core/array/scan_method.h"
 
 /* How a thread reaches an operand's part of a pack: the `width` elements that it takes at once. */
 typedef enum Reach {
@@ -18,13 +19,14 @@ typedef struct Form {
   uint8_t rank;      /* after merging */
   uint8_t kept_rank; /* the axes of the outputs, which come before the reduced ones */
   uint8_t width;
-  uint8_t depth;    /* the packs that a thread loads before it uses any */
-  bool is_wide;     /* offsets need 64 bits */
-  bool is_ragged;   /* a row's last pack may be cut short */
-  bool is_tiled;    /* a block takes a square of the last two axes */
-  bool runs_across; /* see FoldOrder */
-  bool is_split;    /* it takes several passes */
-  bool is_held;     /* one batch is a thread's whole run, and stays in registers between folds */
+  uint8_t depth;      /* the packs that a thread loads before it uses any */
+  uint8_t scan_depth; /* see ScanMethod */
+  bool is_wide;       /* offsets need 64 bits */
+  bool is_ragged;     /* a row's last pack may be cut short */
+  bool is_tiled;      /* a block takes a square of the last two axes */
+  bool runs_across;   /* see FoldOrder; a scan's threads take whole lines */
+  bool is_split;      /* it takes several passes */
+  bool is_held;       /* one batch is a thread's whole run, and stays in registers between folds */
   struct {
     uint8_t reach;
     uint8_t layout; /* the first operand with the same strides */
@@ -36,6 +38,7 @@ typedef struct Plan {
   Loop loop;
   Spread spread;
   Pass pass; /* the first */
+  ScanMethod scan;
 } Plan;
 
 /* Below so many elements a launch takes longer than the work, so one plain kernel serves every
@@ -44,6 +47,10 @@ enum { LEAST_TUNED_SIZE = 1 << 15 };
 
 /* For a shape that is not empty. */
 void plan_expression(Plan *plan, const Expression *expression, int64_t least_tuned_size);
+
+/* Whether a scan's kernel can take the instructions so far, and gains by it. `dtype` is the sums'.
+ */
+bool can_feed_scan(const Expression *expression, Dtype dtype, int64_t least_tuned_size);
 
 /* Whether a reduction in this order would waste most of each access to an operand that is large. */
 bool reads_against_the_grain(const Expression *expression);

@@ -212,6 +212,7 @@ __attribute__((noinline)) static int visit_fold(Draft *draft, Value *value, cons
   if (!draft->is_plain && order->length <= LONGEST_SHORT_FOLD && !value->fold->searches &&
       input->burden.steps * order->length <= LONGEST_EXPANSION)
     return visit_short_fold(draft, value, path);
+  if (expression->has_scan) return fail_at_fold(draft, value);
 
   Mapping own;
   const Mapping *mapping = mapping_of(draft, value, path, &own);
@@ -240,6 +241,21 @@ __attribute__((noinline)) static int visit_fold(Draft *draft, Value *value, cons
   element = apply(draft, &value->fold->lift, (int[MAX_ARITY]){element});
   if (value->fold->searches) draft->loads[expression->operand_count] = FAILED;
   return finish(draft, value, note(draft, expression_fold(expression, value->fold, element), true));
+}
+
+/* Gives the instruction of the elements to add, as a scan is always the goal. With no recipe
+ * beneath it, it has a plain kernel. */
+__attribute__((noinline)) static int visit_scan(Draft *draft, Value *value) {
+  Expression *expression = &draft->expression;
+  expression->has_scan = true;
+  expression->scan_axis = value->axis;
+  Value *base = value_base(value->inputs[0]);
+  int element = visit(draft, value->inputs[0], NULL);
+  if (element == FAILED || !has_room(draft)) return FAILED;
+  if (!base->has_memory &&
+      !can_feed_scan(expression, value->layout.dtype, draft->fusion->tuned_size))
+    return fail(draft, base);
+  return element;
 }
 
 /* Whether it is computed once for each output of the folds. */
@@ -284,6 +300,7 @@ static void add_member(Draft *draft, Value *value, int instruction) {
 static int visit_recipe(Draft *draft, Value *value, const Path *path) {
   unsigned cost = draft->expression.cost;
   draft->step_count += value->visit.instance < 0;
+  if (value->kind == VALUE_SCAN) return visit_scan(draft, value);
   int instruction =
       value->kind == VALUE_FOLD ? visit_fold(draft, value, path) : visit_step(draft, value, path);
   if (instruction != FAILED && draft->size >= draft->fusion->tuned_size && !draft->is_plain &&
@@ -317,7 +334,10 @@ static void add_result(Draft *draft, Value *value, int instruction) {
   member->operand = draft->expression.operand_count;
   value->visit.is_result = true;
   draft->result_count++;
-  expression_store(&draft->expression, instruction, 0);
+  if (value->kind == VALUE_SCAN)
+    member->instruction = expression_scan(&draft->expression, instruction);
+  else
+    expression_store(&draft->expression, instruction, 0);
 }
 
 /* The path of what has one element for each output of the folds. */
@@ -436,7 +456,9 @@ static bool shares_work(const Draft *draft, const Value *value, int *budget) {
   return false;
 }
 
+/* A scan has no registers to spare. */
 bool draft_invites(Draft *draft, Value *value) {
+  if (draft->expression.has_scan) return false;
   int budget = 4 * MAX_INSTRUCTIONS, path_count = draft->path_count;
   const Path *path = NULL;
   bool fits = draft->result_count < MAX_RESULTS / 2 + 2 && !draft_has(draft, value) &&

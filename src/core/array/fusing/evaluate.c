@@ -3,6 +3,7 @@
 
 #include "core/array/expression/launch.h"
 #include "core/array/fusing/results.h"
+#include "core/array/scan.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -90,7 +91,7 @@ static Error *build_ahead(Fusion *fusion) {
     for (Link *link = lists[i]->previous; link != lists[i]; link = link->previous) {
       Value *value = value_at(link);
       if (seen++ == MOST_RECIPES || building == MOST_BUILDING) return NULL;
-      if (value->runs || value->has_memory ||
+      if (value->runs || value->has_memory || value->kind == VALUE_SCAN ||
           buffer_device(&value->layout) != fusion->stream->device)
         continue;
       CachedKernel *entry = NULL;
@@ -115,8 +116,20 @@ static Error *await_plain(Draft *draft, CachedKernel *entry) {
   return build(draft, entry, BUILD_NOW);
 }
 
+static Error *run_scan(Fusion *fusion, Value *value) {
+  Value *input = value->inputs[0];
+  Buffer source = input->layout;
+  const Buffer *base = &value_base(input)->layout;
+  if (input->kind == VALUE_VIEW) buffer_rebase(&source, base->allocation, base->address);
+  Stream *stream = NULL;
+  TRY(fusion_stream(fusion, &stream));
+  TRY(value_allocate(fusion, stream, value));
+  return scan(stream, &value->layout, &source, value->axis);
+}
+
 /* One step, whose inputs have memory. With no target it gets memory of its own. */
 static Error *run_step(Fusion *fusion, Value *value, const Buffer *target) {
+  if (value->kind == VALUE_SCAN) return run_scan(fusion, value);
   Draft *draft = &fusion->drafts[PLAIN];
   if (draft_begin(draft, fusion, value, target, true)) {
     TRY(run_step(fusion, value, NULL));
@@ -186,7 +199,8 @@ static void drop_memory(Draft *draft, bool keeps_results) {
 static Error *queue(Draft *draft, Value *goal, const Buffer *target) {
   bool is_plain = draft->step_count <= 1 && !draft->has_short_fold;
   FusingMode mode = draft->fusion->mode;
-  if (mode == FUSING_PLAIN || mode == FUSING_OFF) return run_plainly(draft, goal, target);
+  if (mode == FUSING_PLAIN || mode == FUSING_OFF || (is_plain && goal->kind == VALUE_SCAN))
+    return run_plainly(draft, goal, target);
   CachedKernel *entry = NULL;
   TRY(find_kernel(draft, &entry));
   if (!entry->kernel) TRY(is_plain ? await_plain(draft, entry) : seek_kernel(draft, entry));

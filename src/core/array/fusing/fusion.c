@@ -33,6 +33,7 @@ Error *fusion_create(Runtime *runtime, Fusion **result) {
   for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++)
     fusion->copies[dtype] = (Step){"copy",     "$1",           .serial = ++fusion->last_serial,
                                    .arity = 1, .dtype = dtype, .arguments = {dtype}};
+  fusion->scan = (Step){"cumsum", .serial = ++fusion->last_serial, .arity = 1, .has_loaded = true};
   static const ResourceType UNBORN = {.name = "result that is not computed yet"};
   for (int i = 0; i < runtime->device_count; i++) {
     Resource *resource = &fusion->unborn[i].resource;

@@ -202,6 +202,13 @@ Error *value_fold(Fusion *fusion, Fold *fold, uint32_t axes, const Buffer *layou
   return NULL;
 }
 
+Error *value_scan(Fusion *fusion, int axis, const Buffer *layout, const Ingredient *argument,
+                  Value **value) {
+  TRY(make_recipe(fusion, VALUE_SCAN, &fusion->scan, 1, layout, argument, value));
+  (*value)->axis = axis;
+  return NULL;
+}
+
 static void place_at(Buffer *layout, Allocation *allocation) {
   layout->allocation = allocation;
   layout->address = allocation->resource.range.begin;

@@ -10,7 +10,8 @@ typedef enum ValueKind {
   VALUE_STORED,
   VALUE_STEP,
   VALUE_FOLD,
-  VALUE_VIEW /* of another value's elements; it is never stored itself */
+  VALUE_SCAN, /* it is stored at once, so no recipe takes it */
+  VALUE_VIEW  /* of another value's elements; it is never stored itself */
 } ValueKind;
 
 /* What the latest draft has noted of a value, if `epoch` is the fusion's. */
@@ -60,6 +61,7 @@ struct Value {
   Buffer layout;
   Fold *fold;
   FoldOrder order;
+  int axis; /* of a scan */
 };
 
 /* The layout of a recipe, for a shape that is not empty and whose bytes do not overflow. */
@@ -91,6 +93,8 @@ MUST_CHECK Error *value_of(Fusion *fusion, const Ingredient *argument, Value **v
 MUST_CHECK Error *value_apply(Fusion *fusion, Step *step, const Buffer *layout,
                               const Ingredient *arguments, Value **value);
 MUST_CHECK Error *value_fold(Fusion *fusion, Fold *fold, uint32_t axes, const Buffer *layout,
+                             const Ingredient *argument, Value **value);
+MUST_CHECK Error *value_scan(Fusion *fusion, int axis, const Buffer *layout,
                              const Ingredient *argument, Value **value);
 
 void value_free(Fusion *fusion, Value *value);
