@@ -9,8 +9,9 @@ static const char FILE_NAME[] = "core/array/scan.cuh";
 /* Fewer threads on a row would read and write parts of sectors. */
 enum { LEAST_TEAM = 4 };
 
-/* Prefetching further than this part of the L2 cache loses lines before they are used. */
-enum { CACHE_PARTS = 8 };
+/* Prefetching further than this part of the L2 cache loses lines before they are used. A block
+ * prefetches before it has its ticket, so they wait that long too. */
+enum { CACHE_PARTS = 16 };
 
 static Error *share_rows(Scratch *scratch, const ScanMethod *method, size_t bytes_read,
                          Launch *launch, Lines *rows) {
