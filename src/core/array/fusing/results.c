@@ -83,8 +83,9 @@ static void recall_lessons(Draft *draft) {
 }
 
 /* Each value comes before its inputs: one that is stored spares them, and one that will be computed
- * again needs them again. Returns an obstacle, or NULL. */
-static Value *choose_stores(Draft *draft) {
+ * again needs them again. Returns an obstacle, or NULL. That is one of the first `own_count`
+ * members, which lie beneath the goal: two guests could each wait for the other for ever. */
+static Value *choose_stores(Draft *draft, int own_count) {
   for (Member *member = draft->members + draft->member_count; member-- > draft->members;) {
     Value *value = member->value;
     Visit *visit = &value->visit;
@@ -94,7 +95,7 @@ static Value *choose_stores(Draft *draft) {
       bool is_worth = visit->is_wanted && is_worth_storing(draft, member);
       if (is_worth && value->runs) lessons_learn(&draft->fusion->lessons, value->topic);
       if ((is_worth || member->is_taught) && !draft_store(draft, value) && is_worth &&
-          value->runs >= OFTEN)
+          value->runs >= OFTEN && member < draft->members + own_count)
         return value;
     }
     for (int i = 0; i < MAX_ARITY; i++) {
@@ -110,9 +111,11 @@ static Value *choose_stores(Draft *draft) {
 Value *draft_compose(Draft *draft, Fusion *fusion, Value *goal, const Buffer *target,
                      uint64_t horizon) {
   uint32_t refused_unused = 0, refused_folds = 0;
+  int own_count = 0;
   for (;;) {
     Value *obstacle = draft_begin(draft, fusion, goal, target, false);
     if (obstacle) return obstacle;
+    own_count = draft->member_count;
     uint32_t spoiler = invite(draft, &fusion->unused, horizon, refused_unused);
     refused_unused |= spoiler;
     if (!spoiler && draft->expression.fold_count)
@@ -121,5 +124,5 @@ Value *draft_compose(Draft *draft, Fusion *fusion, Value *goal, const Buffer *ta
   }
   draft->hash = hash_of(&draft->expression);
   recall_lessons(draft);
-  return choose_stores(draft);
+  return choose_stores(draft, own_count);
 }
