@@ -6,6 +6,7 @@
 #include "bind/buffer/element.h"
 #include "bind/open.h"
 #include "bind/runtime/current.h"
+#include "bind/runtime/recipes.h"
 #include "core/transfer/transfer.h"
 
 enum { LEFT = 1, RIGHT, OPTIONS, OUT };
@@ -59,6 +60,7 @@ static int matmul_method(lua_State *L) {
   else
     push_new_buffer(L, dtype, &shape, (BufferOptions){.device = device});
   int result = lua_gettop(L);
+  make_way(L, buffer_use(check_buffer(L, result), ACCESS_WRITE));
   RETRYING(L, device,
            matmul(stream_for_device(L, device), check_buffer(L, result),
                   check_operand(L, left, device), check_operand(L, right, device)));

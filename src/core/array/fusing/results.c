@@ -90,7 +90,7 @@ static Value *choose_stores(Draft *draft, int own_count) {
     Value *value = member->value;
     Visit *visit = &value->visit;
     member->takers = (int)visit->takers;
-    visit->is_wanted |= !value->runs && value->takers > visit->takers;
+    visit->is_wanted |= value->runs ? value == draft->goal : value->takers > visit->takers;
     if (value->kind != VALUE_VIEW && !visit->is_result) {
       bool is_worth = visit->is_wanted && is_worth_storing(draft, member);
       if (is_worth && value->runs) lessons_learn(&draft->fusion->lessons, value->topic);

@@ -52,7 +52,7 @@ Error *fusion_demand(Fusion *fusion, Value *value) {
   Stream *stream = fusion->stream;
   if (stream->device != device) TRY(device_stream(device, STREAM_MAIN, &stream));
   TRY(fusion_use_stream(fusion, stream));
-  return value_store(fusion, value, ANY_COMPANY);
+  return (value->is_unused ? store_unused : value_store)(fusion, value, ANY_COMPANY);
 }
 
 /* The newest first: storing it may be the end of those beneath it. */
@@ -79,17 +79,24 @@ static size_t orphaned_bytes(const Value *value, int depth) {
   return bytes;
 }
 
+/* One that is far smaller than an input would have that copied when it is written. */
 static bool frees_memory(const Value *value) {
-  enum { DEPTH = 8 };
-  return orphaned_bytes(value, DEPTH) > buffer_bytes(&value->layout);
+  enum { DEPTH = 8, FAR_SMALLER = 16 };
+  size_t bytes = buffer_bytes(&value->layout);
+  return orphaned_bytes(value, DEPTH) > bytes || bytes < value->burden.largest_input / FAR_SMALLER;
+}
+
+static Value *unused_that_frees_memory(Fusion *fusion) {
+  LIST_EACH (link, &fusion->unused)
+    if (frees_memory(value_at(link))) return value_at(link);
+  return NULL;
 }
 
 void fusion_shed(Fusion *fusion) {
-  LIST_EACH (link, &fusion->unused)
-    if (frees_memory(value_at(link))) {
-      error_free(fusion_flush(fusion));
-      break;
-    }
+  Error *error = NULL;
+  for (Value *value; !error && (value = unused_that_frees_memory(fusion));)
+    error = value_store(fusion, value, NO_COMPANY);
+  error_free(error);
   Link passed;
   list_init(&passed);
   while (!list_is_empty(&fusion->others)) {
