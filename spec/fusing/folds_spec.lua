@@ -1,0 +1,108 @@
+local fusing = require "spec.fusing.support"
+local numpy = require "spec.numpy"
+
+fusing.prepare(_ENV)
+
+-- Each takes a form of kernel of its own. `turns` reduces a transposed view of the expression.
+local FORMS = {
+  ["along rows"] = { shape = { 12, 256 }, axes = { 2 } },
+  ["along a ragged row"] = { shape = { 2051 }, axes = { 1 } },
+  ["along padded, ragged rows"] = { shape = { 12, 200 }, axes = { 2 }, cut = 197 },
+  ["along rows that are not aligned"] = { shape = { 12, 200 }, axes = { 2 }, layout = "offset" },
+  ["along strided rows"] = { shape = { 12, 200 }, axes = { 2 }, layout = "spaced" },
+  ["along rows that are split"] = { shape = { 2, 33000 }, axes = { 2 } },
+  ["across rows"] = { shape = { 50, 64 }, axes = { 1 } },
+  ["across an odd number of columns"] = { shape = { 50, 67 }, axes = { 1 } },
+  ["across rows that are split"] = { shape = { 1100, 20 }, axes = { 1 } },
+  ["over a middle axis"] = { shape = { 5, 30, 12 }, axes = { 2 } },
+  ["over axes that lie apart"] = { shape = { 9, 7, 40 }, axes = { 1, 3 } },
+  ["over a few elements"] = { shape = { 700, 3 }, axes = { 2 } },
+  ["of transposed inputs"] = { shape = { 40, 48 }, axes = { 2 }, layout = "transposed" },
+  ["of a transposed result"] = { shape = { 40, 48 }, axes = { 2 }, turns = true },
+  ["of a small buffer"] = { shape = { 7, 45 }, axes = { 2 } },
+}
+
+-- Asserts that `fn` gives the same bits fused and by plain kernels, and returns the result.
+local function in_both_ways(fn)
+  fusing.tune("off", fusing.LARGE)
+  local plain = fn():bytes()
+  fusing.tune("wait", fusing.LARGE)
+  local names, fused = fusing.work(fn)
+  assert.is_true(plain == fused:bytes(), "the bits differ")
+  return fused, names
+end
+
+local function sample(form, flavour)
+  local view = numpy.sample_view("float32", form.shape, flavour, form.layout or "contiguous")
+  return form.cut and view:slice(1, form.cut, 2) or view
+end
+
+for name, form in pairs(FORMS) do
+  local function check(fold, flavour, formula, tolerance)
+    local x, y, from_zero = sample(form, flavour), sample(form, flavour), {}
+    for i, axis in ipairs(form.axes) do from_zero[i] = axis - 1 end
+    local result = in_both_ways(function()
+      local products = form.turns and (x * y):transpose() or x * y
+      return products[fold](products, { axis = form.axes, keepdims = true })
+    end)
+    local products = numpy.eval(form.turns and "(x * y).T.copy()" or "x * y", { x = x, y = y })
+    numpy.assert_same(result, formula, { p = products, axes = from_zero }, tolerance)
+  end
+
+  describe("a reduction " .. name .. " has NumPy's value, and the same bits unfused,", function()
+    it("for a sum", function()
+      check("sum", "finite", "p.sum(axes, 'f8', keepdims=True).astype('f4')",
+        { ulps = 4, scale = "abs(p).sum(axes, keepdims=True)" })
+    end)
+
+    it("for a search among ties and among NaNs", function()
+      local formula = #form.axes == 1 and "p.argmax(axes[0], keepdims=True) + 1"
+        or "p.transpose(1, 0, 2).reshape(1, p.shape[1], -1).argmax(2, keepdims=True) + 1"
+      check("argmax", "few", formula)
+      check("argmax", "edges", formula)
+    end)
+  end)
+end
+
+describe("centring has NumPy's value, and the same bits unfused,", function()
+  -- The number of kernels comes last. A row that is too long for one block takes several.
+  local ROWS = {
+    ["in rows that stay in registers"] = { { 12, 256 }, 2, 1 },
+    ["in ragged rows"] = { { 12, 203 }, 2, 1 },
+    ["in rows that are read again"] = { { 64, 8200 }, 2, 1 },
+    ["in short rows"] = { { 700, 3 }, 2, 1 },
+    ["in columns"] = { { 30, 64 }, 1, 1 },
+    ["in rows that are split"] = { { 2, 33000 }, 2, 3 },
+  }
+  for name, case in pairs(ROWS) do
+    it(name, function()
+      local shape, axis, kernels = table.unpack(case)
+      local x = numpy.sample("float32", shape, "finite")
+      local centred, names = in_both_ways(function()
+        return x - x:mean { axis = axis, keepdims = true }
+      end)
+      assert.are.equal(kernels, #names)
+      numpy.assert_same(centred, "x - x.mean(axis, 'f8', keepdims=True).astype('f4')",
+        { x = x, axis = axis - 1 }, { ulps = 4, scale = "abs(x).max()" })
+    end)
+  end
+end)
+
+describe("every reduction of a chain has NumPy's value, and the same bits unfused,", function()
+  local FOLDS = {
+    sum = "sum(1)", prod = "prod(1)", min = "min(1)", max = "max(1)", mean = "mean(1)",
+    argmin = "argmin(1) + 1", argmax = "argmax(1) + 1", any = "any(1)", all = "all(1)",
+  }
+  for _, dtype in ipairs { "int8", "float16" } do
+    it("in " .. dtype, function()
+      local x = numpy.sample(dtype, { 64, 32 }, "few")
+      for fold, method in pairs(FOLDS) do
+        local result = in_both_ways(function()
+          local signs = (x + 1):sign()
+          return signs[fold](signs, { axis = 2 })
+        end)
+        numpy.assert_same(result, "np.sign(x + 1)." .. method, { x = x }, {})
+      end
+    end)
+  end
+end)
