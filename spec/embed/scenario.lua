@@ -18,6 +18,8 @@ local STORE = [[
 local FOUR = { grid = 1, block = 4 }
 local ANY_DESCRIPTOR = 1 -- see hosts/partners.c
 
+local tune_fusing = cuda._require("cuda.native").tune_fusing
+
 local function expect(expected, buffer)
   local got = table.concat(buffer:totable(), " ")
   assert(got == expected, got)
@@ -125,6 +127,47 @@ return {
     local x = cuda.array({ 1, 2 }, "int32")
     assert((x + x):sum() == 6)
     return { x }
+  end },
+
+  { "fused kernels", function()
+    tune_fusing("wait")
+    local x = cuda.array({ 1, 2 }, "int32")
+    local doubled = x + x
+    local unused = doubled:slice(2) * 2
+    assert((doubled + x):sum() == 9)
+    expect("2 4", doubled)
+    return { unused, unused + 1 }
+  end },
+
+  { "plain kernels for a fused one", function()
+    tune_fusing("plain")
+    local x = cuda.array({ 1, 2 }, "int32")
+    expect("3 6", x + x + x)
+    return {}
+  end },
+
+  { "writes to what recipes read", function()
+    tune_fusing("wait", 1)
+    local x = cuda.array({ 1, 2, 3, 4 }, "int32")
+    local first = x + 1
+    x:slice(2):copy_from(first:slice(1, 3) + 1) -- to new memory
+    local second = x + 1
+    x:slice(1, 1):copy_from(second:slice(2, 2) + 1) -- after a copy
+    tune_fusing("usual")
+    expect("2 3 4 5", first)
+    expect("5 3 4 5", x)
+    return { second }
+  end },
+
+  { "fused recordings", function()
+    local x = cuda.array({ 1, 2 }, "int32")
+    local graph, sum = cuda.graph(function()
+      x:copy_from(x + x + 1)
+      return x + x
+    end)
+    graph:launch()
+    expect("6 10", sum)
+    return { graph }
   end },
 
   { "random numbers", function()

@@ -164,10 +164,33 @@ local ARGUMENTS = {
   { "TextureArray:level", function(f) return f.TextureArray, 1 end },
 }
 
+-- More ways, with a result that is put off, or the input that it reads.
+local WITH_RESULTS = {
+  { "Buffer:__add Buffer:copy_from Buffer:assign", function(f) return f.input, f.result end,
+    function(f) return f.result, f.input end },
+  { "Buffer:assign", function(f) return f.input, add, f.result, 1 end },
+  { "Buffer:fill", function(f) return f.result and f.input, 1 end },
+  { "Buffer:__newindex", function(f) return f.result and f.input, 1, 2 end,
+    function(f) return f.matrix, 1, f.result_rows[2] end },
+  { "Buffer:__index", function(f) return f.result, 1 end },
+  { "Buffer:slice", function(f) return f.result_rows, 1, 2, 2 end },
+  { "Buffer:sum", function(f) return f.result end,
+    function(f) return f.result_rows, { axis = 1, out = f.input:slice(1, 2) } end },
+  { "Buffer:cumsum Buffer:clone", function(f) return f.result end },
+  { "Buffer:matmul", function(f) return f.result_rows, f.matrix, { out = f.result_rows } end },
+  { "where", function(f) return f.result, f.input, f.result end },
+  { "Kernel:launch", function(f)
+    return f.Kernel, one_thread(f), f.result and f.input, { 1, 2 }, 3, f.Texture
+  end },
+}
+table.move(WITH_RESULTS, 1, #WITH_RESULTS, #ARGUMENTS + 1, ARGUMENTS)
+
 local ways_of = {}
 for _, row in ipairs(ARGUMENTS) do
   for name in row[1]:gmatch("%S+") do
-    ways_of[name:find(":") and name or "cuda." .. name] = table.move(row, 2, #row, 1, {})
+    name = name:find(":") and name or "cuda." .. name
+    local ways = ways_of[name] or {}
+    ways_of[name] = table.move(row, 2, #row, #ways + 1, ways)
   end
 end
 

@@ -3,6 +3,8 @@
 
 local cuda = require "cuda"
 
+local tune_fusing = cuda._require("cuda.native").tune_fusing
+
 local fixtures = {}
 
 fixtures.SOURCE = [[
@@ -21,6 +23,13 @@ local MAKERS = {
   matrix = function() return cuda.array({ { 1, 2 }, { 3, 4 } }, "float32") end,
   out = function() return cuda.zeros({ 2, 2 }, "float32") end,
   pair = function() return cuda.zeros(2, "float32") end,
+  -- A result that is put off, and its input. They count as large, so a write collects garbage.
+  result = function(f)
+    tune_fusing("wait", 1)
+    return f.input * 2 + 1
+  end,
+  result_rows = function(f) return f.result:reshape { 2, 2 } end,
+  input = function() return cuda.array({ 3, 1, 4, 2 }, "float32") end,
   indices = function() return cuda.array { 2, 1 } end,
   managed = function() return cuda.ones(4, "float32", { memory = "managed" }) end,
   shareable = function() return cuda.ones(4, "float32", { shareable = true }) end,
@@ -58,6 +67,7 @@ function Fixtures:__index(name)
 end
 
 function Fixtures:__close()
+  if rawget(self, "result") then tune_fusing("usual") end
   for _, handle in pairs(self) do
     if type(handle) == "userdata" then handle:close() end
   end

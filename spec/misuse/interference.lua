@@ -38,8 +38,15 @@ local function disturb(call, expected, arm, action, count, circumstance)
   return left <= 0
 end
 
+-- What changes how a result that is put off is held.
+local ON_RESULTS = {
+  { name = "settling the result", is_harmless = true, run = function(f) f.result:bytes() end },
+  { name = "exposing its input", is_harmless = true, run = function(f) return f.input.ptr end },
+  { name = "writing its input", run = function(f) f.input:fill(0) end },
+}
+
 local function actions_for(f)
-  local actions = {}
+  local actions = rawget(f, "result") and { table.unpack(ON_RESULTS) } or {}
   for name in pairs(f) do
     actions[#actions + 1] = { name = "closing " .. name, is_harmless = true,
       run = function(now) now[name]:close() end }

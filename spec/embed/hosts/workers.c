@@ -177,11 +177,11 @@ CASE(keys, "tells apart keys that differ in any one byte, or only in size") {
   runtime_close(runtime);
 }
 
-static void store_three(void) {
+static void store_four(void) {
   pid_t child = fork();
   if (child == 0) {
     Device *device = open_runtime();
-    for (int i = 0; i < 3; i++) build(device, i, BUILD_NOW);
+    for (int i = 0; i < 4; i++) build(device, i, BUILD_NOW);
     runtime_close(device->runtime);
     exit(EXIT_SUCCESS);
   }
@@ -189,11 +189,11 @@ static void store_three(void) {
 }
 
 CASE(stored, "takes a kernel from the disk cache with no compiler, or not at all") {
-  store_three();
+  store_four();
   Device *device = open_runtime();
   for (Urgency urgency = BUILD_IF_STORED; urgency <= BUILD_NOW; urgency++)
     EXPECT(build(device, (int)urgency, urgency)->kernel);
-  CachedKernel *absent = build(device, 3, BUILD_IF_STORED);
+  CachedKernel *absent = build(device, 4, BUILD_IF_STORED);
   EXPECT(!absent->kernel && !absent->is_building && !has_nvrtc());
   runtime_close(device->runtime);
 }
@@ -233,7 +233,7 @@ CASE(cold_start, "loads NVRTC while a GPU's context starts, if the disk cache is
 }
 
 CASE(warm_start, "leaves NVRTC alone then, if the disk cache holds anything") {
-  store_three();
+  store_four();
   EXPECT(!loads_nvrtc_with_context());
 }
 
@@ -299,6 +299,33 @@ CASE(sharing, "shares its workers between runtimes on several threads") {
   for (int i = 0; i < RUNTIMES; i++) {
     firsts[i] = 3 * i;
     EXPECT(pthread_create(&threads[i], NULL, build_in_every_way, &firsts[i]) == 0);
+  }
+  for (int i = 0; i < RUNTIMES; i++) pthread_join(threads[i], NULL);
+}
+
+/* Each has an expression of its own, and a last one whose compile is left running. */
+static void *fuse_in_background(void *steps) {
+  lua_State *L = new_state();
+  lua_pushinteger(L, *(int *)steps);
+  lua_setglobal(L, "steps");
+  RUN(L, "local x = cuda.array({1}, 'int32')\n"
+         "local function launches(count)\n"
+         "  local profile, sum = cuda.profile(function()\n"
+         "    local sum = x for _ = 1, count do sum = sum + x end return sum end)\n"
+         "  assert(sum[1] == count + 1)\n"
+         "  return profile.operations[1].calls end\n"
+         "while launches(steps) > 1 do end\n"
+         "for _ = 1, 3 do launches(steps + 10) end");
+  lua_close(L);
+  return NULL;
+}
+
+CASE(fusing, "swaps plain kernels for fused ones in states on several threads") {
+  pthread_t threads[RUNTIMES];
+  int steps[RUNTIMES];
+  for (int i = 0; i < RUNTIMES; i++) {
+    steps[i] = 2 + i;
+    EXPECT(pthread_create(&threads[i], NULL, fuse_in_background, &steps[i]) == 0);
   }
   for (int i = 0; i < RUNTIMES; i++) pthread_join(threads[i], NULL);
 }
