@@ -9,10 +9,9 @@ local BATCH, TOLERANCE = 10, 1e-10
 -- On this grid, -laplacian(u) = b has the exact solution u = x (1 - x) y (1 - y).
 local h = 1 / (n + 1)
 local xs = cuda.linspace(h, 1 - h, n)
-local ys = xs:reshape { n, 1 }
-local b, exact = cuda.map(function(x, y)
-  return 2 * h * h * (x * (1 - x) + y * (1 - y)), x * (1 - x) * y * (1 - y)
-end, xs, ys)
+local across = xs * (1 - xs)
+local along = across:reshape { n, 1 }
+local b, exact = 2 * h * h * (across + along), across * along
 
 -- The search direction p has a border of zeros, and its neighbours are views of the same memory.
 local bordered = cuda.zeros { n + 2, n + 2 }
@@ -23,28 +22,23 @@ local function shifted(down, right)
   return bordered:slice(2 + down, n + 1 + down):slice(2 + right, n + 1 + right, 2)
 end
 local p = shifted(0, 0)
-local stencil = { p, shifted(-1, 0), shifted(1, 0), shifted(0, -1), shifted(0, 1) }
+local north, south, west, east = shifted(-1, 0), shifted(1, 0), shifted(0, -1), shifted(0, 1)
 local u, residual, error_now = cuda.empty { n, n }, cuda.empty { n, n }, cuda.empty { 1, 1 }
 
 ---The result stays on the device, so that nothing has to wait for it.
 ---@param x cuda.Buffer
 ---@param y cuda.Buffer
 ---@return cuda.Buffer
-local function dot(x, y)
-  return cuda.mapreduce(function(s, t) return s * t end, { "sum", keepdims = true }, x, y)
-end
+local function dot(x, y) return (x * y):sum { keepdims = true } end
 
 local function iterate()
   for _ = 1, BATCH do
-    local q = cuda.map(function(centre, north, south, west, east)
-      return 4 * centre - north - south - west - east
-    end, table.unpack(stencil))
+    local q = 4 * p - north - south - west - east
     local alpha = error_now / dot(p, q)
-    u:assign(function(x, a, y) return x + a * y end, u, alpha, p)
-    residual:assign(function(x, a, y) return x - a * y end, residual, alpha, q)
+    u:assign(u + alpha * p)
+    residual:assign(residual - alpha * q)
     local error_next = dot(residual, residual)
-    p:assign(function(x, new, old, y) return x + new / old * y end,
-      residual, error_next, error_now, p)
+    p:assign(residual + error_next / error_now * p)
     error_now:copy_from(error_next)
   end
 end
@@ -63,7 +57,7 @@ local function solve(run_batch)
     assert(iterations < 10 * n, "no convergence")
   end
   local seconds = cuda.clock() - start
-  local worst = cuda.mapreduce(function(x, y) return math.abs(x - y) end, "max", u, exact)
+  local worst = (u - exact):abs():max()
   assert(worst < 1e-9, "wrong result")
   return iterations, seconds
 end

@@ -60,7 +60,7 @@ for step in progress("colliding", steps) do
     assert(math.abs(velocities[1][1] - expected) < 1e-5, "wrong force")
     start = cuda.clock()
   end
-  positions:assign(function(x, v) return x + dt * v end, positions, velocities)
+  positions:assign(positions + dt * velocities)
 end
 local drift = math.abs(angular_momentum() / before - 1)
 local seconds = cuda.clock() - start

@@ -48,8 +48,8 @@ end
 ---@param p Parameter
 ---@param gradient cuda.Buffer
 local function descend(p, gradient)
-  p.velocity:assign(function(v, g) return MOMENTUM * v - RATE / batch * g end, p.velocity, gradient)
-  p.value:assign(function(w, v) return w + v end, p.value, p.velocity)
+  p.velocity:assign(MOMENTUM * p.velocity - RATE / batch * gradient)
+  p.value:assign(p.value + p.velocity)
 end
 
 -- A whole step is one graph. Each replay draws new examples.
@@ -58,8 +58,7 @@ local step <close> = cuda.graph(function()
   local layers = forward(points)
   local slope = layers[#layers] - labels -- of the cross-entropy, at the last layer's sum
   for i = #weights, 1, -1 do
-    local earlier = i > 1 and cuda.map(function(s, out) return s * (1 - out * out) end,
-      slope:matmul(weights[i].value:transpose()), layers[i])
+    local earlier = i > 1 and slope:matmul(weights[i].value:transpose()) * (1 - layers[i] ^ 2)
     descend(weights[i], layers[i]:transpose():matmul(slope))
     descend(biases[i], slope:sum { axis = 1, keepdims = true })
     slope = earlier or slope
