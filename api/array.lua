@@ -18,8 +18,8 @@ local cuda = {}
 ---@field [1] cuda.ReductionName|function A function must be associative and commutative.
 ---@field init? number|boolean Joins each result once, and is the result for no elements.
 
----Runs `fn` on each element of the broadcast arguments, in one kernel. `fn` has Lua's meaning, as
----in a kernel, and each value that it returns gives one buffer.
+---Runs `fn` on each element of the broadcast arguments, with Lua's meaning, as in a kernel. Each
+---value that it returns gives one buffer. It is for branches and loops: operators fuse unasked.
 ---@param fn function
 ---@param ... cuda.Operand
 ---@return cuda.Buffer ...
@@ -112,8 +112,8 @@ function cuda.concat(buffers, options) end
 ---@operator bnot: cuda.Buffer
 local Buffer = {}
 
----Writes in place what `source` gives for each element of the broadcast arguments, which may
----overlap this buffer; with no function, a broadcast buffer or value. What does not fit raises.
+---Writes in place a broadcast value, buffer or expression, or what a function gives for each
+---element of the other arguments. Any of these may overlap this buffer. What does not fit raises.
 ---@param source function|cuda.Operand
 ---@param ... cuda.Operand
 ---@return cuda.Buffer self

@@ -59,7 +59,7 @@ function Device:synchronize() end
 ---@field reserved integer `used`, and what the pool keeps for later buffers.
 ---@field pinned integer By this Lua state's pinned buffers.
 
----How much memory is free, and how much this Lua state holds.
+---How much memory is free, and how much this Lua state holds once its array math is queued.
 ---@return cuda.MemoryInfo
 function Device:memory_info() end
 

@@ -9,7 +9,7 @@ local cuda = {}
 ---All the calls of one name from one line of the script.
 ---@class cuda.ProfileEntry
 ---@field kind "kernel"|"copy"|"fill"|"graph"|"range" What was called.
----@field name string The kernel's or the range's, or the kind of copy, such as `"upload"`.
+---@field name string A kernel's, a range's, a copy's such as `"upload"`, or `"fused: add, exp"`.
 ---@field source string The script, as errors name it; `"?"` when none was running.
 ---@field line integer In that script, or 0.
 ---@field calls integer How many there were.
