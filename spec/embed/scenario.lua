@@ -182,7 +182,9 @@ return {
   end },
 
   { "scans", function()
-    expect("1 3", cuda.array({ 1, 2 }, "int32"):cumsum())
+    local x = cuda.array({ 1, 2 }, "int32")
+    expect("1 3", x:cumsum())
+    expect("2 6", (x + x):cumsum())
     return {}
   end },
 
