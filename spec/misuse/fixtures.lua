@@ -31,6 +31,7 @@ local MAKERS = {
   result_rows = function(f) return f.result:reshape { 2, 2 } end,
   input = function() return cuda.array({ 3, 1, 4, 2 }, "float32") end,
   indices = function() return cuda.array { 2, 1 } end,
+  mask = function() return cuda.array { false, true } end,
   managed = function() return cuda.ones(4, "float32", { memory = "managed" }) end,
   shareable = function() return cuda.ones(4, "float32", { shareable = true }) end,
   pixels = function() return cuda.ones({ 2, 2 }, "uint8") end,

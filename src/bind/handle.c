@@ -9,7 +9,7 @@
  * HandleType. A HandleType's own address is the registry key of its metatable. */
 static const char CLASSES_KEY = 0, SHARED_KEY = 0, TYPE_KEY = 0;
 
-enum { TYPE_UPVALUE = 1, MEMBERS_UPVALUE = 2 };
+enum { TYPE_UPVALUE = 1, MEMBERS_UPVALUE, INDEX_UPVALUE };
 
 void push_classes(lua_State *L) { push_registry_table(L, &CLASSES_KEY, NULL); }
 
@@ -89,9 +89,9 @@ static int handle_index(lua_State *L) {
   if (lua_type(L, 2) == LUA_TSTRING)
     raise_unknown_key(L, lua_pushfstring(L, "%s field", type->name), lua_tostring(L, 2),
                       lua_upvalueindex(MEMBERS_UPVALUE));
-  if (!type->index)
-    raise_error(L, "cannot index this %s with %s", type->name, describe_value(L, 2));
-  return type->index(L);
+  lua_CFunction index = lua_tocfunction(L, lua_upvalueindex(INDEX_UPVALUE));
+  if (!index) raise_error(L, "cannot index this %s with %s", type->name, describe_value(L, 2));
+  return index(L);
 }
 
 static int handle_newindex(lua_State *L) {
@@ -120,7 +120,7 @@ static int next_field(lua_State *L) {
 static int handle_pairs(lua_State *L) {
   const HandleType *type = check_self(L)->type;
   check_handle(L, 1, type);
-  if (type->index) {
+  if (type->is_list) {
     lua_pushcfunction(L, next_item);
   } else {
     lua_pushvalue(L, lua_upvalueindex(MEMBERS_UPVALUE));
@@ -153,6 +153,14 @@ void add_methods(lua_State *L, const HandleType *type, const luaL_Reg *methods) 
   }
 }
 
+void set_index(lua_State *L, const HandleType *type, lua_CFunction index) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, type);
+  lua_getfield(L, -1, "__index");
+  lua_pushcfunction(L, index);
+  lua_setupvalue(L, -2, INDEX_UPVALUE);
+  lua_pop(L, 2);
+}
+
 void add_fields(lua_State *L, const HandleType *type, const Field *fields) {
   push_members(L, type->class_name);
   for (; fields && fields->name; fields++) {
@@ -174,7 +182,8 @@ void register_type(lua_State *L, const HandleType *type) {
   for (const luaL_Reg *method = COMMON; method->name; method++) {
     lua_pushlightuserdata(L, (void *)type);
     push_members(L, type->class_name);
-    lua_pushcclosure(L, method->func, 2);
+    lua_pushnil(L);
+    lua_pushcclosure(L, method->func, INDEX_UPVALUE);
     set_method(L, type->class_name, method->name);
   }
   add_methods(L, type, type->methods);

@@ -21,7 +21,7 @@ typedef struct HandleType {
   void (*release)(void *object); /* never raises; NULL when there is nothing to do */
   const luaL_Reg *methods;       /* see add_methods; optional */
   const Field *fields;           /* optional */
-  lua_CFunction index;           /* for keys that are not strings; optional */
+  bool is_list;                  /* `pairs` gives its items; see set_index */
   /* Whether an open object is lost to the script, because the host has taken it back; optional. */
   bool (*is_reclaimed)(const void *object);
   /* For an open handle that can stand for a recipe: takes the memory, if that has any; optional. */
@@ -43,6 +43,9 @@ void register_type(lua_State *L, const HandleType *type);
  * with a NULL name, and the fields are static. */
 void add_methods(lua_State *L, const HandleType *type, const luaL_Reg *methods);
 void add_fields(lua_State *L, const HandleType *type, const Field *fields);
+
+/* Gives a registered type its __index for keys that are not strings. */
+void set_index(lua_State *L, const HandleType *type, lua_CFunction index);
 
 /* Pops a function and makes it a method of the class. */
 void set_method(lua_State *L, const char *class_name, const char *name);

@@ -1,10 +1,10 @@
 /* The methods that work along one axis: cumsum, sort, argsort, take and take_along. */
+#include "bind/array/indexing/picks.h"
 #include "bind/array/operands.h"
 #include "bind/array/recipe.h"
 #include "bind/buffer/pending.h"
 #include "bind/open.h"
 #include "bind/runtime/current.h"
-#include "core/array/gather.h"
 #include "core/array/scan.h"
 #include "core/array/sort.h"
 
@@ -80,23 +80,20 @@ static void upload_indices(lua_State *L) {
   lua_toclose(L, -1);
 }
 
-static int push_gathered(lua_State *L, GatherKind kind, int axis) {
+/* `place` is as in core/array/picking.h. */
+static int push_taken(lua_State *L, int axis, int place) {
   if (lua_istable(L, 2)) upload_indices(L);
   if (!to_handle(L, 2, &BUFFER_TYPE)) raise_expected(L, 2, "buffer or list of indices");
-  const Buffer *views[] = {check_buffer(L, 1), check_buffer(L, 2)};
-  if (!dtype_is(views[1]->dtype, INTEGER_KINDS))
-    raise_argument(L, 2, "integer indices expected, got a %s buffer", DTYPES[views[1]->dtype].name);
-  Device *device = home_device(L, views, 2);
-
-  lua_Debug frame;
-  bool found = find_script_frame(L, &frame);
-  Gather request = {kind, axis, found ? frame.short_src : NULL, found ? frame.currentline : 0};
-  Shape shape;
-  check_status(L, gather_shape(&request, views[0], views[1], &shape));
-  push_new_buffer(L, views[0]->dtype, &shape, (BufferOptions){.device = device});
-  RETRYING(L, device,
-           gather(stream_for_device(L, device), &request, check_buffer(L, -1),
-                  check_operand(L, 1, device), check_operand(L, 2, device)));
+  Dtype dtype = check_buffer_lazily(L, 2)->dtype;
+  if (!dtype_is(dtype, INTEGER_KINDS))
+    raise_argument(L, 2, "integer indices expected, got a %s buffer", DTYPES[dtype].name);
+  Selection selection = {
+      .view = 1, .picker_count = 1, .place = place, .pickers = {{2, axis, axis + 1}}};
+  if (axis == NO_AXIS) {
+    selection.view = check_buffer_lazily(L, 1)->shape.rank == 1 ? 1 : push_flattened(L, 1);
+    selection.place = selection.pickers->axis = 0;
+  }
+  push_gathered(L, &selection);
   return 1;
 }
 
@@ -104,13 +101,13 @@ static int push_gathered(lua_State *L, GatherKind kind, int axis) {
 static int take(lua_State *L) {
   check_no_more(L, 3);
   int axis = option_axis(L, 3);
-  return push_gathered(L, axis == NO_AXIS ? GATHER_FLAT : GATHER_SLICES, axis);
+  return push_taken(L, axis, axis);
 }
 
 /* x:take_along(indices [, options]) */
 static int take_along(lua_State *L) {
   check_no_more(L, 3);
-  return push_gathered(L, GATHER_ALONG, axis_or_last(L, 3));
+  return push_taken(L, axis_or_last(L, 3), ALONG_LINES);
 }
 
 void open_axis_methods(lua_State *L) {

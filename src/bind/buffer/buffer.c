@@ -164,7 +164,7 @@ const HandleType BUFFER_TYPE = {
     .release = release_buffer,
     .methods = (const luaL_Reg[]){{"__len", length}, {"__gc", finalize}, {NULL, NULL}},
     .fields = FIELDS,
-    .index = index_buffer,
+    .is_list = true,
     .is_reclaimed = is_reclaimed,
     .take_result = take_result};
 

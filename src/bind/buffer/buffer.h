@@ -7,6 +7,7 @@
 
 extern const HandleType BUFFER_TYPE;
 
+typedef struct Packed Packed;
 typedef struct Value Value;
 
 /* Only an owner holds a reference to the allocation. A view's user value is its owner, and closing
@@ -89,6 +90,9 @@ typedef struct BufferOptions {
  * it. `shape` may be another buffer's. */
 Buffer *push_new_buffer(lua_State *L, Dtype dtype, const Shape *shape, BufferOptions options);
 
+/* The same, holding packed elements; see nested.h. */
+void push_packed_buffer(lua_State *L, const Packed *packed, BufferOptions options);
+
 /* The same, holding the nested table at `index`. Scratch values may lie below it on the stack. */
 void push_nested_buffer(lua_State *L, int index, Dtype dtype, BufferOptions options);
 
@@ -116,6 +120,3 @@ Stream *stream_for_copy(lua_State *L, const Buffer *target, const Buffer *source
 /* Copies the buffer, table or string at `index` to a buffer, as copy_from does with those options.
  */
 void copy_value(lua_State *L, int target_index, int index, int options);
-
-/* x[i], for BUFFER_TYPE. */
-int index_buffer(lua_State *L);

@@ -27,18 +27,17 @@ BufferOptions check_buffer_options(lua_State *L, int index, Device *device, Memo
   return options;
 }
 
-static int push_packed(lua_State *L, const Packed *packed, BufferOptions options) {
+void push_packed_buffer(lua_State *L, const Packed *packed, BufferOptions options) {
   Buffer *buffer = push_new_buffer(L, packed->dtype, &packed->shape, options);
   RETRYING(L, options.device,
            transfer_write(stream_for_device(L, options.device), buffer, packed->bytes));
-  return 1;
 }
 
 void push_nested_buffer(lua_State *L, int index, Dtype dtype, BufferOptions options) {
   luaL_Buffer storage;
   Packed packed;
   pack_nested(L, index, dtype, &storage, &packed);
-  push_packed(L, &packed, options);
+  push_packed_buffer(L, &packed, options);
 }
 
 /* cuda.array(nested_table [, dtype [, options]]) */
@@ -63,7 +62,8 @@ static int from_bytes(lua_State *L) {
     raise_argument(L, 1, "%zu bytes are no whole number of %s, which takes %zu", size, info->name,
                    info->size);
   packed.shape = (Shape){1, {(int64_t)(size / info->size)}};
-  return push_packed(L, &packed, check_buffer_options(L, 3, NULL, MEMORY_DEVICE));
+  push_packed_buffer(L, &packed, check_buffer_options(L, 3, NULL, MEMORY_DEVICE));
+  return 1;
 }
 
 /* The shape is the first argument. With no `element` the contents stay undefined. */

@@ -128,14 +128,10 @@ static int copy_from(lua_State *L) {
   return 1;
 }
 
-static void fill_with(lua_State *L, int target, int index) {
-  write_element(L, target, check_element(L, index, check_buffer(L, target)->dtype));
-}
-
 /* x:fill(value) */
 static int fill(lua_State *L) {
   check_no_more(L, 2);
-  fill_with(L, 1, 2);
+  write_element(L, 1, check_element(L, 2, check_buffer(L, 1)->dtype));
   lua_settop(L, 1);
   return 1;
 }
@@ -153,72 +149,9 @@ static int ready(lua_State *L) {
   return 1;
 }
 
-/* The key at index 2, counted from 0. Only a read may look past the end. */
-static int64_t check_key(lua_State *L, const Buffer *buffer, Access access) {
-  lua_Integer key = 0;
-  if (!to_integer(L, 2, &key))
-    raise_error(L, "a buffer's index is an integer, not %s", describe_value(L, 2));
-  if (buffer->shape.rank == 0)
-    raise_error(L, "cannot index a buffer with no dimensions; :totable() gives its value");
-  lua_Integer length = buffer->shape.lengths[0];
-  if (key < 1 || (key > length && access == ACCESS_WRITE))
-    raise_error(L, "index %lld is out of range 1..%lld", key, length);
-  return key - 1;
-}
-
-int index_buffer(lua_State *L) {
-  Buffer item = *check_buffer_lazily(L, 1);
-  int64_t position = check_key(L, &item, ACCESS_READ);
-  if (position >= item.shape.lengths[0]) {
-    lua_pushnil(L);
-  } else if (item.shape.rank > 1) {
-    buffer_select(as_row(push_view(L, 1)), 0, position);
-  } else {
-    Element element = 0;
-    item = *check_buffer(L, 1);
-    buffer_select(&item, 0, position);
-    check_status(L, transfer_read(&item, &element));
-    check_deferred(L);
-    push_element(L, item.dtype, &element);
-  }
-  return 1;
-}
-
-enum { VALUE_INDEX = 3, NO_OPTIONS };
-
-/* A row takes what copy_from or fill would. */
-static void store_in_row(lua_State *L, int target, int value) {
-  if (to_handle(L, value, &BUFFER_TYPE) || lua_istable(L, value))
-    copy_value(L, target, value, NO_OPTIONS);
-  else
-    fill_with(L, target, value);
-}
-
-/* x[i] = value */
-static int assign_index(lua_State *L) {
-  lua_settop(L, NO_OPTIONS);
-  refuse_table_remove(L);
-  Buffer item = *check_buffer(L, 1);
-  int64_t position = check_key(L, &item, ACCESS_WRITE);
-  buffer_select(&item, 0, position);
-  if (item.shape.rank || to_handle(L, VALUE_INDEX, &BUFFER_TYPE)) {
-    buffer_select(push_view(L, 1), 0, position);
-    assign_row(L, lua_gettop(L), VALUE_INDEX, store_in_row);
-  } else {
-    Element element = check_element(L, VALUE_INDEX, item.dtype);
-    Device *device = buffer_device(&item);
-    make_way(L, buffer_use(&item, ACCESS_WRITE));
-    for (int attempt = 0; should_retry_in_place(
-             L, device, attempt, transfer_write(stream_for_device(L, device), &item, &element));)
-      attempt++;
-  }
-  return 0;
-}
-
 void open_buffer_move(lua_State *L) {
-  static const luaL_Reg METHODS[] = {
-      {"totable", totable}, {"bytes", bytes}, {"copy_from", copy_from},
-      {"fill", fill},       {"ready", ready}, {"__newindex", assign_index},
-      {NULL, NULL}};
+  static const luaL_Reg METHODS[] = {{"totable", totable},     {"bytes", bytes},
+                                     {"copy_from", copy_from}, {"fill", fill},
+                                     {"ready", ready},         {NULL, NULL}};
   add_methods(L, &BUFFER_TYPE, METHODS);
 }

@@ -6,7 +6,6 @@
 #include "core/transfer/copy.h"
 
 #include <lualib.h>
-#include <string.h>
 
 /* A prime, so that rows an even step apart fall into different chains. */
 enum { CHAIN_COUNT = 4093 };
@@ -14,7 +13,7 @@ enum { CHAIN_COUNT = 4093 };
 /* A userdata in the registry, which a script that assigns to no row never makes. */
 typedef struct Rows {
   lua_CFunction remove, sort; /* of the table library */
-  Link chains[CHAIN_COUNT];   /* the listed rows, by address */
+  Link chains[CHAIN_COUNT];   /* the listed rows, by where they lie in their owners */
 } Rows;
 
 static const char ROWS_KEY = 0;
@@ -63,8 +62,17 @@ void row_release(RowState *row) {
   row->former = NULL;
 }
 
+static const BufferHandle *handle_of(const Buffer *view) {
+  return LIST_MEMBER(view, BufferHandle, buffer);
+}
+
+/* Of the view's lowest byte. It stays the same when the owner gets memory, or other memory. */
+static uint64_t offset_of(const Buffer *view) {
+  return view->range.begin - view->allocation->resource.range.begin;
+}
+
 static Link *chain_of(Rows *rows, const Buffer *view) {
-  return &rows->chains[view->address % CHAIN_COUNT];
+  return &rows->chains[((uintptr_t)handle_of(view)->owner + offset_of(view)) % CHAIN_COUNT];
 }
 
 static BufferHandle *owner_of(lua_State *L, int view) {
@@ -76,16 +84,28 @@ static void list_new_rows(Rows *rows, BufferHandle *owner) {
   for (Link *link = owner->views.previous; link != &owner->views; link = link->previous) {
     BufferHandle *view = LIST_MEMBER(link, BufferHandle, views);
     if (view->row.is_listed) return;
-    view->row.is_listed = owner->row.is_listed = true;
-    attach_view(view);
+    view->row.is_listed = true;
     if (view->row.is_row) list_append(chain_of(rows, &view->buffer), &view->row.link);
   }
 }
 
+/* As a view and its reverse have. */
+static bool have_same_bytes(const Buffer *a, const Buffer *b) {
+  return handle_of(a)->owner == handle_of(b)->owner && offset_of(a) == offset_of(b) &&
+         range_size(a->range) == range_size(b->range) && a->size == b->size;
+}
+
+/* Whether the two have the same elements in the same order, whatever axes of length 1 they have. */
 static bool is_same_place(const Buffer *a, const Buffer *b) {
-  return a->address == b->address && a->allocation == b->allocation && a->dtype == b->dtype &&
-         shapes_equal(&a->shape, &b->shape) &&
-         memcmp(a->strides, b->strides, (size_t)a->shape.rank * sizeof *a->strides) == 0;
+  if (!have_same_bytes(a, b) || a->dtype != b->dtype) return false;
+  for (int first = 0, second = 0;; first++, second++) {
+    while (first < a->shape.rank && a->shape.lengths[first] == 1) first++;
+    while (second < b->shape.rank && b->shape.lengths[second] == 1) second++;
+    if (first == a->shape.rank || second == b->shape.rank) return true;
+    if (a->shape.lengths[first] != b->shape.lengths[second] ||
+        a->strides[first] != b->strides[second])
+      return false;
+  }
 }
 
 /* Lua cannot say which views are garbage, and `m[i] = m[i] + m[j]` must not pay for a copy. A view
@@ -100,15 +120,18 @@ static bool is_awaited(Rows *rows, const Buffer *place, bool moves_row) {
   return false;
 }
 
-static void mark_replaced(Rows *rows, const Buffer *place, Allocation *former) {
+/* While rows are being moved, one that has the place's elements in another order is replaced too,
+ * so that it is refused. */
+static void mark_replaced(Rows *rows, const Buffer *place, Allocation *former, bool moves_row) {
   LIST_EACH (link, chain_of(rows, place)) {
     BufferHandle *view = LIST_MEMBER(link, BufferHandle, row.link);
-    if (!is_same_place(&view->buffer, place)) continue;
+    bool is_same = is_same_place(&view->buffer, place);
+    if (!is_same && !(moves_row && have_same_bytes(&view->buffer, place))) continue;
     list_remove(link);
     view->row.is_replaced = true;
     view->row.is_used = false;
-    view->row.former = former;
-    if (former) resource_retain(&former->resource);
+    view->row.former = is_same ? former : NULL;
+    if (view->row.former) resource_retain(&former->resource);
   }
 }
 
@@ -130,7 +153,8 @@ static void replace(lua_State *L, Rows *rows, int target, int value, Store *stor
     lua_toclose(L, former);
   }
   store(L, target, value);
-  mark_replaced(rows, check_buffer(L, target), former ? check_buffer(L, former)->allocation : NULL);
+  mark_replaced(rows, check_buffer(L, target), former ? check_buffer(L, former)->allocation : NULL,
+                moves_row);
 }
 
 static _Noreturn void refuse_replaced(lua_State *L) {
@@ -170,12 +194,20 @@ static void assign_replaced(lua_State *L, Rows *rows, int target, int value, Sto
   if (calling_c_function(L) == rows->sort) follow_contents(L, rows, value, target);
 }
 
+void recall_row(lua_State *L, int value) {
+  BufferHandle *source = (BufferHandle *)to_handle(L, value, &BUFFER_TYPE);
+  if (!source || !source->handle.object || !source->row.is_replaced) return;
+  if (source->row.is_used) refuse_replaced(L);
+  push_former(L, source);
+  row_release(&source->row);
+  lua_copy(L, -1, value);
+}
+
 void assign_row(lua_State *L, int target, int value, Store *store) {
   Rows *rows = get_rows(L);
   const Buffer *place = check_buffer(L, target);
   BufferHandle *source = (BufferHandle *)to_handle(L, value, &BUFFER_TYPE);
   bool moves_row = source && source->handle.object && source->row.is_row;
-  if (moves_row) attach_view(source);
   if (!place->size ||
       (moves_row && !source->row.is_replaced && is_same_place(&source->buffer, place))) {
     store(L, target, value);

@@ -9,9 +9,9 @@
 #include "core/transfer/copy.h"
 #include "core/transfer/transfer.h"
 
-/* rows.c knows rows by their addresses, and a finalizer may interrupt a call that has read some. */
+/* A finalizer may interrupt a call that has read the address. */
 static bool moves(lua_State *L, const BufferHandle *self) {
-  return self->buffer.allocation->resource.history->readers && !self->owner->row.is_listed &&
+  return self->buffer.allocation->resource.history->readers &&
          is_dependable(self->buffer.allocation) && should_move(get_fusion(L), &self->buffer) &&
          lua_gc(L, LUA_GCISRUNNING) != -1;
 }

@@ -1,25 +1,8 @@
-/* Picks elements by their positions, which count from 1. */
+/* Reads picked elements. */
 #pragma once
 
-#include "core/runtime/buffer.h"
+#include "core/array/picking.h"
 
-typedef enum GatherKind {
-  GATHER_FLAT,   /* single elements, in row-major order */
-  GATHER_SLICES, /* whole slices: the indices' axes replace `axis` */
-  GATHER_ALONG   /* within each line along `axis`; the other axes broadcast */
-} GatherKind;
-
-typedef struct Gather {
-  GatherKind kind;
-  int axis;
-  const char *file; /* with `line`, where an index out of range is reported; may be NULL */
-  int line;
-} Gather;
-
-MUST_CHECK Error *gather_shape(const Gather *request, const Buffer *source, const Buffer *indices,
-                               Shape *shape);
-
-/* `target` is a new buffer of that shape, and the indices are integers. One that is out of range is
- * reported as a failed check in a Lua kernel is. */
-MUST_CHECK Error *gather(Stream *stream, const Gather *request, const Buffer *target,
-                         const Buffer *source, const Buffer *indices);
+/* `target` is a new buffer of the source's dtype and the picked shape. */
+MUST_CHECK Error *gather(Stream *stream, const Picking *picking, const Buffer *target,
+                         const Buffer *source);

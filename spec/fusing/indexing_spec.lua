@@ -1,0 +1,102 @@
+local cuda = require "cuda"
+local support = require "spec.support"
+
+local native = cuda._require "cuda.native"
+
+local mid, low, high = { 2, -2 }, { 1, -3 }, { 3, -1 }
+
+---@param step function
+---@return string # how often each operation runs in four steps, once the loop has settled
+local function operations_of(step)
+  for _ = 1, 4 do step() end
+  cuda.synchronize()
+  local names = {}
+  for _, row in ipairs(cuda.profile(function() for _ = 1, 4 do step() end end).operations) do
+    table.insert(names, ("%d × %s"):format(row.calls, row.name))
+  end
+  table.sort(names)
+  return table.concat(names, "; ")
+end
+
+describe("indexing", function()
+  after_each(function() native.tune_fusing("usual") end)
+
+  it("runs a stencil as slice and copy_from do, with one kernel for the arithmetic", function()
+    for _, large in ipairs { 1, 1 << 30 } do
+      native.tune_fusing("wait", large)
+      local u = cuda.random(1):uniform({ 40, 40 }, "float32")
+      local v = u:clone()
+      local function part(rows, columns)
+        return v:slice(rows[1], rows[2]):slice(columns[1], columns[2], 2)
+      end
+      local sliced = operations_of(function()
+        part(mid, mid):copy_from(
+          (part(low, mid) + part(high, mid) + part(mid, low) + part(mid, high)) / 4)
+      end)
+      local indexed = operations_of(function()
+        u[{ mid, mid }] =
+          (u[{ low, mid }] + u[{ high, mid }] + u[{ mid, low }] + u[{ mid, high }]) / 4
+      end)
+      assert.equal(sliced, indexed)
+      assert.equal(1, select(2, indexed:gsub("divide", "")), indexed)
+      assert.matches("4 × fused: [^;]*add[^;]*divide", indexed)
+      assert.is_true(u:bytes() == v:bytes())
+    end
+  end)
+
+  it("keeps no copy of a place that its own new value has read", function()
+    native.tune_fusing("wait", 1)
+    local u = cuda.ones({ 40, 40 }, "float32")
+    local centre = u:clone():slice(2, -2):slice(2, -2, 2)
+    assert.equal(operations_of(function() centre:copy_from(centre * 0.5 + 1) end),
+      operations_of(function() u[{ mid, mid }] = u[{ mid, mid }] * 0.5 + 1 end))
+  end)
+
+  it("leaves a pending buffer pending, through any view", function()
+    native.tune_fusing("wait")
+    local x, y = cuda.range(1, 24):reshape { 4, 6 }:clone(), nil
+    assert.equal("4 × fused: multiply, add", operations_of(function()
+      y = (x * 2)[{ { -1, 1, -2 }, cuda.new_axis, { 6, 2, -4 } }] + 1
+      cuda.synchronize()
+    end))
+    assert.same({ { { 49, 41 } }, { { 25, 17 } } }, y:totable())
+  end)
+
+  it("writes through a mask in the kernel that computes the mask", function()
+    native.tune_fusing("wait")
+    local x = cuda.array { { -1.0, 2 }, { 3, -4 } }
+    local operations = operations_of(function() x[x:lt(0)] = 0 end)
+    assert.matches("4 × fused: lt, where", operations)
+    assert.same({ { 0, 2 }, { 3, 0 } }, x:totable())
+  end)
+
+  it("lets recipes keep what a write through positions replaces", function()
+    native.tune_fusing("wait", 1)
+    local x, at = cuda.array { 1, 2, 3 }, cuda.array { 3, 1 }
+    local doubled = x * 2
+    local more = doubled + 1
+    x[at] = { 30, 10 }
+    local halved = x // 2
+    x:add_at(at, 100)
+    assert.same({ { 2, 4, 6 }, { 3, 5, 7 }, { 5, 1, 15 }, { 110, 2, 130 } },
+      { doubled:totable(), more:totable(), halved:totable(), x:totable() })
+  end)
+
+  support.it_unhindered("waits for nothing, but to count where a mask is true", function()
+    native.tune_fusing("off")
+    local x, at, values = cuda.zeros { 3, 2 }, cuda.array { 3, 3 }, cuda.array { 5.0, 7 }
+    local function work()
+      x[x:eq(0)] = 1
+      x[x[{ {}, 1 }]:gt(0)] = values
+      x[{ at, 1 }] = values
+      x:add_at(at, 1)
+      return x[at]
+    end
+    work()
+    cuda.synchronize()
+    local gate <close> = support.gate(cuda.current_stream())
+    local picked = work()
+    gate:open()
+    assert.same({ { 9, 9 }, { 9, 9 } }, picked:totable())
+  end)
+end)

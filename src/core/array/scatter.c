@@ -1,0 +1,122 @@
+/* Launches the kernels of src/core/array/scatter.cuh. */
+#include "core/array/scatter.h"
+
+#include "core/array/scatter_shared.h"
+#include "core/base/integers.h"
+#include "core/kernel/builtin.h"
+#include "core/transfer/copy.h"
+#include "core/transfer/scratch.h"
+
+static const char FILE_NAME[] = "core/array/scatter.cuh";
+
+enum { WORD = 4 };
+
+/* Up to this many keys for each step, a table of them all is quicker than hashing. */
+enum { DENSE_KEYS = 8 };
+
+/* The axes along which two steps may pick one element; or none, if all such carry one value. */
+static uint32_t contested_axes(const Route *route) {
+  uint32_t axes = 0;
+  bool values_differ = false;
+  for (int axis = 0; axis < route->shape.rank; axis++) {
+    if (route->tracks[INDEXED_TRACK].strides[axis]) continue;
+    axes |= 1U << axis;
+    values_differ |= route->tracks[ELEMENTS_TRACK].strides[axis] != 0;
+  }
+  return values_differ ? axes : 0;
+}
+
+/* Returns how many entries the table needs. */
+static int64_t plan_claims(const Route *route, Claims *claims) {
+  int64_t highest = 0, bits = INT64_MIN, count = route->walk.count;
+  *claims = (Claims){0};
+  for (int i = FIRST_POSITIONS_TRACK; i < route->track_count; i++) {
+    int64_t reach = (route->tracks[i].length - 1) * route->tracks[i].stride;
+    claims->lowest += smaller(reach, 0);
+    highest += larger(reach, 0);
+    bits |= route->tracks[i].stride;
+  }
+  claims->key_shift = __builtin_ctzll((uint64_t)bits);
+  int64_t keys = ((highest - claims->lowest) >> claims->key_shift) + 1;
+  if (keys / DENSE_KEYS <= count) return keys;
+  while (INT64_C(1) << claims->hash_bits < 2 * count) claims->hash_bits++;
+  return INT64_C(1) << claims->hash_bits;
+}
+
+/* Gives the track of the steps that later ones overrule, and the buffer in which it lies. */
+static Error *find_overruled(Scratch *scratch, const Picking *picking, Route route, uint32_t axes,
+                             Track *marks, Buffer *memory) {
+  for (int64_t axis = route.shape.rank - 1, stride = 1; axis >= 0; axis--) {
+    if (!(axes >> axis & 1)) continue;
+    marks->strides[axis] = stride;
+    stride *= route.shape.lengths[axis];
+  }
+  route_merge(&route, axes);
+  Claims claims;
+  Dtype entry = route.walk.is_narrow ? DTYPE_UINT32 : DTYPE_UINT64;
+  int64_t entries = plan_claims(&route, &claims), size = (int64_t)DTYPES[entry].size;
+  TRY(scratch_zeros(scratch, entry, entries + ceiling_divide(route.walk.count, size), memory));
+  claims.table = memory->address;
+  marks->start = claims.is_overruled = memory->address + (uint64_t)(entries * size);
+
+  Launch launch;
+  route_launch(&route, picking, scratch->stream, "put (repeats)", 1, &launch);
+  launch_add_use(&launch, buffer_update(memory));
+  return builtin_launch(&launch, (void *[]){&route.walk, route.tracks, &claims}, FILE_NAME,
+                        "claim<%s%s>", DTYPES[entry].device_name, route.dtypes);
+}
+
+static Error *queue(Scratch *scratch, const Picking *picking, ScatterKind kind,
+                    const Buffer *target, const Buffer *values, Element element) {
+  Route route;
+  TRY(route_plan(&route, picking, target, values));
+  if (shape_is_empty(&route.shape)) return NULL;
+  Track marks = {0};
+  Buffer memory;
+  uint32_t contested = kind == SCATTER_PUT ? contested_axes(&route) : 0;
+  if (contested) TRY(find_overruled(scratch, picking, route, contested, &marks, &memory));
+  route.tracks[route.track_count++] = marks;
+  route_merge(&route, ~0U);
+  const DtypeInfo *info = &DTYPES[target->dtype];
+  size_t unit = kind == SCATTER_ADD ? info->size : route_widen(&route, picking, info->size);
+
+  Launch launch;
+  route_launch(&route, picking, scratch->stream, kind == SCATTER_ADD ? "add_at" : "put", WALK_DEPTH,
+               &launch);
+  TRY(launch_may_fail(&launch, NULL, 0, &route.walk.reporter));
+  launch_add_use(&launch, buffer_update(target));
+  if (values) launch_add_use(&launch, buffer_use(values, ACCESS_READ));
+  if (contested) launch_add_use(&launch, buffer_use(&memory, ACCESS_READ));
+  void *parameters[] = {&route.walk, route.tracks, &element};
+  return kind == SCATTER_ADD ? builtin_launch(&launch, parameters, FILE_NAME, "scatter<Add<%s>%s>",
+                                              info->device_name, route.dtypes)
+                             : builtin_launch(&launch, parameters, FILE_NAME, "scatter<Put<%zu>%s>",
+                                              unit, route.dtypes);
+}
+
+/* Whether the words that hold its elements lie within its allocation. */
+static bool has_whole_words(const Buffer *view) {
+  Range whole = view->allocation->resource.range;
+  return view->range.begin / WORD * WORD >= whole.begin &&
+         view->range.end + -view->range.end % WORD <= whole.end;
+}
+
+static Error *add_in_copy(Scratch *scratch, const Picking *picking, const Buffer *target,
+                          const Buffer *values, Element element) {
+  Buffer copy;
+  TRY(scratch_empty(scratch, target->dtype, &(Shape){1, {target->size + WORD}}, &copy));
+  buffer_slice(&copy, 0, 0, target->size);
+  buffer_reshape(&copy, &target->shape);
+  TRY(buffer_copy(scratch->stream, &copy, target));
+  TRY(queue(scratch, picking, SCATTER_ADD, &copy, values, element));
+  return buffer_copy(scratch->stream, target, &copy);
+}
+
+Error *scatter(Stream *stream, const Picking *picking, ScatterKind kind, const Buffer *target,
+               const Buffer *values, Element element) {
+  if (kind == SCATTER_ADD) TRY(dtype_require(target->dtype, REAL_KINDS, "add_at"));
+  Scratch scratch = {.stream = stream};
+  return scratch_end(&scratch, kind == SCATTER_ADD && !has_whole_words(target)
+                                   ? add_in_copy(&scratch, picking, target, values, element)
+                                   : queue(&scratch, picking, kind, target, values, element));
+}

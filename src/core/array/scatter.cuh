@@ -1,0 +1,80 @@
+// Writes or adds to the elements that positions pick.
+
+#include "core/array/picking.cuh"
+#include "core/array/scatter_shared.h"
+
+// Marks each step that a later one with the same positions overrules. An entry keeps the greater of
+// two steps that meet there, so in whatever order they come, all but the last are marked.
+template <class Entry, int... Codes>
+__global__
+__launch_bounds__(WALK_THREADS) void claim(const GRID_CONSTANT Walk walk,
+                                           const GRID_CONSTANT Tracks<0, Codes...> tracks,
+                                           const Claims claims) {
+  const Steps<1, 0, Codes...> step(walk, tracks, thread_number());
+  if (!step.exists(0) || !step.is_in_range(0)) return;
+  const Entry own = step.first + 1;
+  const int64 offset = step.picked_offset(0);
+  Entry *table = (Entry *)claims.table;
+  uint64 slot = (offset - claims.lowest) >> claims.key_shift;
+  if (claims.hash_bits) {
+    slot = slot * 0x9e3779b97f4a7c15 >> (64 - claims.hash_bits);
+    for (;; slot = (slot + 1) & ((1ull << claims.hash_bits) - 1)) {
+      const Entry holder = atomicCAS(table + slot, (Entry)0, own);
+      if (!holder) return;
+      if (Steps<1, 0, Codes...>(walk, tracks, holder - 1).picked_offset(0) == offset) break;
+    }
+  }
+  const Entry rival = atomicMax(table + slot, own);
+  if (rival) claims.is_overruled[min(rival, own) - 1] = 1;
+}
+
+template <int Size> struct Put {
+  typedef Bytes<Size> Unit;
+  static LUA_INLINE void store(Unit *at, Unit value) { *at = value; }
+};
+
+// An element smaller than a word is added to within the word that holds it.
+template <class T> struct Add {
+  typedef T Unit;
+  static LUA_INLINE void store(T *at, T value) {
+    if constexpr (sizeof(T) >= 4) {
+      lua::atomic_add(at, value);
+    } else {
+      constexpr unsigned MASK = (1 << 8 * sizeof(T)) - 1;
+      unsigned *word = (unsigned *)((uint64)at & ~3ull);
+      const int shift = (uint64)at % 4 * 8;
+      for (unsigned seen = *(volatile unsigned *)word, old = ~seen; seen != old;) {
+        old = seen;
+        const T before = lua::bit_cast<T>(old >> shift & MASK);
+        const T after = Element<T>::from(Element<T>::read(before) + Element<T>::read(value));
+        unsigned bits = 0;
+        memcpy(&bits, &after, sizeof after);
+        seen = atomicCAS(word, old, (old & ~(MASK << shift)) | bits << shift);
+      }
+    }
+  }
+};
+
+// The last track is of the marks that `claim` made. It and that of the elements may start at 0.
+template <class Way, int... Codes>
+__global__
+__launch_bounds__(WALK_THREADS) void scatter(const GRID_CONSTANT Walk walk,
+                                             const GRID_CONSTANT Tracks<1, Codes...> tracks,
+                                             const typename Way::Unit element) {
+  typedef typename Way::Unit Unit;
+  constexpr int MARKS = Tracks<1, Codes...>::COUNT - 1;
+  const Steps<WALK_DEPTH, 1, Codes...> steps(walk, tracks, first_step());
+  Unit values[WALK_DEPTH];
+  bool is_overruled[WALK_DEPTH];
+#pragma unroll
+  for (int i = 0; i < WALK_DEPTH; i++) {
+    values[i] = element;
+    if (tracks.each[ELEMENTS_TRACK].start) values[i] = *steps.template at<Unit>(i, ELEMENTS_TRACK);
+    is_overruled[i] = tracks.each[MARKS].start && *steps.template at<char>(i, MARKS);
+  }
+#pragma unroll
+  for (int i = 0; i < WALK_DEPTH; i++)
+    if (steps.exists(i) && steps.is_in_range(i) && !is_overruled[i])
+      Way::store(steps.template picked<Unit>(i), values[i]);
+  steps.report_stray();
+}

@@ -1,0 +1,13 @@
+/* What scatter.c tells the kernels of scatter.cuh. */
+#pragma once
+
+#include "core/base/pointer_shared.h"
+
+/* Where steps claim the elements that they pick. Both arrays start as zero. */
+typedef struct Claims {
+  DEVICE_POINTER(void) table;        /* a step's number from 1, for each key */
+  DEVICE_POINTER(char) is_overruled; /* for each step */
+  long long lowest;                  /* a key is (picked offset - lowest) >> key_shift */
+  int key_shift;
+  int hash_bits; /* 0 if the table has an entry for every key */
+} Claims;
