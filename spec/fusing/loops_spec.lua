@@ -1,6 +1,7 @@
 local cuda = require "cuda"
+local fusing = require "spec.fusing.support"
 
-local native = cuda._require "cuda.native"
+fusing.prepare(_ENV)
 
 local SIDE, LARGE = 16, 64
 
@@ -27,6 +28,25 @@ LOOPS["Runge-Kutta steps of three variables"] = function()
     y = y + h / 6 * (b1 + 2 * b2 + 2 * b3 + b4)
     z = z + h / 6 * (c1 + 2 * c2 + 2 * c3 + c4)
     return x
+  end
+end
+
+LOOPS["bodies that pull each other, an axis at a time"] = function()
+  local x, y, vx, vy = sample(1, SIDE), sample(2, SIDE), sample(3, SIDE), sample(4, SIDE)
+  return function()
+    local dx, dy = x - x:reshape { SIDE, 1 }, y - y:reshape { SIDE, 1 }
+    local pull = 1e-3 / (dx * dx + dy * dy + 0.1)
+    vx, vy = vx + (dx * pull):sum { axis = 2 }, vy + (dy * pull):sum { axis = 2 }
+    x, y = x + 0.01 * vx, y + 0.01 * vy
+    return x
+  end
+end
+
+LOOPS["a map whose means are left unread"] = function()
+  local x = sample(1)
+  return function()
+    x = 3.7 * x * (1 - x)
+    return x:mean { keepdims = true }
   end
 end
 
@@ -72,13 +92,11 @@ local function run(round, count)
 end
 
 describe("a loop that waits for nothing", function()
-  after_each(function() native.tune_fusing("usual") end)
-
   for name, begin in pairs(LOOPS) do
     it("ends, with the bits of separate kernels: " .. name, function()
-      native.tune_fusing("off")
+      fusing.tune("off")
       local expected = run(begin(), 60):bytes()
-      native.tune_fusing("plain", LARGE)
+      fusing.tune("plain", LARGE)
       local round = begin()
       for _ = 1, 4 do
         run(round, 12)
@@ -87,4 +105,51 @@ describe("a loop that waits for nothing", function()
       assert.is_true(run(round, 12):bytes() == expected)
     end)
   end
+
+  for name, begin in pairs(LOOPS) do
+    if not name:find("tangle [2-6]") and not name:find("unread") then
+      it("settles on a few kernels: " .. name, function()
+        fusing.tune("wait", LARGE)
+        local round, loads, launches = begin(), {}, 0
+        for i = 1, 4 do
+          local profile = cuda.profile(function() run(round, 48) end)
+          loads[i], launches = profile.compiles + profile.cache_hits, 0
+          for _, row in ipairs(profile.operations) do launches = launches + row.calls end
+        end
+        assert.is_true(loads[1] <= 24 and loads[4] == 0, table.concat(loads, " "))
+        assert.is_true(name:find("tangle") ~= nil or launches <= 48 * 3 // 2, launches)
+      end)
+    end
+  end
+end)
+
+describe("a loop of writes", function()
+  it("stores a carried value first if the write takes only slices of it", function()
+    local height, flow = sample(1, 257), sample(2, 256)
+    local function round()
+      flow = flow - 0.5 * (height:slice(2) - height:slice(1, -2))
+      local inner = height:slice(2, -2)
+      inner:copy_from(inner - 0.5 * (flow:slice(2) - flow:slice(1, -2)))
+    end
+    fusing.tune("wait", LARGE)
+    run(round, 6)
+    local fused = 0
+    for _, name in ipairs((fusing.work(function() run(round, 40) end))) do
+      if name:find("^fused") then
+        assert.are.equal("fused: subtract, multiply, subtract", name)
+        fused = fused + 1
+      end
+    end
+    assert.are.equal(2 * 40, fused)
+  end)
+
+  it("leaves a large term that is not used yet to the write that takes it", function()
+    local x, first, second = fusing.input(), fusing.input(), fusing.input()
+    local names = fusing.work(function()
+      local term = x * x
+      first:copy_from(2 * x + 1)
+      second:copy_from(term - 1)
+    end)
+    assert.are.same({ "fused: multiply, add", "fused: multiply, subtract" }, names)
+  end)
 end)

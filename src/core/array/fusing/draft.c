@@ -185,6 +185,22 @@ static int visit_short_fold(Draft *draft, Value *value, const Path *path) {
   return finish(draft, value, total);
 }
 
+/* What is left of a budget after the steps beneath a value, down to those that are broadcast. */
+static int64_t spend_on_steps(int64_t budget, Value *value, int64_t size) {
+  value = value_base(value);
+  if (value->has_memory || value->layout.size < size) return budget;
+  budget--;
+  for (int i = 0; i < MAX_ARITY && budget >= 0; i++)
+    if (value->inputs[i]) budget = spend_on_steps(budget, value->inputs[i], size);
+  return budget;
+}
+
+static bool is_short(const Value *fold) {
+  Value *input = fold->inputs[0];
+  return fold->order.length <= LONGEST_SHORT_FOLD && !fold->fold->searches &&
+         spend_on_steps(LONGEST_EXPANSION / fold->order.length, input, input->layout.size) >= 0;
+}
+
 /* Whether a mapping takes the elements in order along these axes, and stays put along the others.
  */
 static bool counts_along(const Draft *draft, const Mapping *mapping, uint32_t axes) {
@@ -209,9 +225,7 @@ __attribute__((noinline)) static int visit_fold(Draft *draft, Value *value, cons
   Expression *expression = &draft->expression;
   const FoldOrder *order = &value->order;
   Value *input = value->inputs[0];
-  if (!draft->is_plain && order->length <= LONGEST_SHORT_FOLD && !value->fold->searches &&
-      input->burden.steps * order->length <= LONGEST_EXPANSION)
-    return visit_short_fold(draft, value, path);
+  if (!draft->is_plain && is_short(value)) return visit_short_fold(draft, value, path);
   if (expression->has_scan) return fail_at_fold(draft, value);
 
   Mapping own;
@@ -368,27 +382,11 @@ static bool has_turned_input(const Draft *draft) {
          draft->size >= draft->fusion->tuned_size && reads_against_the_grain(&draft->expression);
 }
 
-/* About half of what lies beneath a value that is too much for one kernel. */
-static Value *find_middle(Value *goal) {
-  Value *value = value_base(goal);
-  for (unsigned half = value->burden.steps / 2;;) {
-    Value *heaviest = NULL;
-    for (int i = 0; i < MAX_ARITY; i++) {
-      Value *input = value->inputs[i] ? value_base(value->inputs[i]) : NULL;
-      if (input && !input->has_memory &&
-          (!heaviest || input->burden.steps > heaviest->burden.steps))
-        heaviest = input;
-    }
-    if (!heaviest || heaviest->burden.steps <= half) return heaviest ?: value;
-    value = heaviest;
-  }
-}
-
 static void start(Draft *draft, const Shape *shape) {
   expression_init(&draft->expression, shape);
   draft->size = shape_size(shape);
   draft->fusion->epoch++;
-  draft->has_short_fold = draft->climbs = false;
+  draft->has_short_fold = draft->climbs = draft->is_full = false;
   draft->obstacle = draft->first_fold = draft->entry = NULL;
   draft->step_count = draft->result_count = 0;
   draft->member_count = draft->instance_count = draft->path_count = 0;
@@ -411,7 +409,10 @@ Value *draft_begin(Draft *draft, Fusion *fusion, Value *goal, const Buffer *targ
     draft->expression.has_order = true;
     instruction = visit_result(draft, goal, path = add_row_path(draft, entry->order.axes, entry));
   }
-  if (instruction == FAILED) return draft->obstacle ?: find_middle(goal);
+  if (instruction == FAILED) {
+    draft->is_full = !draft->obstacle;
+    return draft->obstacle ?: goal;
+  }
   if (has_turned_input(draft)) {
     Value *input = value_base(draft->first_fold->inputs[0]);
     return input->has_memory ? draft->first_fold : input;

@@ -41,6 +41,7 @@ struct Draft {
   int64_t size;        /* of the expression's shape */
   int step_count, result_count;
   Value *obstacle;
+  bool is_full;              /* no obstacle is to blame: there is too much beneath the goal */
   Value *first_fold, *entry; /* see visit_fold */
   const Value *goal;
   bool may_enter;
@@ -56,7 +57,8 @@ struct Draft {
 };
 
 /* Starts a draft that writes `goal` to the target, to which it broadcasts, or with NULL stores it.
- * Returns the obstacle, or NULL. With no target that is never the goal itself. */
+ * Returns the obstacle, or NULL. With no target, that is the goal itself only if the draft is full.
+ */
 Value *draft_begin(Draft *draft, Fusion *fusion, Value *goal, const Buffer *target, bool is_plain);
 
 /* Whether a recipe could join the draft, and shares any of its work or its inputs. */

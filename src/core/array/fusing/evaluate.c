@@ -2,6 +2,7 @@
 #include "core/array/fusing/evaluate.h"
 
 #include "core/array/expression/launch.h"
+#include "core/array/fusing/cut.h"
 #include "core/array/fusing/results.h"
 #include "core/array/scan.h"
 
@@ -226,7 +227,7 @@ static Error *run(Draft *draft, Value *goal, const Buffer *target) {
     Value *value = member->value;
     Topic topic = {draft->hash, member->instruction};
     if (member->operand >= 0) {
-      value->topic = member->is_taught ? topic : (Topic){0};
+      if (member->is_taught || value->runs) value->topic = member->is_taught ? topic : (Topic){0};
       value->references++;
       results[count++] = value;
     } else if (!value->runs++) {
@@ -257,7 +258,8 @@ static Error *prepare(Fusion *fusion, Value *goal, const Buffer *target, uint64_
       *result = draft;
       break;
     }
-    TRY(value_store(fusion, obstacle, horizon));
+    TRY(draft->is_full ? value_cut(fusion, goal, value_base(goal)->birth.step)
+                       : value_store(fusion, obstacle, horizon));
   }
   return NULL;
 }
@@ -273,17 +275,34 @@ Error *value_store(Fusion *fusion, Value *value, uint64_t horizon) {
   return error;
 }
 
-Error *value_shorten(Fusion *fusion, Value *value) {
-  TRY(make_drafts(fusion));
-  Draft *draft = &fusion->drafts[FUSED];
-  for (Value *obstacle; (obstacle = draft_begin(draft, fusion, value, NULL, false));) {
-    TRY(value_store(fusion, obstacle, ANY_COMPANY));
-    if (value->kind == VALUE_STORED) return NULL;
+void value_forget(Fusion *fusion, Value *value) {
+  value->runs++;
+  value_dismiss(fusion, value);
+}
+
+Error *value_store_unused(Fusion *fusion, Value *value, uint64_t horizon) {
+  value->references++;
+  Error *error = value_store(fusion, value, horizon);
+  if (error && value->has_failed) value_forget(fusion, value);
+  value->has_failed = error != NULL;
+  value_release(fusion, value);
+  return error;
+}
+
+/* The cut's values count as unused, and so join each other's kernels. */
+Error *value_cut(Fusion *fusion, Value *goal, uint64_t horizon) {
+  Cut cut;
+  cut_choose(&cut, fusion, goal, horizon);
+  for (int i = 0; i < cut.count; i++) {
+    cut.values[i]->references++;
+    if (!cut.values[i]->is_unused) value_enlist(fusion, cut.values[i]);
   }
-  value->burden.steps = (unsigned)draft->step_count;
-  value->burden.first_step = fusion->step_count - value->burden.steps;
-  value->burden.has_fold = false;
-  return NULL;
+  Error *error = NULL;
+  for (int i = 0; i < cut.count; i++) {
+    error = error ?: value_store_unused(fusion, cut.values[i], cut.horizon);
+    value_release(fusion, cut.values[i]);
+  }
+  return error;
 }
 
 Error *prepare_write(Fusion *fusion, Value *source, const Buffer *target, uint64_t horizon,

@@ -12,8 +12,13 @@
 /* Stores a value that is no view, unless it is stored. */
 MUST_CHECK Error *value_store(Fusion *fusion, Value *value, uint64_t horizon);
 
-/* Stores what must be stored before a recipe can be, and counts again the steps beneath it. */
-MUST_CHECK Error *value_shorten(Fusion *fusion, Value *value);
+/* The same for one that nothing has taken. If it fails twice it is forgotten: left until it is
+ * asked for. */
+MUST_CHECK Error *value_store_unused(Fusion *fusion, Value *value, uint64_t horizon);
+void value_forget(Fusion *fusion, Value *value);
+
+/* Runs what comes before the cut that cut_choose finds. */
+MUST_CHECK Error *value_cut(Fusion *fusion, Value *goal, uint64_t horizon);
 
 /* Leaves in `*draft` the work of writing a value to the target, once its obstacles are stored. */
 MUST_CHECK Error *prepare_write(Fusion *fusion, Value *source, const Buffer *target,

@@ -4,6 +4,7 @@
  *   draft.h     when a value is needed, the recipes beneath it become one expression
  *   results.h   which of them that kernel also stores, and lessons.h what was needed last time
  *   evaluate.h  runs it, or runs its steps one by one until it is compiled
+ *   cut.h       where to divide more recipes than one kernel can take
  *   schedule.h  when what nothing has asked for must run
  *   write.h     how recipes keep the old value of memory that is written
  *
@@ -24,8 +25,6 @@ typedef enum FusingMode {
   FUSING_PLAIN  /* for specs: none ever arrives */
 } FusingMode;
 
-enum { CUT_COUNT = 16 };
-
 /* One runtime's. */
 typedef struct Fusion {
   Runtime *runtime;
@@ -43,10 +42,9 @@ typedef struct Fusion {
   size_t unpaced_bytes; /* allocated since the binding last paced its collector */
   size_t large_inputs;  /* values in memory that span `large_bytes` */
 
-  uint32_t last_serial;     /* of a step */
-  uint64_t step_count;      /* of all that were ever recorded */
-  uint64_t bytes_taken;     /* of all the allocations that were ever an input */
-  uint64_t cuts[CUT_COUNT]; /* the signatures at which long chains have been cut */
+  uint32_t last_serial; /* of a step */
+  uint64_t step_count;  /* of all that were ever recorded */
+  uint64_t bytes_taken; /* of all the allocations that were ever an input */
   Lessons lessons;
 
   uint64_t epoch;     /* of the marks that the latest draft has made on values */

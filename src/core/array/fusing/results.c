@@ -17,7 +17,7 @@ static uint32_t invite(Draft *draft, Link *list, uint64_t horizon, uint32_t refu
   for (Link *link = list->next; link != list && place < MOST_CANDIDATES;
        link = link->next, place++) {
     Value *value = value_at(link);
-    if (refused >> place & 1 || value->burden.first_step >= horizon) continue;
+    if (refused >> place & 1 || value->birth.step >= horizon) continue;
     if (draft_invites(draft, value) && !draft_add(draft, value)) return 1U << place;
   }
   return 0;
@@ -92,11 +92,14 @@ static Value *choose_stores(Draft *draft, int own_count) {
     member->takers = (int)visit->takers;
     visit->is_wanted |= value->runs ? value == draft->goal : value->takers > visit->takers;
     if (value->kind != VALUE_VIEW && !visit->is_result) {
-      bool is_worth = visit->is_wanted && is_worth_storing(draft, member);
+      bool is_worth = value->is_unused || (visit->is_wanted && is_worth_storing(draft, member));
       if (is_worth && value->runs) lessons_learn(&draft->fusion->lessons, value->topic);
-      if ((is_worth || member->is_taught) && !draft_store(draft, value) && is_worth &&
-          value->runs >= OFTEN && member < draft->members + own_count)
+      bool is_left = (is_worth || member->is_taught) && !draft_store(draft, value);
+      if (is_left && member < draft->members + own_count &&
+          (member->is_taught || value->runs >= OFTEN)) {
+        if (!value->runs) value->topic = (Topic){draft->hash, member->instruction};
         return value;
+      }
     }
     for (int i = 0; i < MAX_ARITY; i++) {
       Value *input = value->inputs[i];
@@ -105,6 +108,12 @@ static Value *choose_stores(Draft *draft, int own_count) {
     }
   }
   return NULL;
+}
+
+/* A write cannot wait, so it may come in the middle of a formula whose other terms are unused only
+ * for the moment. In a large kernel, storing those costs more than reading their inputs again. */
+static bool welcomes_guests(const Draft *draft) {
+  return draft->expression.fold_count || draft->size < draft->fusion->tuned_size;
 }
 
 /* A reduction that has been taken must run too, and beside another it reads their input once. */
@@ -116,6 +125,7 @@ Value *draft_compose(Draft *draft, Fusion *fusion, Value *goal, const Buffer *ta
     Value *obstacle = draft_begin(draft, fusion, goal, target, false);
     if (obstacle) return obstacle;
     own_count = draft->member_count;
+    if (target && !welcomes_guests(draft)) break;
     uint32_t spoiler = invite(draft, &fusion->unused, horizon, refused_unused);
     refused_unused |= spoiler;
     if (!spoiler && draft->expression.fold_count)

@@ -1,9 +1,10 @@
 /* The bounds on work that is put off. */
 #include "core/array/fusing/schedule.h"
 
+#include "core/array/fusing/cut.h"
+
 enum {
-  LONGEST_CHAIN = 112, /* in steps */
-  LONG_CHAIN = 40,
+  LONGEST_CHAIN = 2 * LONGEST_PIECE, /* in steps; the newer half tell where to cut the older */
   MOST_UNUSED = 16,
   FEW_UNUSED = 6,
   /* A recipe may keep alive this many bytes that were allocated after it began, and a few buffers
@@ -14,27 +15,13 @@ enum {
 
 #define MOST_UNUSED_BYTES ((size_t)2 << 30)
 
-static void forget(Fusion *fusion, Value *value) {
-  value->runs++;
-  value_dismiss(fusion, value);
-}
-
-static Error *store_unused(Fusion *fusion, Value *value, uint64_t horizon) {
-  value->references++;
-  Error *error = value_store(fusion, value, horizon);
-  if (error && value->has_failed) forget(fusion, value);
-  value->has_failed = error != NULL;
-  value_release(fusion, value);
-  return error;
-}
-
 Error *fusion_flush(Fusion *fusion) {
-  while (fusion->unused_count) TRY(store_unused(fusion, first_unused(fusion), ANY_COMPANY));
+  while (fusion->unused_count) TRY(value_store_unused(fusion, first_unused(fusion), ANY_COMPANY));
   return NULL;
 }
 
 void fusion_forget_unused(Fusion *fusion) {
-  while (fusion->unused_count) forget(fusion, first_unused(fusion));
+  while (fusion->unused_count) value_forget(fusion, first_unused(fusion));
 }
 
 Error *fusion_change_stream(Fusion *fusion, Stream *stream) {
@@ -52,7 +39,7 @@ Error *fusion_demand(Fusion *fusion, Value *value) {
   Stream *stream = fusion->stream;
   if (stream->device != device) TRY(device_stream(device, STREAM_MAIN, &stream));
   TRY(fusion_use_stream(fusion, stream));
-  return (value->is_unused ? store_unused : value_store)(fusion, value, ANY_COMPANY);
+  return (value->is_unused ? value_store_unused : value_store)(fusion, value, ANY_COMPANY);
 }
 
 /* The newest first: storing it may be the end of those beneath it. */
@@ -114,50 +101,42 @@ static bool keeps_too_much(const Fusion *fusion, const Value *value) {
          SPARE_BYTES + SPARE_INPUTS * burden->largest_input;
 }
 
-/* A chain that a loop keeps adding to is cut at the same place of the loop's body each time, so
- * that its pieces are the same expression. */
-static bool is_too_long(Fusion *fusion, const Value *value) {
-  const Burden *burden = &value->burden;
-  if (burden->steps < LONG_CHAIN) return false;
-  uint64_t *cut = &fusion->cuts[(burden->signature >> 32) % CUT_COUNT];
-  if (burden->steps >= LONGEST_CHAIN) *cut = burden->signature;
-  return *cut == burden->signature;
-}
-
 static bool has_too_many(const Fusion *fusion) {
   return fusion->unused_count >
          (fusion->unused_bytes > MOST_UNUSED_BYTES ? FEW_UNUSED : MOST_UNUSED);
 }
 
 /* The newer half are likely the temporaries of an expression that is still being written. */
-static Error *store_oldest(Fusion *fusion) {
+static uint64_t middle_of_unused(Fusion *fusion) {
   Link *middle = fusion->unused.next;
   for (int i = 0; i < fusion->unused_count / 2; i++) middle = middle->next;
-  return store_unused(fusion, first_unused(fusion), value_at(middle)->burden.first_step);
+  uint64_t first = first_unused(fusion)->birth.step, step = value_at(middle)->birth.step;
+  return step > first ? step : first + 1;
 }
 
-/* A chain of folds falls into kernels at its obstacles. Found early, they are the same in each
- * round of a loop, and the chain needs no cut. A view of a fold's results that is broadcast is
- * often one. */
-static bool may_have_obstacle(const Value *value) {
-  if (!value->burden.has_fold) return false;
-  for (int i = 0; i < MAX_ARITY; i++) {
-    const Value *input = value->inputs[i];
-    if (input && input->kind == VALUE_VIEW && input->burden.has_fold &&
-        input->layout.size < value->layout.size)
-      return true;
+/* The step before which a cut is due, or 0. */
+static inline uint64_t due_cut(Fusion *fusion, const Value *newest) {
+  unsigned steps = newest->burden.steps;
+  if (steps >= LONGEST_CHAIN || (steps > 1 && keeps_too_much(fusion, newest)))
+    return newest->birth.step;
+  bool is_crowded = fusion->unused_count > 1 &&
+                    (has_too_many(fusion) || keeps_too_much(fusion, first_unused(fusion)));
+  return is_crowded ? middle_of_unused(fusion) : 0;
+}
+
+static Error *keep_bounds(Fusion *fusion, Value *newest) {
+  while (due_cut(fusion, newest)) {
+    weigh_unused(fusion);
+    uint64_t horizon = due_cut(fusion, newest);
+    if (horizon) TRY(value_cut(fusion, newest, horizon));
   }
-  return value->burden.steps >= LONG_CHAIN;
+  return NULL;
 }
 
 Error *fusion_schedule(Fusion *fusion, Value *value, bool must_run) {
-  if (may_have_obstacle(value)) TRY(value_shorten(fusion, value));
-  if (must_run || fusion->mode == FUSING_OFF || is_too_long(fusion, value) ||
-      keeps_too_much(fusion, value))
-    return value_store(fusion, value, NO_COMPANY);
-  if (has_too_many(fusion) ||
-      (fusion->unused_count && keeps_too_much(fusion, first_unused(fusion))))
-    TRY(store_oldest(fusion));
-  if (value->kind != VALUE_STORED) value_enlist(fusion, value);
-  return NULL;
+  if (must_run || fusion->mode == FUSING_OFF) return value_store(fusion, value, NO_COMPANY);
+  value_enlist(fusion, value);
+  Error *error = keep_bounds(fusion, value);
+  if (error) value_dismiss(fusion, value);
+  return error;
 }

@@ -114,24 +114,51 @@ static Value *value_in_memory(Fusion *fusion, const Buffer *view) {
   return value;
 }
 
+static inline void add_burden(Burden *burden, const Value *input) {
+  const Burden *own = &input->burden;
+  burden->steps += own->steps;
+  if (own->first_step < burden->first_step) burden->first_step = own->first_step;
+  if (own->largest_input > burden->largest_input) burden->largest_input = own->largest_input;
+  if (!input->runs && own->first_bytes < burden->first_bytes)
+    burden->first_bytes = own->first_bytes;
+}
+
+/* A step that shares its inputs would count them twice, but no more can lie beneath it than have
+ * been recorded since the oldest. */
+static inline void limit_steps(Value *value) {
+  uint64_t most = value->birth.step + 1 - value->burden.first_step;
+  if (value->burden.steps > most) value->burden.steps = (unsigned)most;
+}
+
+static inline void start_burden(Value *value) {
+  value->burden = value->kind == VALUE_VIEW
+                      ? (Burden){UINT64_MAX, UINT64_MAX, .steps = 0}
+                      : (Burden){value->birth.step, value->birth.bytes, .steps = 1};
+}
+
+void value_weigh(Value *value) {
+  start_burden(value);
+  for (int i = 0; i < MAX_ARITY; i++)
+    if (value->inputs[i]) add_burden(&value->burden, value->inputs[i]);
+  if (value->kind != VALUE_VIEW) limit_steps(value);
+}
+
+static inline void record(Fusion *fusion, Value *value, Step *step) {
+  value->step = step;
+  value->birth = (Moment){fusion->step_count++, fusion->bytes_taken};
+  start_burden(value);
+}
+
 /* Makes `input`, whose reference it takes over, that of a recipe. */
 static inline void take(Fusion *fusion, Value *value, int position, Value *input) {
   value->inputs[position] = input;
   input->takers++;
   if (input->is_unused) value_dismiss(fusion, input);
-  Burden *burden = &value->burden;
-  const Burden *own = &input->burden;
-  burden->steps += own->steps;
-  burden->has_fold |= own->has_fold && !input->runs;
-  burden->signature += own->signature * (2U * (unsigned)position + 3);
-  if (own->first_step < burden->first_step) burden->first_step = own->first_step;
-  if (own->largest_input > burden->largest_input) burden->largest_input = own->largest_input;
-  if (!input->runs && own->first_bytes < burden->first_bytes)
-    burden->first_bytes = own->first_bytes;
+  add_burden(&value->burden, input);
   if (input->kind != VALUE_STORED) return;
   value_confirm(fusion, input);
   Allocation *allocation = input->layout.allocation;
-  if (!allocation->has_been_input) fusion->bytes_taken += own->largest_input;
+  if (!allocation->has_been_input) fusion->bytes_taken += input->burden.largest_input;
   allocation->has_been_input = true;
 }
 
@@ -139,7 +166,7 @@ static Value *view_of(Fusion *fusion, Value *base, const Buffer *view) {
   Value *value = new_value(fusion, VALUE_VIEW, view);
   if (!value) return NULL;
   base->references++;
-  value->burden = (Burden){UINT64_MAX, UINT64_MAX, .steps = 0};
+  start_burden(value);
   take(fusion, value, 0, base);
   return value;
 }
@@ -160,16 +187,12 @@ Error *value_of(Fusion *fusion, const Ingredient *argument, Value **value) {
   return (*value = find_value(fusion, argument)) ? NULL : error_no_memory();
 }
 
-/* A step that shares its inputs would count them twice, but no more can lie beneath it than have
- * been recorded since the oldest. The signature's shift drops the steps that are far away. */
 __attribute__((always_inline)) static inline Error *
 make_recipe(Fusion *fusion, ValueKind kind, Step *step, int arity, const Buffer *layout,
             const Ingredient *arguments, Value **result) {
   Value *value = new_value(fusion, kind, layout);
   if (!value) return error_no_memory();
-  Burden *burden = &value->burden;
-  *burden = (Burden){fusion->step_count++, fusion->bytes_taken, .steps = 1};
-  value->step = step;
+  record(fusion, value, step);
   for (int i = 0; i < arity; i++) {
     value->numbers[i] = arguments[i].number;
     if (!arguments[i].view) continue;
@@ -180,9 +203,7 @@ make_recipe(Fusion *fusion, ValueKind kind, Step *step, int arity, const Buffer 
     }
     take(fusion, value, i, input);
   }
-  if (burden->steps > fusion->step_count - burden->first_step)
-    burden->steps = (unsigned)(fusion->step_count - burden->first_step);
-  burden->signature = (burden->signature << 8) + step->serial * 0x9e3779b97f4a7c15U;
+  limit_steps(value);
   list_append(&fusion->others, &value->link);
   *result = value;
   return NULL;
@@ -198,7 +219,6 @@ Error *value_fold(Fusion *fusion, Fold *fold, uint32_t axes, const Buffer *layou
   TRY(make_recipe(fusion, VALUE_FOLD, &fold->join, 1, layout, argument, value));
   (*value)->fold = fold;
   (*value)->order = fold_order(&argument->view->shape, axes, argument->view->strides);
-  (*value)->burden.has_fold |= (*value)->order.length > LONGEST_SHORT_FOLD;
   return NULL;
 }
 
@@ -252,7 +272,6 @@ void value_move(Fusion *fusion, Value *value, const Buffer *view) {
 void value_become_copy(Fusion *fusion, Value *value, Value *stored) {
   drop_inputs(fusion, value);
   value->kind = VALUE_STEP;
-  value->step = &fusion->copies[value->layout.dtype];
-  value->burden = (Burden){fusion->step_count, fusion->bytes_taken, .steps = 1};
+  record(fusion, value, &fusion->copies[value->layout.dtype]);
   take(fusion, value, 0, stored);
 }

@@ -14,25 +14,29 @@ typedef enum ValueKind {
   VALUE_VIEW  /* of another value's elements; it is never stored itself */
 } ValueKind;
 
-/* What the latest draft has noted of a value, if `epoch` is the fusion's. */
+/* What the latest draft or cut has noted of a value, if `epoch` is the fusion's. */
 typedef struct Visit {
   uint64_t epoch;
-  double work;     /* in instructions, on all its instances */
-  int instance;    /* the latest, or -1 */
-  unsigned takers; /* the inputs of the draft's recipes that it is */
-  bool is_result;  /* the kernel stores it */
-  bool is_taught;  /* a lesson asks for it */
-  bool is_wanted;  /* something else needs it too */
+  uint64_t last_taker; /* the newest step that has taken it */
+  double work;         /* in instructions, on all its instances */
+  int instance;        /* the latest, or -1 */
+  unsigned takers;     /* the inputs of the draft's recipes that it is */
+  bool is_result;      /* the kernel stores it */
+  bool is_taught;      /* a lesson asks for it */
+  bool is_wanted;      /* something else needs it too */
 } Visit;
+
+/* The fusion's `step_count` and `bytes_taken` when a recipe was recorded. */
+typedef struct Moment {
+  uint64_t step, bytes;
+} Moment;
 
 /* How much lies beneath a recipe, estimated from above. */
 typedef struct Burden {
   uint64_t first_step;  /* the fusion's count when the oldest was recorded */
   uint64_t first_bytes; /* its `bytes_taken` then */
   size_t largest_input; /* in bytes */
-  uint64_t signature;   /* of the nearest steps, which in a loop comes round again */
   unsigned steps;
-  bool has_fold; /* which may turn out to need a kernel of its own */
 } Burden;
 
 struct Value {
@@ -53,8 +57,9 @@ struct Value {
     Reader reader; /* a stored one's */
   };
   Visit visit;
+  Moment birth;
   Burden burden;
-  Topic topic;  /* where it was first computed; if it is stored, the lesson that had it stored */
+  Topic topic;  /* where it was first computed; or else the lesson that has it stored */
   void *origin; /* from malloc, and the binding's to fill: where the script wrote it */
   /* With no memory it lies in the device's unborn allocation: from address 0, or as a view does in
    * its input. */
@@ -96,6 +101,9 @@ MUST_CHECK Error *value_fold(Fusion *fusion, Fold *fold, uint32_t axes, const Bu
                              const Ingredient *argument, Value **value);
 MUST_CHECK Error *value_scan(Fusion *fusion, int axis, const Buffer *layout,
                              const Ingredient *argument, Value **value);
+
+/* Estimates the burden of a recipe or a view again, from those of its inputs. */
+void value_weigh(Value *value);
 
 void value_free(Fusion *fusion, Value *value);
 
