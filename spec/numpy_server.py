@@ -1,9 +1,11 @@
 """The Python end of spec/numpy.lua. A message is a series of byte strings, each after its size."""
 
 import ast
+import math  # noqa: F401, as the code that it runs may use it
 import struct
 import sys
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 
@@ -114,6 +116,33 @@ def difference(
         return None
     at = tuple(wrong[0].tolist())
     return f"{len(wrong)} of {actual.size} differ; at {at} {expected[at]!r}, got {actual[at]!r}"
+
+
+def precisely(
+    function: Callable[..., object], x: np.ndarray, *arguments: object, **options: object
+) -> np.ndarray:
+    """Computes in float64, and rounds to the dtype of a mean."""
+    result = np.asarray(function(x.astype("float64"), *arguments, **options))
+    return result.astype(x.dtype if x.dtype.kind == "f" else "float64")
+
+
+def by_element(function: Callable[[float], float], x: np.ndarray) -> np.ndarray:
+    """Makes a function of Python's one of NumPy's, with the dtype of a sine."""
+    return np.vectorize(function, otypes=["float64"])(x.astype("float64")).astype(np.sin(x).dtype)
+
+
+def largest(x: np.ndarray) -> float:
+    return np.nanmax(abs(x.astype("float64")), initial=1)
+
+
+def softmax(x: np.ndarray, axis: int) -> np.ndarray:
+    powers = np.exp(x - x.max(axis, keepdims=True, initial=-np.inf))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+def falling(x: np.ndarray, axis: int) -> np.ndarray:
+    """A stable argsort from the greatest down."""
+    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, stable=True), axis)
 
 
 def run(code: str, variables: dict[str, object]) -> object:

@@ -43,7 +43,7 @@ static CUresult load_blinded(CUmodule *module, const void *image, unsigned count
                              CUjit_option *options, void **values) {
   static const char BLOCK[] = "%ctaid.x";
   char *text = strdup(image);
-  bool waits = strstr(text, "cumsum_rows") || strstr(text, "move_by_digit");
+  bool waits = strstr(text, "running_rows") || strstr(text, "move_by_digit");
   for (char *at = text; waits && (at = strstr(at, BLOCK));)
     *(char *)memset(at, ' ', strlen(BLOCK)) = '0';
   blinded_modules += waits;

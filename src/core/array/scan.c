@@ -13,6 +13,19 @@ enum { LEAST_TEAM = 4 };
  * prefetches before it has its ticket, so they wait that long too. */
 enum { CACHE_PARTS = 16 };
 
+/* The method's name, and its Way in the file. */
+static const struct {
+  const char *name, *way;
+} RUNNINGS[] = {[RUNNING_SUM] = {"cumsum", "Sums"},
+                [RUNNING_PRODUCT] = {"cumulative_prod", "Products"},
+                [RUNNING_MIN] = {"cummin", "Minima"},
+                [RUNNING_MAX] = {"cummax", "Maxima"}};
+
+typedef struct Scanning {
+  Scratch scratch;
+  Running running;
+} Scanning;
+
 static Error *share_rows(Scratch *scratch, const ScanMethod *method, size_t bytes_read,
                          Launch *launch, Lines *rows) {
   int64_t threads = ceiling_divide(rows->length, (int64_t)method->width * method->depth);
@@ -49,9 +62,10 @@ Error *scan_prepare(Scratch *scratch, const ScanMethod *method, size_t bytes_rea
 
 static Error *scan_contiguous(Scratch *scratch, const ScanMethod *method, const Buffer *target,
                               const Buffer *source) {
+  Running running = LIST_MEMBER(scratch, Scanning, scratch)->running;
   Launch launch;
   launch_init(&launch, scratch->stream, 0);
-  launch.name = "cumsum";
+  launch.name = RUNNINGS[running].name;
   launch_add_use(&launch, buffer_use(target, ACCESS_WRITE));
   launch_add_use(&launch, buffer_use(source, ACCESS_READ));
   Lines lines;
@@ -59,28 +73,36 @@ static Error *scan_contiguous(Scratch *scratch, const ScanMethod *method, const 
   CUdeviceptr to = target->address, from = source->address;
   void *parameters[] = {&lines, &to, &from};
   const char *out = DTYPES[target->dtype].device_name, *in = DTYPES[source->dtype].device_name;
+  const char *way = RUNNINGS[running].way;
   return method->way == SCAN_ROWS
-             ? builtin_launch(&launch, parameters, FILE_NAME, "cumsum_rows<%s, %s, %d>", out, in,
-                              method->depth)
-             : builtin_launch(&launch, parameters, FILE_NAME, "cumsum_columns<%s, %s>", out, in);
+             ? builtin_launch(&launch, parameters, FILE_NAME, "running_rows<%s<%s>, %s, %s, %d>",
+                              way, in, out, in, method->depth)
+             : builtin_launch(&launch, parameters, FILE_NAME, "running_columns<%s<%s>, %s, %s>",
+                              way, in, out, in);
 }
 
 static Error *scan_last_axis(Scratch *scratch, const Buffer *target, const Buffer *source) {
-  ScanMethod method = scan_method(&source->shape, source->shape.rank - 1, target->dtype);
+  ScanMethod method =
+      scan_method(&source->shape, source->shape.rank - 1, scan_dtype(target->dtype));
   return scan_contiguous(scratch, &method, target, source);
 }
 
 static Error *scan_along(Scratch *scratch, const Buffer *target, Buffer source, int axis) {
-  ScanMethod method = scan_method(&source.shape, axis, target->dtype);
+  ScanMethod method = scan_method(&source.shape, axis, scan_dtype(target->dtype));
   if (method.way == SCAN_TURNED)
     return scratch_along(scratch, scan_last_axis, target, &source, axis);
   TRY(scratch_pack(scratch, &source));
   return scan_contiguous(scratch, &method, target, &source);
 }
 
-Error *scan(Stream *stream, const Buffer *target, const Buffer *source, int axis) {
-  TRY(dtype_require(source->dtype, REAL_KINDS, "cumsum"));
+Error *scan_running(Stream *stream, Running running, const Buffer *target, const Buffer *source,
+                    int axis) {
+  TRY(dtype_require(source->dtype, REAL_KINDS, RUNNINGS[running].name));
   if (!source->size) return NULL;
-  Scratch scratch = {.stream = stream};
-  return scratch_end(&scratch, scan_along(&scratch, target, *source, axis));
+  Scanning scanning = {{.stream = stream}, running};
+  return scratch_end(&scanning.scratch, scan_along(&scanning.scratch, target, *source, axis));
+}
+
+Error *scan(Stream *stream, const Buffer *target, const Buffer *source, int axis) {
+  return scan_running(stream, RUNNING_SUM, target, source, axis);
 }

@@ -1,5 +1,6 @@
 // Running sums into a contiguous buffer, in one pass. The order of the additions depends on the
-// shape alone, so every run gives the same bits, whatever the source of the elements.
+// shape alone, so every run gives the same bits, whatever the source of the elements. Products and
+// extremes are sums with another Way to join.
 
 #include "core/array/scan_shared.h"
 #include "core/kernel/elements.cuh"
@@ -9,8 +10,35 @@ using namespace array;
 
 constexpr int WARPS = THREADS / WARP, POLL_NANOSECONDS = 200;
 
-// Adding this changes nothing, which 0 does to -0.
-template <class T> constexpr T NOTHING = -(T)0;
+struct Multiplying {
+  template <class T> static LUA_INLINE T nothing() { return 1; }
+  template <class T> static LUA_INLINE T join(T a, T b) { return a * b; }
+};
+
+// A NaN wins. The sums of integers are unsigned, so those of signed ones are compared as int64.
+template <DtypeKind KIND, bool is_greatest> struct Extreme {
+  template <class T> static LUA_INLINE T nothing() {
+    if constexpr (KIND == KIND_FLOAT)
+      return __int_as_float(is_greatest ? 0xff800000 : 0x7f800000);
+    else
+      return (is_greatest ? 0 : ~0ull) ^ (KIND == KIND_SIGNED ? 1ull << 63 : 0);
+  }
+
+  template <class T> static LUA_INLINE bool less(T a, T b) {
+    if constexpr (KIND == KIND_SIGNED) return (int64)a < (int64)b;
+    return a < b;
+  }
+
+  template <class T> static LUA_INLINE T join(T a, T b) {
+    return a != a || (is_greatest ? less(b, a) : less(a, b)) ? a : b;
+  }
+};
+
+// By the names that scan.c gives them.
+template <class In> using Sums = Adding;
+template <class In> using Products = Multiplying;
+template <class In> using Minima = Extreme<Traits<In>::KIND, false>;
+template <class In> using Maxima = Extreme<Traits<In>::KIND, true>;
 
 // A sum that one block leaves for others. Each word has 32 of its bits and a flag, so it needs no
 // fence.
@@ -44,29 +72,31 @@ template <class T> struct Post {
 constexpr int DIGIT_BITS = 5, LEVELS = 7;
 static_assert(LEVELS < WARPS, "each level has a warp, and one more posts");
 
-template <class T> LUA_INLINE T sum_level(const Post<T> *posts, unsigned tile, int level) {
+template <class Way, class T>
+LUA_INLINE T sum_level(const Post<T> *posts, unsigned tile, int level) {
   const unsigned lane = threadIdx.x % WARP, shift = level * DIGIT_BITS;
   const unsigned group = tile >> shift, digit = group % WARP;
-  return sum_lanes(lane < digit ? posts[((group - digit + lane + 1) << shift) - 1].await()
-                                : NOTHING<T>);
+  const unsigned post = ((group - digit + lane + 1) << shift) - 1;
+  return total_of_lanes<Way>(lane < digit ? posts[post].await() : Way::template nothing<T>());
 }
 
 // Posts this tile's part of the tree, and gives the sum of the tiles before it.
-template <class T> LUA_INLINE T sum_earlier_tiles(Post<T> *posts, unsigned tile, T own) {
+template <class Way, class T>
+LUA_INLINE T sum_earlier_tiles(Post<T> *posts, unsigned tile, T own) {
   __shared__ T levels[LEVELS];
   const int warp = threadIdx.x / WARP;
   if (warp < LEVELS) {
-    const T sum = sum_level(posts, tile, warp);
+    const T sum = sum_level<Way>(posts, tile, warp);
     if (threadIdx.x % WARP == 0) levels[warp] = sum;
   } else if (warp == LEVELS) {
     for (int level = 0; (tile >> level * DIGIT_BITS) % WARP == WARP - 1; level++)
-      own += sum_level(posts, tile, level);
+      own = Way::join(own, sum_level<Way>(posts, tile, level));
     if (threadIdx.x % WARP == 0) posts[tile].write(own);
   }
   __syncthreads();
   T sum = levels[0];
 #pragma unroll
-  for (int level = 1; level < LEVELS; level++) sum += levels[level];
+  for (int level = 1; level < LEVELS; level++) sum = Way::join(sum, levels[level]);
   return sum;
 }
 
@@ -89,7 +119,7 @@ template <int DEPTH> constexpr int LEAST_BLOCKS = DEPTH > SHALLOW ? 2 : 4;
 // The lanes of a team that are in one warp take a stretch of the row, in DEPTH rounds of one pack
 // each. `read` fills the packs of a stretch, and may leave anything in what lies past the end of a
 // row: that reaches no sum that is stored. `fetch_ahead` prefetches a part of a row.
-template <class In, int DEPTH, class Out, class Read, class Fetch>
+template <class In, int DEPTH, class Way = Adding, class Out, class Read, class Fetch>
 LUA_INLINE void scan_rows(const Lines &rows, Out *target, Read read, Fetch fetch_ahead) {
   typedef Sum<In> T;
   constexpr int WIDTH = PACK_BYTES / sizeof(T), TILE = THREADS * DEPTH * WIDTH;
@@ -112,34 +142,35 @@ LUA_INLINE void scan_rows(const Lines &rows, Out *target, Read read, Fetch fetch
   Items<In, WIDTH> packs[DEPTH] = {};
   read(Stretch{row, start, offset, step, left, is_whole}, packs);
 
-  T sums[DEPTH][WIDTH], total = NOTHING<T>;
+  const T nothing = Way::template nothing<T>();
+  T sums[DEPTH][WIDTH], total = nothing;
 #pragma unroll
   for (int round = 0; round < DEPTH; round++) {
-    T own = NOTHING<T>;
+    T own = nothing;
 #pragma unroll
     for (int i = 0; i < WIDTH; i++)
-      sums[round][i] = own += Element<In>::read(packs[round].items[i]);
-    const T through = scan_lanes(own, lanes), before = __shfl_up_sync(ALL_LANES, through, 1);
-    const T base = lane ? total + before : total;
+      sums[round][i] = own = Way::join(own, Element<In>::read(packs[round].items[i]));
+    const T through = scan_lanes<Way>(own, lanes), before = __shfl_up_sync(ALL_LANES, through, 1);
+    const T base = lane ? Way::join(total, before) : total;
 #pragma unroll
-    for (int i = 0; i < WIDTH; i++) sums[round][i] += base;
-    total += __shfl_sync(ALL_LANES, through, lanes - 1, lanes);
+    for (int i = 0; i < WIDTH; i++) sums[round][i] = Way::join(sums[round][i], base);
+    total = Way::join(total, __shfl_sync(ALL_LANES, through, lanes - 1, lanes));
   }
 
-  T base = NOTHING<T>;
+  T base = nothing;
   if (team > WARP) {
     __shared__ T totals[WARPS];
     const int warp = threadIdx.x / WARP, first_warp = warp - member / WARP;
     if (lane == 0) totals[warp] = total;
     __syncthreads();
-    total = NOTHING<T>;
+    total = nothing;
 #pragma unroll
     for (int other = 0; other < WARPS; other++) {
       if (other == warp) base = total;
-      if (other >= first_warp) total += totals[other];
+      if (other >= first_warp) total = Way::join(total, totals[other]);
     }
-    if (rows.tiles > 1)
-      base += sum_earlier_tiles((Post<T> *)rows.posts + (block - tile), tile, total);
+    Post<T> *posts = (Post<T> *)rows.posts + (block - tile);
+    if (rows.tiles > 1) base = Way::join(base, sum_earlier_tiles<Way>(posts, tile, total));
   }
 
   target += offset;
@@ -147,7 +178,8 @@ LUA_INLINE void scan_rows(const Lines &rows, Out *target, Read read, Fetch fetch
   for (int round = 0; round < DEPTH; round++) {
     Items<Out, WIDTH> pack;
 #pragma unroll
-    for (int i = 0; i < WIDTH; i++) pack.items[i] = Element<Out>::from(base + sums[round][i]);
+    for (int i = 0; i < WIDTH; i++)
+      pack.items[i] = Element<Out>::from(Way::join(base, sums[round][i]));
     if (is_whole) {
       if (round * step < left) *(decltype(pack.whole) *)(target + round * step) = pack.whole;
     } else {
@@ -160,16 +192,18 @@ LUA_INLINE void scan_rows(const Lines &rows, Out *target, Read read, Fetch fetch
 
 // A thread takes a whole line, a run at a time. It reads what is left after the last whole run
 // `TAIL` elements at a time. Lines of at most one run can do without `has_runs`.
-template <class In, int TAIL, bool has_runs, class Out, class Read>
+template <class In, int TAIL, bool has_runs, class Way = Adding, class Out, class Read>
 LUA_INLINE void scan_columns(const Lines &lines, Out *target, Read read) {
   typedef Sum<In> T;
   constexpr int RUN = RUN_BYTES / sizeof(T);
   const int64 line = thread_number(), stride = lines.stride;
   if (line >= lines.count) return;
   Stretch stretch = {line, 0, line + line / stride * stride * (lines.length - 1), 1};
-  T base = NOTHING<T>, run = NOTHING<T>;
+  const T nothing = Way::template nothing<T>();
+  T base = nothing, run = nothing;
   const auto add = [&](const In &element) {
-    target[stretch.offset] = Element<Out>::from(base + (run += Element<In>::read(element)));
+    run = Way::join(run, Element<In>::read(element));
+    target[stretch.offset] = Element<Out>::from(Way::join(base, run));
     stretch.start++, stretch.offset += stride;
   };
   while (has_runs && stretch.start + RUN <= lines.length) {
@@ -177,7 +211,7 @@ LUA_INLINE void scan_columns(const Lines &lines, Out *target, Read read) {
     read(stretch, packs);
 #pragma unroll
     for (int i = 0; i < RUN; i++) add(packs[i].items[0]);
-    base += run, run = NOTHING<T>;
+    base = Way::join(base, run), run = nothing;
   }
 #pragma unroll 1
   while (stretch.start < lines.length) {
@@ -191,10 +225,10 @@ LUA_INLINE void scan_columns(const Lines &lines, Out *target, Read read) {
 
 // The kernels for a source in memory, which has the target's layout.
 
-template <class Out, class In, int DEPTH>
-__global__ __launch_bounds__(THREADS, LEAST_BLOCKS<DEPTH>) void cumsum_rows(const Lines rows,
-                                                                            Out *target,
-                                                                            const In *source) {
+template <class Way, class Out, class In, int DEPTH>
+__global__ __launch_bounds__(THREADS, LEAST_BLOCKS<DEPTH>) void running_rows(const Lines rows,
+                                                                             Out *target,
+                                                                             const In *source) {
   constexpr int WIDTH = PACK_BYTES / sizeof(Sum<In>);
   typedef Bytes<sizeof(In) * WIDTH> Whole;
   const auto read = [&](const Stretch &stretch, Items<In, WIDTH> *packs) {
@@ -212,15 +246,15 @@ __global__ __launch_bounds__(THREADS, LEAST_BLOCKS<DEPTH>) void cumsum_rows(cons
           if (round * step + i < stretch.left) packs[round].items[i] = from[round * step + i];
     }
   };
-  scan_rows<In, DEPTH>(rows, target, read, [&](int64 row, int64 start, int count) {
+  scan_rows<In, DEPTH, Way>(rows, target, read, [&](int64 row, int64 start, int count) {
     prefetch<THREADS>(source + row * rows.length + start, count);
   });
 }
 
-template <class Out, class In>
-__global__ __launch_bounds__(COLUMN_THREADS) void cumsum_columns(const Lines lines, Out *target,
-                                                                 const In *source) {
-  scan_columns<In, 1, true>(lines, target, [&](const Stretch &stretch, auto &packs) {
+template <class Way, class Out, class In>
+__global__ __launch_bounds__(COLUMN_THREADS) void running_columns(const Lines lines, Out *target,
+                                                                  const In *source) {
+  scan_columns<In, 1, true, Way>(lines, target, [&](const Stretch &stretch, auto &packs) {
     const In *from = source + stretch.offset;
 #pragma unroll
     for (auto &pack : packs) pack.items[0] = *from, from += lines.stride;

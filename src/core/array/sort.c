@@ -14,8 +14,8 @@ enum { WARP = 32, SHORT_ROW = SHORT_THREADS * SHORT_ITEMS, BYTES_PER_THREAD = 12
 /* A count shares its word with two flags. */
 enum { NARROW_LIMIT = 1 << 30 };
 
-static Rows rows_of(const Buffer *source) {
-  Rows rows = {.code.kind = DTYPES[source->dtype].kind,
+static Rows rows_of(const Buffer *source, bool descends) {
+  Rows rows = {.code = {.kind = DTYPES[source->dtype].kind, .descends = descends},
                .length = source->shape.lengths[source->shape.rank - 1]};
   rows.count = source->size / rows.length;
   if (rows.code.kind == KIND_FLOAT) dtype_store_float(source->dtype, &rows.code.infinity, INFINITY);
@@ -29,8 +29,9 @@ static const char *key_type(const Buffer *source) {
 static const char *name_of(bool gives_places) { return gives_places ? "argsort" : "sort"; }
 
 static Error *sort_short(Stream *stream, const Buffer *target, const Buffer *source,
-                         bool gives_places) {
-  Rows rows = rows_of(source);
+                         SortOptions options) {
+  bool gives_places = options.gives_places;
+  Rows rows = rows_of(source, options.descends);
   int bits = 0;
   while (1 << bits < rows.length) bits++;
   int64_t slots = rows.count << bits, threads = WARP;
@@ -99,9 +100,10 @@ static Error *run_pass(Radix *radix, int number, const Buffer *keys[2], const Bu
                         (int)radix->items);
 }
 
-static Radix plan_radix(Stream *stream, const Buffer *source, bool gives_places) {
+static Radix plan_radix(Stream *stream, const Buffer *source, SortOptions options) {
+  bool gives_places = options.gives_places;
   Radix radix = {.stream = stream,
-                 .rows = rows_of(source),
+                 .rows = rows_of(source, options.descends),
                  .gives_places = gives_places,
                  .passes = (int)DTYPES[source->dtype].size,
                  .key_type = key_type(source)};
@@ -114,8 +116,9 @@ static Radix plan_radix(Stream *stream, const Buffer *source, bool gives_places)
 
 /* Passes write to two buffers in turn, so that the last one writes to the target. */
 static Error *sort_radix(Scratch *scratch, const Buffer *target, const Buffer *source,
-                         bool gives_places) {
-  Radix radix = plan_radix(scratch->stream, source, gives_places);
+                         SortOptions options) {
+  bool gives_places = options.gives_places;
+  Radix radix = plan_radix(scratch->stream, source, options);
   Buffer keys[2] = {*target}, places[2] = {*target};
   const Shape *shape = &source->shape;
   if (radix.passes > 1) TRY(scratch_empty(scratch, source->dtype, shape, &keys[1]));
@@ -139,34 +142,23 @@ static Error *sort_radix(Scratch *scratch, const Buffer *target, const Buffer *s
   return NULL;
 }
 
-static Error *sort_rows(Scratch *scratch, const Buffer *target, const Buffer *source,
-                        bool gives_places) {
-  return rows_of(source).length <= SHORT_ROW
-             ? sort_short(scratch->stream, target, source, gives_places)
-             : sort_radix(scratch, target, source, gives_places);
+typedef struct Sorting {
+  Scratch scratch;
+  SortOptions options;
+} Sorting;
+
+static Error *sort_rows(Scratch *scratch, const Buffer *target, const Buffer *source) {
+  SortOptions options = LIST_MEMBER(scratch, Sorting, scratch)->options;
+  return source->shape.lengths[source->shape.rank - 1] <= SHORT_ROW
+             ? sort_short(scratch->stream, target, source, options)
+             : sort_radix(scratch, target, source, options);
 }
 
-static Error *find_values(Scratch *scratch, const Buffer *target, const Buffer *source) {
-  return sort_rows(scratch, target, source, false);
-}
-
-static Error *find_places(Scratch *scratch, const Buffer *target, const Buffer *source) {
-  return sort_rows(scratch, target, source, true);
-}
-
-static Error *run(Stream *stream, bool gives_places, const Buffer *target, const Buffer *source,
-                  int axis) {
-  TRY(dtype_require(source->dtype, REAL_KINDS, name_of(gives_places)));
+Error *sort(Stream *stream, SortOptions options, const Buffer *target, const Buffer *source,
+            int axis) {
+  TRY(dtype_require(source->dtype, REAL_KINDS, name_of(options.gives_places)));
   if (!source->size) return NULL;
-  RowWork *work = gives_places ? find_places : find_values;
-  Scratch scratch = {.stream = stream};
-  return scratch_end(&scratch, scratch_along(&scratch, work, target, source, axis));
-}
-
-Error *sort(Stream *stream, const Buffer *target, const Buffer *source, int axis) {
-  return run(stream, false, target, source, axis);
-}
-
-Error *argsort(Stream *stream, const Buffer *target, const Buffer *source, int axis) {
-  return run(stream, true, target, source, axis);
+  Sorting sorting = {{.stream = stream}, options};
+  return scratch_end(&sorting.scratch,
+                     scratch_along(&sorting.scratch, sort_rows, target, source, axis));
 }

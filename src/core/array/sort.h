@@ -3,7 +3,11 @@
 
 #include "core/runtime/buffer.h"
 
-MUST_CHECK Error *sort(Stream *stream, const Buffer *target, const Buffer *source, int axis);
+typedef struct SortOptions {
+  /* The target is int64, and gets positions from 1. Equal elements keep their order. */
+  bool gives_places;
+  bool descends;
+} SortOptions;
 
-/* The target is int64, and gets positions from 1. Equal elements keep their order. */
-MUST_CHECK Error *argsort(Stream *stream, const Buffer *target, const Buffer *source, int axis);
+MUST_CHECK Error *sort(Stream *stream, SortOptions options, const Buffer *target,
+                       const Buffer *source, int axis);

@@ -11,6 +11,7 @@ enum { DIGITS = 256, RADIX_THREADS = 256, COUNTED_PER_BLOCK = 1 << 15 };
 typedef struct Code {
   unsigned long long infinity; /* a float's bits */
   DtypeKind kind;
+  unsigned descends;
 } Code;
 
 typedef struct Rows {

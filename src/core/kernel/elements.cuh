@@ -59,21 +59,28 @@ template <class T> struct Element<T, KIND_FLOAT> {
 
 template <class T> using Sum = typename Element<T>::Sum;
 
-// The sum over this lane and those before it, in groups of `width` lanes.
-template <class T> LUA_INLINE T scan_lanes(T value, int width = WARP) {
+// A way to join two totals, whose order does not matter. Joining `nothing` changes nothing, which
+// adding 0 does to -0.
+struct Adding {
+  template <class T> static LUA_INLINE T nothing() { return -(T)0; }
+  template <class T> static LUA_INLINE T join(T a, T b) { return a + b; }
+};
+
+// The total over this lane and those before it, in groups of `width` lanes.
+template <class Way = Adding, class T> LUA_INLINE T scan_lanes(T value, int width = WARP) {
   const int lane = threadIdx.x & (width - 1);
 #pragma unroll
   for (int distance = 1; distance < WARP; distance *= 2) {
     const T other = __shfl_up_sync(ALL_LANES, value, distance);
-    if (lane >= distance) value += other;
+    if (lane >= distance) value = Way::join(value, other);
   }
   return value;
 }
 
-template <class T> LUA_INLINE T sum_lanes(T value) {
+template <class Way, class T> LUA_INLINE T total_of_lanes(T value) {
 #pragma unroll
   for (int distance = 1; distance < WARP; distance *= 2)
-    value += __shfl_xor_sync(ALL_LANES, value, distance);
+    value = Way::join(value, __shfl_xor_sync(ALL_LANES, value, distance));
   return value;
 }
 
