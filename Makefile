@@ -39,7 +39,8 @@ SONAME := libluacuda.so.0
 
 SOURCES := $(sort $(shell find src -name '*.c' -not -path 'src/cli/*'))
 # Device code, and the headers that it shares with the host, lie beside the C that launches it.
-EMBEDDED := $(sort $(shell find lua api -type f; find src -name '*.cuh' -o -name '*_shared.h'))
+EMBEDDED := $(sort $(shell find lua api -type f; find src -name '*.cuh' -o -name '*_shared.h')) \
+  docs/numpy.md
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/cli/*.c))
 PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard spec/embed/*.c scripts/bench/*.c))

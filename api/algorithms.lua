@@ -14,13 +14,31 @@ local Buffer = {}
 ---@return cuda.Buffer
 function Buffer:cumsum(options) end
 
----A copy that is sorted along an axis, by default the last. NaNs come last.
+---Running products along an axis, by default the last. Integers and bool multiply in 64 bits.
 ---@param options? cuda.AxisOptions
+---@return cuda.Buffer
+function Buffer:cumulative_prod(options) end
+
+---The least element so far along an axis, by default the last; NaN from the first NaN on.
+---@param options? cuda.AxisOptions
+---@return cuda.Buffer
+function Buffer:cummin(options) end
+
+---The greatest element so far along an axis, by default the last; NaN from the first NaN on.
+---@param options? cuda.AxisOptions
+---@return cuda.Buffer
+function Buffer:cummax(options) end
+
+---@class cuda.SortOptions: cuda.AxisOptions
+---@field descending? boolean Puts the greatest first.
+
+---A copy that is sorted along an axis, by default the last. NaNs count as greatest.
+---@param options? cuda.SortOptions
 ---@return cuda.Buffer
 function Buffer:sort(options) end
 
 ---The positions, from 1, that sort an axis, by default the last. Equal elements keep their order.
----@param options? cuda.AxisOptions
+---@param options? cuda.SortOptions
 ---@return cuda.Buffer # int64
 function Buffer:argsort(options) end
 
@@ -79,6 +97,22 @@ function Random:normal(shape, dtype) end
 ---@param dtype? cuda.Dtype An integer dtype; int64 by default.
 ---@return cuda.Buffer
 function Random:integers(shape, low, high, dtype) end
+
+---The numbers from 1 to `population` in a random order; or a buffer's slices along its first axis.
+---@param population integer|cuda.Buffer
+---@return cuda.Buffer
+function Random:permutation(population) end
+
+---@class cuda.ChoiceOptions
+---@field replace? boolean With false, nothing is drawn twice.
+---@field p? cuda.Buffer The probability of each, or numbers in proportion; by default all the same.
+
+---Draws from the numbers from 1 to `population`, or from a buffer's slices along its first axis.
+---@param population integer|cuda.Buffer
+---@param shape cuda.Shape
+---@param options? cuda.ChoiceOptions
+---@return cuda.Buffer
+function Random:choice(population, shape, options) end
 
 ---Ends the generator. Queued draws, and graphs that hold some, still run.
 function Random:close() end

@@ -9,12 +9,15 @@ local cuda = {}
 
 ---@alias cuda.ReductionName "sum"|"prod"|"min"|"max"|"mean"|"argmin"|"argmax"|"any"|"all"
 
----@class cuda.ReductionOptions
+---@class cuda.ReducedOptions
 ---@field axis? integer|integer[] The axes to reduce; all of them by default.
 ---@field keepdims? boolean Keeps those axes, with length 1, and the result on the device.
 ---@field out? cuda.Buffer Takes the result, whose dtype and shape it must have.
 
----@class cuda.Reduction: cuda.ReductionOptions
+---@class cuda.ReductionOptions: cuda.ReducedOptions
+---@field skip_nan? boolean Leaves NaNs out.
+
+---@class cuda.Reduction: cuda.ReducedOptions
 ---@field [1] cuda.ReductionName|function A function must be associative and commutative.
 ---@field init? number|boolean Joins each result once, and is the result for no elements.
 

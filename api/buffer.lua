@@ -26,6 +26,7 @@ local cuda = {}
 ---@field shape integer[] The length of each axis.
 ---@field strides integer[] The step along each axis, in elements.
 ---@field dtype cuda.Dtype The type of the elements.
+---@field ndim integer How many axes it has.
 ---@field size integer How many elements it has.
 ---@field nbytes integer How many bytes they take, without padding.
 ---@field device cuda.Device The device that it was made on.

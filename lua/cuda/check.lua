@@ -41,19 +41,43 @@ check.integer = native.check_integer
 ---@type fun(position: integer, value: any): cuda.Dtype
 check.dtype = native.check_dtype
 
----A length, or a list of them. Gives a list.
----@type fun(position: integer, value: any): integer[]
+---A length, or a list of them, each at least `least` or 0. Gives a list.
+---@type fun(position: integer, value: any, least?: integer): integer[]
 check.shape = native.check_shape
 
+---An integer, or a list with one for each of some axes. Gives a list.
+---@param position integer
+---@param value any
+---@return integer[]
+function check.integers(position, value) return check.shape(position, value, math.mininteger) end
+
+---Work that has been put off stays so.
 ---@type fun(position: integer, value: any): cuda.Buffer
 check.buffer = native.check_buffer
+
+---A buffer with one axis.
+---@param position integer
+---@param value any
+function check.vector(position, value)
+  if check.buffer(position, value).ndim == 1 then return end
+  check.refuse(position, "vector expected, got shape {%s}", table.concat(value.shape, ", "))
+end
+
+---One of the names, of which the first stands for nil.
+---@param option string
+---@param value? string
+---@param names string[]
+---@return string
+function check.choice(option, value, names)
+  return value and native.check_choice(option, value, table.unpack(names)) or names[1]
+end
 
 ---The options of `cuda.empty`, to be passed on to it.
 ---@type fun(position: integer, value: any): cuda.BufferOptions?
 check.buffer_options = native.check_buffer_options
 
----Gives a plain table, which is empty for nil. An option's type is "integer", "buffer", "any", or
----what `type` gives.
+---Gives a plain table, which is empty for nil. An option's type is "integer", "buffer", "any",
+---what `type` gives, or "integers": one or a list, which becomes a list.
 ---@type fun(position: integer, value: any, types: table<string, string>): table
 check.options = native.check_options
 
@@ -64,5 +88,11 @@ check.axis = native.check_axis
 ---Raises unless an element of the dtype can be set to the value.
 ---@type fun(value: any, dtype: cuda.Dtype)
 check.fit = native.check_fit
+
+---For a function whose result's shape depends on values: raises while a graph is recorded.
+---@param name string
+function check.may_wait(name)
+  native.check_may_wait(("find the shape of the result of %s"):format(name))
+end
 
 return check

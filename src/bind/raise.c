@@ -94,11 +94,16 @@ static bool find_embedded_call(lua_State *L, lua_Debug *frame) {
   return false;
 }
 
-/* A check that an embedded module asks for blames the function that the script called. */
+/* A check that an embedded module asks for blames the function that the script called. A public
+ * function that such a module calls has no name to give, as the script wrote none of its arguments.
+ */
 static const char *blamed_function(lua_State *L, lua_Debug *frame) {
   const char *name = public_name(L, frame);
   lua_Debug outer;
-  if (!name && find_embedded_call(L, &outer) && (name = public_name(L, &outer))) *frame = outer;
+  if (find_embedded_call(L, &outer)) {
+    if (name) return NULL;
+    if ((name = public_name(L, &outer))) *frame = outer;
+  }
   return name ?: frame->name ?: "?";
 }
 
@@ -113,7 +118,7 @@ void raise_argument(lua_State *L, int index, const char *format, ...) {
   if (index < 0 || !lua_checkstack(L, LUA_MINSTACK) || !lua_getstack(L, 0, &frame))
     raise_error(L, "%s", text);
   const char *name = blamed_function(L, &frame);
-  if (strcmp(frame.namewhat, "metamethod") == 0) raise_error(L, "%s", text);
+  if (!name || strcmp(frame.namewhat, "metamethod") == 0) raise_error(L, "%s", text);
   if (strcmp(frame.namewhat, "method") == 0 && --index == 0)
     raise_error(L, "calling '%s' on bad self (%s)", name, text);
   raise_error(L, "bad argument #%d to '%s' (%s)", index, name, text);
@@ -200,10 +205,22 @@ static _Noreturn void raise_suggestion(lua_State *L, const char *what, Suggestio
               best.name);
 }
 
+/* What docs/numpy.md has for the name, or NULL. */
+static const char *numpy_form(lua_State *L, const char *what, const char *name) {
+  push_embedded_function(L, "cuda.array.numpy_names", what);
+  if (lua_istable(L, -1)) lua_getfield(L, -1, name);
+  return lua_tostring(L, -1);
+}
+
 void raise_unknown(lua_State *L, const char *what, const char *name, const char *const names[]) {
   Suggestion best = {.wanted = name};
+  const char *form = numpy_form(L, what, name);
   size_t count = 0;
-  while (names[count]) consider(&best, names[count++]);
+  for (; names[count]; count++) {
+    if (form && strcmp(form, names[count]) == 0)
+      raise_suggestion(L, what, (Suggestion){.wanted = name, .name = form});
+    consider(&best, names[count]);
+  }
   if (best.name || !count || count > MOST_LISTED) raise_suggestion(L, what, best);
   luaL_Buffer list;
   luaL_buffinit(L, &list);
@@ -224,5 +241,8 @@ const char *nearest_key(lua_State *L, const char *name, int index) {
 }
 
 void raise_unknown_key(lua_State *L, const char *what, const char *name, int index) {
+  index = lua_absindex(L, index);
+  const char *form = numpy_form(L, what, name);
+  if (form) raise_error(L, "unknown %s '%s' (write %s)", what, name, form);
   raise_suggestion(L, what, (Suggestion){.wanted = name, .name = nearest_key(L, name, index)});
 }

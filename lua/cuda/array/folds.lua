@@ -21,10 +21,6 @@ local function widened(dtype)
   return dtypes[dtype].kind == "unsigned" and "uint64" or "int64"
 end
 
----@param dtype string
----@return string
-local function fractional(dtype) return promotion.kind(dtype) == "float" and dtype or "float64" end
-
 ---@return string
 local function bool() return "bool" end
 
@@ -34,7 +30,8 @@ return {
   { "prod", join = "multiply", dtype = widened, empty = 1 },
   { "min", join = "minimum" },
   { "max", join = "maximum" },
-  { "mean", join = "add", dtype = fractional, empty = math.abs(0 / 0), finish = "(0.0 + $1) / $2" },
+  { "mean", join = "add", dtype = promotion.fractional, empty = math.abs(0 / 0),
+    finish = "(0.0 + $1) / $2" },
   { "argmin", loses = ">=" },
   { "argmax", loses = "<=" },
   { "any", join = "or", dtype = bool, empty = 0 },

@@ -47,6 +47,13 @@ function promotion.inexact(dtype)
   return "float" .. math.min(2 * bits(dtype), 64)
 end
 
+---The dtype of a mean or a quotient.
+---@param dtype string
+---@return string
+function promotion.fractional(dtype)
+  return promotion.kind(dtype) == "float" and dtype or "float64"
+end
+
 ---`low` is not of a higher kind than `high`.
 ---@param low string
 ---@param high string

@@ -40,6 +40,8 @@ function Session:suggest(message)
   if not message:find("%f[%w]nil%f[%W]") then return "" end
   for owner, name in (self.code or ""):gmatch("([%a_][%w_]*)%s*%.%s*([%a_][%w_]*)") do
     if cuda[name] == nil and rawequal(self.scope:get(owner), cuda) then
+      local form = require("cuda.array.numpy_names")["buffer field"][name]
+      if form then return ("\n%s has no field '%s' (write %s)"):format(owner, name, form) end
       local meant = native.suggest_field(name)
       return ("\n%s has no field '%s'"):format(owner, name)
         .. (meant and (" (did you mean '%s'?)"):format(meant) or "")

@@ -4,6 +4,7 @@
 #include "bind/buffer/buffer.h"
 #include "bind/buffer/element.h"
 #include "bind/open.h"
+#include "bind/runtime/current.h"
 #include "bind/table.h"
 
 #include <stdlib.h>
@@ -41,17 +42,18 @@ static int dtype_argument(lua_State *L) {
   return 1;
 }
 
-/* native.check_shape(position, value) */
+/* native.check_shape(position, value [, least]) */
 static int shape_argument(lua_State *L) {
   Shape shape;
-  check_shape(L, place_argument(L, 0), 0, &shape);
+  int at = place_argument(L, 1);
+  check_shape(L, at, luaL_optinteger(L, at + 1, 0), &shape);
   push_integer_list(L, shape.lengths, shape.rank);
   return 1;
 }
 
 /* native.check_buffer(position, value) */
 static int buffer_argument(lua_State *L) {
-  check_buffer(L, place_argument(L, 0));
+  check_buffer_lazily(L, place_argument(L, 0));
   return 1;
 }
 
@@ -63,14 +65,35 @@ static int buffer_options_argument(lua_State *L) {
   return 1;
 }
 
+/* Replaces the option on top of the stack, an integer or a list of them, with a new list. */
+static void check_integers_option(lua_State *L, const char *name) {
+  int64_t items[MAX_DIMENSIONS];
+  bool is_list = lua_istable(L, -1);
+  lua_Integer count = is_list ? (lua_Integer)lua_rawlen(L, -1) : 1, item = 0;
+  if (count > MAX_DIMENSIONS || (is_list && has_stray_keys(L, -1, count)))
+    raise_option(L, name, "integer or list of integers");
+  for (int i = 0; i < count; i++, lua_pop(L, 1)) {
+    if (is_list)
+      lua_rawgeti(L, -1, i + 1);
+    else
+      lua_pushvalue(L, -1);
+    if (!to_integer(L, -1, &item)) raise_option(L, name, "integer or list of integers");
+    items[i] = item;
+  }
+  lua_pop(L, 1);
+  push_integer_list(L, items, (int)count);
+}
+
 /* For the option on top of the stack. An integer may come as a float. */
 static void check_option_type(lua_State *L, const char *name, const char *type) {
   lua_Integer integer = 0;
-  if (strcmp(type, "integer") == 0 && to_integer(L, -1, &integer)) {
+  if (strcmp(type, "integers") == 0) {
+    check_integers_option(L, name);
+  } else if (strcmp(type, "integer") == 0 && to_integer(L, -1, &integer)) {
     lua_pop(L, 1);
     lua_pushinteger(L, integer);
   } else if (strcmp(type, "buffer") == 0
-                 ? !to_buffer(L, -1)
+                 ? !to_buffer_lazily(L, -1)
                  : strcmp(type, "any") != 0 && strcmp(type, luaL_typename(L, -1)) != 0) {
     raise_option(L, name, type);
   }
@@ -83,6 +106,12 @@ static int compare_names(const void *a, const void *b) {
 /* native.check_options(position, value, types) */
 static int options_argument(lua_State *L) {
   int at = place_argument(L, 1), types = at + 1;
+  if (lua_isnil(L, at)) {
+    lua_newtable(L);
+    return 1;
+  }
+  if (lua_type(L, at) == LUA_TNUMBER && lua_getfield(L, types, "axis") != LUA_TNIL)
+    raise_argument(L, at, "table of options expected, got a number; write {axis = n}");
   const char *names[MAX_OPTIONS + 1] = {NULL};
   size_t count = 0;
   for (lua_pushnil(L); count < MAX_OPTIONS && lua_next(L, types); lua_pop(L, 1))
@@ -101,9 +130,19 @@ static int options_argument(lua_State *L) {
   return 1;
 }
 
+/* native.check_choice(what, text, name...) */
+static int choice(lua_State *L) {
+  const char *names[MAX_OPTIONS + 1] = {NULL}, *what = check_text(L, 1);
+  for (int i = 0; i < MAX_OPTIONS && i + 3 <= lua_gettop(L); i++) names[i] = check_text(L, i + 3);
+  lua_pushvalue(L, 2);
+  if (!to_text(L, -1)) raise_option(L, what, "string");
+  lua_pushstring(L, names[check_choice(L, 2, what, names)]);
+  return 1;
+}
+
 /* native.check_axis(axis, buffer) */
 static int axis_of(lua_State *L) {
-  lua_pushinteger(L, 1 + resolve_axis(L, lua_tointeger(L, 1), &check_buffer(L, 2)->shape));
+  lua_pushinteger(L, 1 + resolve_axis(L, lua_tointeger(L, 1), &check_buffer_lazily(L, 2)->shape));
   return 1;
 }
 
@@ -111,6 +150,12 @@ static int axis_of(lua_State *L) {
 static int fit(lua_State *L) {
   Dtype dtype = check_dtype(L, 2);
   if (!to_element(L, 1, dtype, &(Element){0})) raise_error(L, "%s", describe_misfit(L, 1, dtype));
+  return 0;
+}
+
+/* native.check_may_wait(action) */
+static int may_wait(lua_State *L) {
+  check_status(L, runtime_refuse_in_recording(current_device(L)->runtime, check_text(L, 1)));
   return 0;
 }
 
@@ -122,8 +167,10 @@ void open_checks(lua_State *L) {
                                      {"check_buffer", buffer_argument},
                                      {"check_buffer_options", buffer_options_argument},
                                      {"check_options", options_argument},
+                                     {"check_choice", choice},
                                      {"check_axis", axis_of},
                                      {"check_fit", fit},
+                                     {"check_may_wait", may_wait},
                                      {NULL, NULL}};
   add_functions(L, NATIVE_INDEX, NATIVES);
 }

@@ -9,7 +9,7 @@
 #include "core/array/broadcast.h"
 
 /* Of the function that a row becomes. */
-enum { NAME_UPVALUE = 1, ROW_UPVALUE, METATABLE_UPVALUE };
+enum { NAME_UPVALUE = 1, ROW_UPVALUE, METATABLE_UPVALUE, EVENT_UPVALUE };
 
 static Row *own_row(lua_State *L) { return lua_touserdata(L, lua_upvalueindex(ROW_UPVALUE)); }
 
@@ -115,26 +115,55 @@ static int astype(lua_State *L) {
   return apply(L, own_row(L), 1 + (int)check_dtype(L, 2));
 }
 
+/* Pushes the metamethod of the second operand, if that is an object of another type with one. Lua
+ * has asked the first already. */
+static bool push_rival(lua_State *L, const char *event) {
+  bool is_object = lua_istable(L, 2) || (lua_isuserdata(L, 2) && !to_any_handle(L, 2));
+  return is_object && luaL_getmetafield(L, 2, event) != LUA_TNIL;
+}
+
+static int return_one(lua_State *L, int status, lua_KContext context) {
+  (void)L, (void)status, (void)context;
+  return 1;
+}
+
+static int give_way(lua_State *L) {
+  lua_pushvalue(L, 1);
+  lua_pushvalue(L, 2);
+  lua_callk(L, 2, 1, 0, return_one);
+  return 1;
+}
+
 /* Lua passes the operand of a unary operator twice. */
 static int apply_operator(lua_State *L) {
   Row *row = own_row(L);
   if (lua_gettop(L) < row->arity) lua_settop(L, row->arity);
-  return apply(L, row, 0);
+  if (apply_quickly(L, row, 0, lua_upvalueindex(METATABLE_UPVALUE))) return 1;
+  if (push_rival(L, lua_tostring(L, lua_upvalueindex(EVENT_UPVALUE)))) return give_way(L);
+  return map_to_new(L, task_of_row(L, 0), 1, row->arity);
 }
 
 static int apply_function(lua_State *L) {
-  check_no_more(L, own_row(L)->arity);
-  return apply_operator(L);
+  Row *row = own_row(L);
+  check_no_more(L, row->arity);
+  if (lua_gettop(L) < row->arity) lua_settop(L, row->arity);
+  return apply(L, row, 0);
 }
 
 /* Lua would turn a buffer of results into `true`. */
-static int refuse_ordering(lua_State *L) {
+static int compare(lua_State *L, const char *event) {
+  lua_settop(L, 2);
+  if (push_rival(L, event)) return give_way(L);
   raise_error(L, "cannot compare a buffer with <, <=, > or >=; use :lt, :le, :gt or :ge");
 }
 
-/* native.operation(name, arity, calls, constant...): the function for a row of operations.lua */
+static int less_than(lua_State *L) { return compare(L, "__lt"); }
+static int less_or_equal(lua_State *L) { return compare(L, "__le"); }
+
+/* native.operation(name, arity, calls, place, constant...): the function for a row of
+ * operations.lua */
 static int operation(lua_State *L) {
-  enum { NAME = 1, ARITY, CALLS, FIRST_CONSTANT };
+  enum { NAME = 1, ARITY, CALLS, PLACE, FIRST_CONSTANT };
   static const char *const CALLS_NAMES[] = {"function", "operator", "astype", "assign", NULL};
   static const lua_CFunction CALLS_FUNCTIONS[] = {apply_function, apply_operator, astype, assign};
   int calls = check_choice(L, CALLS, "way to call", CALLS_NAMES), top = lua_gettop(L);
@@ -143,13 +172,13 @@ static int operation(lua_State *L) {
   for (int index = FIRST_CONSTANT; index <= top && row->constant_count < MAX_CONSTANTS; index++)
     row->constants[row->constant_count++] = lua_tonumber(L, index);
   luaL_getmetatable(L, BUFFER_TYPE.class_name);
-  lua_pushcclosure(L, CALLS_FUNCTIONS[calls], METATABLE_UPVALUE);
+  lua_pushvalue(L, PLACE);
+  lua_pushcclosure(L, CALLS_FUNCTIONS[calls], EVENT_UPVALUE);
   return 1;
 }
 
 void open_map(lua_State *L) {
-  static const luaL_Reg METHODS[] = {
-      {"__lt", refuse_ordering}, {"__le", refuse_ordering}, {NULL, NULL}};
+  static const luaL_Reg METHODS[] = {{"__lt", less_than}, {"__le", less_or_equal}, {NULL, NULL}};
   add_methods(L, &BUFFER_TYPE, METHODS);
   add_functions(L, MODULE_INDEX, (const luaL_Reg[]){{"map", map}, {NULL, NULL}});
   add_functions(L, NATIVE_INDEX, (const luaL_Reg[]){{"operation", operation}, {NULL, NULL}});

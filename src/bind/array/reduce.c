@@ -2,6 +2,7 @@
 #include "bind/array/function.h"
 #include "bind/array/recipe.h"
 #include "bind/buffer/write.h"
+#include "bind/embedded.h"
 #include "bind/open.h"
 #include "core/transfer/transfer.h"
 
@@ -226,9 +227,18 @@ static int mapreduce(lua_State *L) {
   return reduce(L, &request, last + 2, 3, last);
 }
 
+/* The stack has the buffer and the options. */
+static int reduce_numbers(lua_State *L, const FoldRow *fold) {
+  push_embedded_module(L, "cuda.array.skipping");
+  lua_pushstring(L, fold->name);
+  lua_rotate(L, 1, 2);
+  lua_call(L, 3, 1);
+  return 1;
+}
+
 /* x:sum([options]), and the others. Its upvalue is the row. */
 static int reduce_method(lua_State *L) {
-  static const char *const OPTIONS[] = {"axis", "keepdims", "out", NULL};
+  static const char *const OPTIONS[] = {"axis", "keepdims", "out", "skip_nan", NULL};
   check_buffer_lazily(L, 1);
   if (lua_type(L, 2) == LUA_TNUMBER)
     raise_argument(L, 2, "table of options expected, got a number; write {axis = n}");
@@ -236,6 +246,7 @@ static int reduce_method(lua_State *L) {
   lua_settop(L, 2);
   check_options(L, 2, OPTIONS);
   FoldRow *fold = lua_touserdata(L, lua_upvalueindex(1));
+  if (option_boolean(L, 2, "skip_nan", false)) return reduce_numbers(L, fold);
   Request request;
   request.fold = fold;
   request.call.task = (Task){.row = &fold->row, .row_index = lua_upvalueindex(1)};

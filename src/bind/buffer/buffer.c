@@ -95,6 +95,7 @@ void replace_memory(BufferHandle *owner, Allocation *allocation, Allocation *unb
 BUFFER_FIELD(shape, push_integer_list(L, buffer->shape.lengths, buffer->shape.rank))
 BUFFER_FIELD(strides, push_integer_list(L, buffer->strides, buffer->shape.rank))
 BUFFER_FIELD(dtype, lua_pushstring(L, DTYPES[buffer->dtype].name))
+BUFFER_FIELD(ndim, lua_pushinteger(L, buffer->shape.rank))
 BUFFER_FIELD(size, lua_pushinteger(L, buffer->size))
 BUFFER_FIELD(nbytes, lua_pushinteger(L, (lua_Integer)buffer_bytes(buffer)))
 BUFFER_FIELD(home, push_device(L, buffer_device(buffer)))
@@ -113,6 +114,7 @@ static const Field FIELDS[] = {
     {"shape", push_shape},
     {"strides", push_strides},
     {"dtype", push_dtype},
+    {"ndim", push_ndim},
     {"size", push_size},
     {"nbytes", push_nbytes},
     {"device", push_home},

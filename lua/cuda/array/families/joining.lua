@@ -1,5 +1,6 @@
--- Buffers made of other buffers.
+-- Joining buffers, and taking them apart.
 
+local axes = require "cuda.array.axes"
 local check = require "cuda.check"
 local native = require "cuda.native"
 local promotion = require "cuda.array.promotion"
@@ -47,6 +48,14 @@ local function joined_shape(parts, axis)
   return shape
 end
 
+---@param target cuda.Buffer a view, which this closes
+---@param part cuda.Buffer
+local function place(target, part)
+  local _ <close> = target
+  local converted <close> = part.dtype ~= target.dtype and part:astype(target.dtype) or nil
+  target:copy_from(converted or part)
+end
+
 ---@param list cuda.Buffer[]
 ---@param options? cuda.AxisOptions
 ---@return cuda.Buffer
@@ -56,14 +65,46 @@ function M.concat(list, options)
   local out, filled = cuda.empty(joined_shape(parts, axis), dtype, { device = parts[1].device }), 0
   for _, part in ipairs(parts) do
     local length = part.shape[axis]
-    if length > 0 then
-      local place <close> = out:slice(filled + 1, filled + length, axis)
-      local converted <close> = part.dtype ~= dtype and part:astype(dtype) or nil
-      place:copy_from(converted or part)
-    end
+    if length > 0 then place(out:slice(filled + 1, filled + length, axis), part) end
     filled = filled + length
   end
   return out
+end
+
+---@param list cuda.Buffer[]
+---@param options? cuda.AxisOptions
+---@return cuda.Buffer
+function M.stack(list, options)
+  local parts, dtype = check_parts(list)
+  local shape = parts[1].shape
+  local axis = axes.of_result(check.options(2, options, { axis = "integer" }).axis or 1, #shape + 1)
+  local first = axes.text(shape)
+  for index, part in ipairs(parts) do
+    local other = axes.text(part.shape)
+    if other ~= first then
+      native.raise(("cannot stack shapes %s and %s (item %d)"):format(first, other, index))
+    end
+  end
+  table.insert(shape, axis, #parts)
+  local out = cuda.empty(shape, dtype, { device = parts[1].device })
+  for index, part in ipairs(parts) do place(out:select(axis, index), part) end
+  return out
+end
+
+-- Half of what Lua's stack holds.
+local MOST_RESULTS = 500000
+
+---@param options? cuda.AxisOptions
+---@return cuda.Buffer ...
+function M:unstack(options)
+  check.buffer(1, self)
+  local axis = check.axis(check.options(2, options, { axis = "integer" }).axis or 1, self)
+  local length, parts = self.shape[axis], {}
+  if length > MOST_RESULTS then
+    native.raise(("%d slices are too many to return; take each with :select"):format(length))
+  end
+  for index = 1, length do parts[index] = self:select(axis, index) end
+  return table.unpack(parts)
 end
 
 return M

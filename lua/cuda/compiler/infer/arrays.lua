@@ -136,9 +136,11 @@ end
 ---@return cuda.compiler.Value
 local function array_field(ssa, array, name)
   if name == "shape" then return { kind = "list", table.unpack(array.shape) } end
+  if name == "ndim" then return ssa:constant(#array.shape) end
   if name == "dtype" then return ssa:constant(array.element.name) end
   if name ~= "size" then
-    ssa:refuse("in a kernel a buffer has no '%s'; it has elements, shape, size and dtype", name)
+    ssa:refuse("in a kernel a buffer has no '%s'; it has elements, shape, ndim, size and dtype",
+      name)
   end
   local size = ssa:constant(1)
   for _, extent in ipairs(array.shape) do size = operators.of["*"](ssa, size, extent) end

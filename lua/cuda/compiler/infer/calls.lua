@@ -113,6 +113,7 @@ end
 ---@return string
 local function suggestion(callee)
   local field = callee.kind == "nil" and callee.name and callee.name:match("^cuda%.([%w_]+)$")
+  if math[field or ""] then return ("; write math.%s"):format(field) end
   local meant = field and native.suggest_field(field)
   return meant and ("; did you mean '%s'?"):format(meant) or ""
 end

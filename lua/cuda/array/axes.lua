@@ -1,0 +1,84 @@
+-- What the families of array functions share in working with axes and shapes.
+
+local check = require "cuda.check"
+local native = require "cuda.native"
+
+local cuda = native.functions
+
+local axes = {}
+
+---@param shape integer[]
+---@return string
+function axes.text(shape) return ("{%s}"):format(table.concat(shape, ", ")) end
+
+---An axis of a result that has yet to be made, from 1.
+---@param axis integer from 1, or from -1 at the end
+---@param rank integer
+---@return integer
+function axes.of_result(axis, rank)
+  if axis == 0 or axis > rank or axis < -rank then
+    native.raise(("axis %d is out of range 1..%d"):format(axis, rank))
+  end
+  return axis > 0 and axis or rank + 1 + axis
+end
+
+---Different axes of a buffer, or of a result of some rank; all of them for nil.
+---@param given? integer[]
+---@param owner cuda.Buffer|integer
+---@return integer[] list from 1
+---@return table<integer, integer> places in that list, by axis
+function axes.resolve(given, owner)
+  local resolve = math.type(owner) and axes.of_result or check.axis
+  local list, places = {}, {}
+  for place = 1, given and #given or owner.ndim do
+    local axis = given and resolve(given[place], owner) or place
+    if places[axis] then native.raise(("axis %d is given twice"):format(axis)) end
+    list[place], places[axis] = axis, place
+  end
+  return list, places
+end
+
+---@param x cuda.Buffer
+function axes.require_matrices(x)
+  if x.ndim >= 2 then return end
+  native.raise("a matrix or a stack of them expected, got shape " .. axes.text(x.shape))
+end
+
+---@param length integer
+---@param count integer
+---@return integer
+function axes.times(length, count)
+  if count > 0 and length > math.maxinteger // count then
+    native.raise("the result has more elements than any memory holds")
+  end
+  return length * count
+end
+
+---A contiguous copy that fuses with its neighbours, which a clone does not.
+---@param x cuda.Buffer
+---@return cuda.Buffer
+function axes.copy(x) return x:astype(x.dtype) end
+
+---The elements in another shape, as a view of a copy if need be.
+---@param x cuda.Buffer
+---@param shape cuda.Shape
+---@return cuda.Buffer
+function axes.reshape(x, shape) return (x.contiguous and x or axes.copy(x)):reshape(shape) end
+
+---@param x cuda.Buffer
+---@return cuda.Buffer
+function axes.flatten(x) return x.ndim == 1 and x or axes.reshape(x, x.size) end
+
+---The numbers from 1 to `count`, as int64.
+---@param count integer
+---@param device cuda.Device
+---@return cuda.Buffer
+function axes.positions(count, device)
+  return cuda.range(1, count, 1, "int64", { device = device })
+end
+
+---@param x cuda.Buffer
+---@return cuda.Guard? # that makes its device current, unless it is
+function axes.use_device(x) return x.device ~= cuda.device() and cuda.use(x.device) or nil end
+
+return axes

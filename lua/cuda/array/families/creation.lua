@@ -1,0 +1,106 @@
+-- Buffers that are made after the pattern of others, grids, and parts of matrices.
+
+local axes = require "cuda.array.axes"
+local check = require "cuda.check"
+local native = require "cuda.native"
+
+local cuda = native.functions
+
+local M = {}
+
+---@param make fun(shape: integer[], dtype: cuda.Dtype, options?: cuda.BufferOptions): cuda.Buffer
+---@param x any
+---@param position integer of the dtype, which the options follow
+---@param dtype any
+---@param options any
+---@return cuda.Buffer
+local function like(make, x, position, dtype, options)
+  check.buffer(1, x)
+  dtype = dtype == nil and x.dtype or check.dtype(position, dtype)
+  options = check.buffer_options(position + 1, options)
+  local _ <close> = axes.use_device(x)
+  return make(x.shape, dtype, options)
+end
+
+---@type fun(x: cuda.Buffer, dtype?: cuda.Dtype, options?: cuda.BufferOptions): cuda.Buffer
+function M.empty_like(x, dtype, options) return like(cuda.empty, x, 2, dtype, options) end
+
+---@type fun(x: cuda.Buffer, dtype?: cuda.Dtype, options?: cuda.BufferOptions): cuda.Buffer
+function M.zeros_like(x, dtype, options) return like(cuda.zeros, x, 2, dtype, options) end
+
+---@type fun(x: cuda.Buffer, dtype?: cuda.Dtype, options?: cuda.BufferOptions): cuda.Buffer
+function M.ones_like(x, dtype, options) return like(cuda.ones, x, 2, dtype, options) end
+
+---@param x cuda.Buffer
+---@param value number|boolean
+---@param dtype? cuda.Dtype
+---@param options? cuda.BufferOptions
+---@return cuda.Buffer
+function M.full_like(x, value, dtype, options)
+  check.argument(math.type(value) or type(value) == "boolean", 2, "number or boolean", value)
+  local function full(shape, ...) return cuda.full(shape, value, ...) end
+  return like(full, x, 3, dtype, options)
+end
+
+---@param shape cuda.Shape
+---@param dtype? cuda.Dtype
+---@param options? cuda.EyeOptions
+---@return cuda.Buffer
+function M.eye(shape, dtype, options)
+  local lengths = check.shape(1, shape)
+  if type(shape) == "number" then lengths[2] = lengths[1] end
+  if #lengths ~= 2 then check.refuse(1, "{rows, columns} expected, got %s", axes.text(lengths)) end
+  dtype = dtype == nil and "float64" or check.dtype(2, dtype)
+  options = check.options(3, options, { k = "integer", device = "any" })
+  local out, k = cuda.zeros(lengths, dtype, { device = options.device }), options.k or 0
+  local rows, columns = lengths[1], lengths[2]
+  if out.size == 0 or k >= columns or k <= -rows then return out end
+  local length = math.min(rows + math.min(k, 0), columns - math.max(k, 0))
+  local diagonal <close> = native.strided_view(out, length, columns + 1, math.max(k, -k * columns))
+  diagonal:fill(dtype == "bool" or 1)
+  return out
+end
+
+---@param x any
+---@param relation "le"|"ge"
+---@param options any
+---@return cuda.Buffer
+local function triangle(x, relation, options)
+  axes.require_matrices(check.buffer(1, x))
+  local k, shape = check.options(2, options, { k = "integer" }).k, x.shape
+  if x.size == 0 then return axes.copy(x) end
+  local row = axes.positions(shape[#shape - 1], x.device):reshape { -1, 1 }
+  local diagonal = axes.positions(shape[#shape], x.device) - row
+  return cuda.where(diagonal[relation](diagonal, k or 0), x, x.dtype ~= "bool" and 0)
+end
+
+---@type fun(self: cuda.Buffer, options?: cuda.DiagonalOptions): cuda.Buffer
+function M:tril(options) return triangle(self, "le", options) end
+
+---@type fun(self: cuda.Buffer, options?: cuda.DiagonalOptions): cuda.Buffer
+function M:triu(options) return triangle(self, "ge", options) end
+
+---@param ... cuda.Buffer|cuda.MeshgridOptions
+---@return cuda.Buffer ...
+function M.meshgrid(...)
+  local given, shape, grids = table.pack(...), {}, {}
+  local count, options = given.n, {}
+  while count > 0 and given[count] == nil do count = count - 1 end
+  if type(given[count]) == "table" then
+    count, options = count - 1, check.options(count, given[count], { indexing = "string" })
+  end
+  local swaps = check.choice("indexing", options.indexing, { "xy", "ij" }) == "xy" and count > 1
+  local function axis_of(position) return swaps and position <= 2 and 3 - position or position end
+  for position = 1, count do
+    check.vector(position, given[position])
+    shape[axis_of(position)] = #given[position]
+  end
+  for position = 1, count do
+    local vector, strides = given[position], {}
+    for axis = 1, count do strides[axis] = axis == axis_of(position) and vector.strides[1] or 0 end
+    grids[position] = axes.copy(native.strided_view(vector, shape, strides))
+  end
+  return table.unpack(grids)
+end
+
+return M

@@ -1,0 +1,66 @@
+-- The different values of a buffer.
+
+local axes = require "cuda.array.axes"
+local check = require "cuda.check"
+local native = require "cuda.native"
+
+local cuda = native.functions
+
+local M = {}
+
+---Sorts the elements into runs of equal ones. Each NaN is a run of its own.
+---@param x any
+---@param name string
+---@param needs_order boolean
+---@return cuda.Buffer values one of each run
+---@return cuda.Buffer starts their positions among the sorted elements
+---@return cuda.Buffer is_start for each of those
+---@return cuda.Buffer? order
+local function find_runs(x, name, needs_order)
+  local flat = axes.flatten(check.buffer(1, x))
+  check.may_wait(name)
+  local order = needs_order and flat:argsort() or nil
+  local sorted <close> = order and flat:take(order) or flat:sort()
+  local is_start = cuda.ones_like(sorted, "bool")
+  if #sorted > 1 then is_start:slice(2):copy_from(sorted:slice(2):ne(sorted:slice(1, -2))) end
+  local starts = is_start:nonzero()
+  return sorted:take(starts), starts, is_start, order
+end
+
+---@param starts cuda.Buffer
+---@param x cuda.Buffer
+---@return cuda.Buffer
+local function counts_of(starts, x) return starts:diff { append = x.size + 1 } end
+
+---@param is_start cuda.Buffer
+---@param order cuda.Buffer
+---@param x cuda.Buffer
+---@return cuda.Buffer
+local function inverse_of(is_start, order, x)
+  local inverse = cuda.empty_like(x, "int64")
+  inverse:reshape(x.size)[order] = is_start:cumsum()
+  return inverse
+end
+
+---@return cuda.Buffer
+function M:unique_values() return (find_runs(self, "unique_values", false)) end
+
+---@return cuda.Buffer values, cuda.Buffer counts
+function M:unique_counts()
+  local values, starts = find_runs(self, "unique_counts", false)
+  return values, counts_of(starts, self)
+end
+
+---@return cuda.Buffer values, cuda.Buffer inverse
+function M:unique_inverse()
+  local values, _, is_start, order = find_runs(self, "unique_inverse", true)
+  return values, inverse_of(is_start, order, self)
+end
+
+---@return cuda.Buffer values, cuda.Buffer positions, cuda.Buffer inverse, cuda.Buffer counts
+function M:unique_all()
+  local values, starts, is_start, order = find_runs(self, "unique_all", true)
+  return values, order:take(starts), inverse_of(is_start, order, self), counts_of(starts, self)
+end
+
+return M

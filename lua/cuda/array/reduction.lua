@@ -1,0 +1,65 @@
+-- What the reductions that are written in Lua share with the built-in ones: their options, and the
+-- form of their results.
+
+local axes = require "cuda.array.axes"
+local check = require "cuda.check"
+local promotion = require "cuda.array.promotion"
+
+local reduction = {}
+
+---@class cuda.array.Request: cuda.ReductionOptions
+---@field axis integer[]
+---@field places table<integer, integer> of the reduced axes in that list
+---@field count integer of the elements that go into each result
+---@field correction? number
+
+---The types of a reduction's options.
+---@param more? table<string, string>
+---@return table<string, string>
+function reduction.options(more)
+  local types = more or {}
+  types.axis, types.keepdims = "integers", "boolean"
+  types.out, types.skip_nan = "buffer", "boolean"
+  return types
+end
+
+local OPTIONS = reduction.options()
+
+---@param x cuda.Buffer
+---@param position integer
+---@param options any
+---@param types? table<string, string>
+---@return cuda.array.Request
+function reduction.read(x, position, options, types)
+  check.buffer(1, x)
+  local request, shape = check.options(position, options, types or OPTIONS), x.shape
+  request.axis, request.places = axes.resolve(request.axis, x)
+  request.skip_nan = request.skip_nan and promotion.kind(x.dtype) == "float"
+  request.count = 1
+  for _, axis in ipairs(request.axis) do request.count = request.count * shape[axis] end
+  return request
+end
+
+---The options for a step on the way, which stays on the device and broadcasts with the input.
+---@param request cuda.array.Request
+---@return cuda.ReductionOptions
+function reduction.kept(request) return { axis = request.axis, keepdims = true } end
+
+---The options for the last step.
+---@param request cuda.array.Request
+---@return cuda.ReductionOptions
+function reduction.final(request)
+  return { axis = request.axis, keepdims = request.keepdims, out = request.out }
+end
+
+---Gives results whose reduced axes have length 1 the form that was asked for. The greatest of one
+---element is that element, and fusing makes nothing of it.
+---@param results cuda.Buffer
+---@param request cuda.array.Request
+---@return any
+function reduction.deliver(results, request)
+  if request.keepdims and not request.out then return results end
+  return results:max(reduction.final(request))
+end
+
+return reduction
