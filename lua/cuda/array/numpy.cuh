@@ -44,6 +44,17 @@ template <class T> LUA_INLINE T power(T base, T exponent) {
   }
 }
 
+// Rounding a float32 result gives the same bits, in four times the instructions.
+#define NUMPY_HALF(name, instruction)                                                              \
+  LUA_INLINE lua::float16 name(lua::float16 a, lua::float16 b) {                                   \
+    asm(instruction ".rn.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits));                           \
+    return a;                                                                                      \
+  }
+NUMPY_HALF(add, "add")
+NUMPY_HALF(subtract, "sub")
+NUMPY_HALF(multiply, "mul")
+#undef NUMPY_HALF
+
 // To a fractional power, -0 and -inf give what 0 and inf do.
 template <class T> LUA_INLINE T root_base(T x) { return x == 0 || isinf(x) ? fabs(x) : x; }
 

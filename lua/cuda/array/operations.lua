@@ -16,6 +16,7 @@ local typed = require "cuda.array.typed"
 ---@field kinds? table<cuda.DtypeKind, true> those that it takes, if not just the real ones
 ---@field choose? cuda.array.Choice
 ---@field wraps? boolean integers wrap around, which C++ promises only of unsigned ones
+---@field half? string the function of numpy.cuh that does the same on float16 values themselves
 ---@field takes_bits? boolean to uint64 a negative Lua integer is a bit pattern
 ---@field masks? integer how many of the first arguments might be meant as masks
 ---@field constants? number[] values of the last argument that the rule is told of
@@ -48,18 +49,18 @@ local function shiftable(dtype) return exact(numeric(dtype) --[[@as string]]) en
 local function divide(_, ...)
   local common = promotion.common { ... }
   local dtype = kind(common) == "float" and common or "float64"
-  return { dtype = dtype, working = working(dtype), numbers = dtype, code = "$1 / $2" }
+  return { dtype = dtype, working = working(dtype), numbers = dtype, code = "math.divide($1, $2)" }
 end
 
 -- NumPy squares, inverts and takes the root exactly. The other everyday exponents come as near to
 -- the truth as CUDA's power function does, in a fraction of its time. Each has its cost.
 local POWERS = {
   [2] = { "$1 * $1", 1 }, [3] = { "$1 * $1 * $1", 2 }, [4] = { "($1 * $1) * ($1 * $1)", 2 },
-  [-1] = { "1 / $1", DIVISION }, [-2] = { "1 / $1 / $1", 2 * DIVISION },
-  [0.5] = { "sqrt($1)", DIVISION },
+  [-1] = { "math.divide(1, $1)", DIVISION }, [-2] = { "1 / $1 / $1", 2 * DIVISION },
+  [0.5] = { "math.root($1)", DIVISION },
   [1.5] = { "numpy::root_base($1) * sqrt(numpy::root_base($1))", 12 },
   [-0.5] = { "rsqrt(numpy::root_base($1))", DIVISION },
-  [-1.5] = { "rsqrt(numpy::root_base($1)) / numpy::root_base($1)", 2 * DIVISION },
+  [-1.5] = { "math.divide(rsqrt(numpy::root_base($1)), numpy::root_base($1))", 2 * DIVISION },
 }
 local EXPONENTS = { 2, 3, 4, -1, -2, 0.5, 1.5, -0.5, -1.5 }
 
@@ -191,10 +192,12 @@ end
 
 ---@type cuda.array.Operation[]
 local ROWS = {
-  { "add", 2, "$1 + $2", place = "__add", label = "+", wraps = true, takes_bits = true },
+  { "add", 2, "$1 + $2", place = "__add", label = "+", wraps = true, takes_bits = true,
+    half = "add" },
   { "subtract", 2, "$1 - $2", place = "__sub", label = "-", wraps = true, takes_bits = true,
-    choose = unless_bool("use ~ for 'exclusive or'") },
-  { "multiply", 2, "$1 * $2", place = "__mul", label = "*", wraps = true, takes_bits = true },
+    half = "subtract", choose = unless_bool("use ~ for 'exclusive or'") },
+  { "multiply", 2, "$1 * $2", place = "__mul", label = "*", wraps = true, takes_bits = true,
+    half = "multiply" },
   { "negate", 1, "-$1", place = "__unm", label = "-", wraps = true,
     choose = unless_bool("use ~ for 'not'") },
   { "divide", 2, place = "__div", rule = divide, cost = DIVISION },
@@ -236,7 +239,7 @@ local ROWS = {
   { "ceil", 1, { float = "ceil($1)" } },
   { "trunc", 1, { float = "trunc($1)" } },
 
-  { "sqrt", 1, "sqrt($1)", choose = promotion.inexact, cost = DIVISION },
+  { "sqrt", 1, "math.root($1)", choose = promotion.inexact, cost = DIVISION },
   { "atan2", 2, place = "cuda", rule = of_floats("atan2($1, $2)"), cost = 2 * FUNCTION },
   { "hypot", 2, place = "cuda", rule = of_floats("numpy::hypotenuse($1, $2)"), cost = FUNCTION },
 
@@ -256,7 +259,9 @@ local function usual_rule(row, ...)
     or promotion.common { ... }
   local step = { dtype = dtype, working = working(dtype), numbers = dtype }
   step.code = type(row[3]) == "string" and row[3] or row[3][kind(dtype)] or "$1"
-  if row.wraps and kind(dtype) ~= "float" then
+  if row.half and dtype == "float16" then
+    step.working, step.code = dtype, ("numpy::%s($1, $2)"):format(row.half)
+  elseif row.wraps and kind(dtype) ~= "float" then
     step.working = dtypes[dtype].size == 8 and "uint64" or "uint32"
   end
   return step

@@ -72,6 +72,7 @@ function typed.code(step, dtypes)
     local from, to = dtypes[position], at(step.working, position)
     return to and to ~= from and converted(from, to, "$" .. digit)
   end)
+  if step.working == "float16" and step.dtype == "float16" then return code end
   return converted(at(step.working, #dtypes) or dtypes[#dtypes], step.dtype, code)
 end
 

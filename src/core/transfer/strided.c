@@ -4,7 +4,6 @@
 #include "core/base/integers.h"
 #include "core/kernel/builtin.h"
 #include "core/kernel/loop.h"
-#include "core/transfer/strided_shared.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,6 +65,28 @@ Error *strided_copy(Stream *stream, const Buffer *target, const Buffer *source) 
   launch.block = (Extent){1, {TILE_THREADS, 1, 1}};
   return run(&launch, "transpose", size,
              (void *[]){&planes, &down, &across, &to.address, &from.address});
+}
+
+Error *strided_copy_pieces(Stream *stream, Allocation *target, const Buffer *views, int count) {
+  enum { THREADS = 256 };
+  Resource *source = &views->allocation->resource;
+  size_t size = DTYPES[views->dtype].size;
+  Pieces pieces;
+  int64_t longest = 0, used = 0;
+  for (const Buffer *view = views; view < views + count; view++) {
+    if (!view->size) continue;
+    pieces.starts[used] = (long long)((view->address - source->range.begin) / size);
+    pieces.loops[used++] = pair_loop(view, view);
+    longest = larger(longest, view->size);
+  }
+  Launch launch;
+  builtin_init(&launch, stream, "copy", ceiling_divide(longest, THREADS), THREADS);
+  launch.size = (Extent){2, {launch.size.sizes[0], used, 1}};
+  launch_add_use(&launch, resource_use(&target->resource, ACCESS_WRITE));
+  launch_add_use(&launch, resource_use(source, ACCESS_READ));
+  return builtin_launch(&launch,
+                        (void *[]){&pieces, &target->resource.range.begin, &source->range.begin},
+                        "core/transfer/strided.cuh", "copy_pieces<%zu>", size);
 }
 
 Error *strided_fill(Stream *stream, const Buffer *target, const void *element) {

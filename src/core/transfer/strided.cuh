@@ -13,6 +13,14 @@ __global__ void copy(PairLoop loop, Bytes<Size> *target, const Bytes<Size> *sour
   target[at.first] = source[at.second];
 }
 
+template <int Size>
+__global__ void copy_pieces(Pieces pieces, Bytes<Size> *target, const Bytes<Size> *source) {
+  const PairLoop &loop = pieces.loops[blockIdx.y];
+  if (thread_number() >= loop.count) return;
+  const long long at = pieces.starts[blockIdx.y] + offsets_of(loop, thread_number()).first;
+  target[at] = source[at];
+}
+
 template <int Size> __global__ void fill(PairLoop loop, Bytes<Size> *target, Bytes<Size> value) {
   if (thread_number() < loop.count) target[offsets_of(loop, thread_number()).first] = value;
 }

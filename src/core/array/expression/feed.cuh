@@ -26,10 +26,11 @@ ARRAY_INLINE void feed_scan(const Axes &axes, const Lines &lines, Out *target, C
 #pragma unroll
     for (int first = 0; first < COUNT; first += DEPTH) {
       Batch batch;
-      batch.inside = DEPTH;
 #pragma unroll
-      for (int i = 0; i < DEPTH; i++)
+      for (int i = 0; i < DEPTH; i++) {
         batch.points[i] = find_point(axes, line, (Index)stretch.start + (first + i) * stretch.step);
+        batch.is_own[i] = true;
+      }
       compute(batch, packs + first);
     }
   };

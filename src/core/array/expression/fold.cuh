@@ -48,14 +48,12 @@ ARRAY_INLINE Share find_share(const Axes &axes, const Pass &pass) {
 
 ARRAY_INLINE Batch find_batch(const Axes &axes, const Share &share, Index item) {
   Batch batch;
-  batch.inside = 0;
 #pragma unroll
   for (int i = 0; i < DEPTH; i++, item += share.step) {
-    const bool is_inside = item < share.end;
+    const bool is_inside = batch.is_own[i] = item < share.end;
     Point &point = batch.points[i] = share.row;
     locate<Index>(is_inside ? item : 0, axes.of, KEPT_RANK, RANK, point.at);
     point.count = is_inside && share.end - item < WIDTH ? share.end - item : WIDTH;
-    batch.inside += is_inside;
   }
   return batch;
 }

@@ -18,6 +18,7 @@ typedef struct Writer {
   const Form *form;
   int strides_at[MAX_OPERANDS], numbers_at; /* among the words */
   int last_round;
+  bool tries_quickly;               /* any of its steps */
   uint8_t rounds[MAX_INSTRUCTIONS]; /* the first in which each is known */
   bool is_once[MAX_INSTRUCTIONS];
   bool is_held[MAX_INSTRUCTIONS];   /* in the array hn, from an earlier round */
@@ -89,8 +90,27 @@ static void analyse(Writer *writer) {
   }
 }
 
+/* Whether it is done for a whole pack at a time; see math.cuh. */
+static bool is_tried_quickly(const Writer *writer, int n) {
+  return writer->form->width > 1 && kind_of(writer, n) == INSTRUCTION_APPLY &&
+         !writer->is_once[n] &&
+         DTYPES[instruction_dtype(writer->expression, n)].size <= sizeof(float) &&
+         strstr(writer->expression->steps[n]->code, "math.");
+}
+
+/* Such a step parts the loop over a pack, so values must outlast that. */
+static bool is_kept_in_pack(const Writer *writer, int n) {
+  InstructionKind kind = kind_of(writer, n);
+  return writer->tries_quickly &&
+         (kind == INSTRUCTION_LOAD || kind == INSTRUCTION_POSITION || kind == INSTRUCTION_APPLY);
+}
+
 static void put_value(const Writer *writer, int n) {
-  put(writer, !writer->is_once[n] ? "v%d" : writer->form->runs_across ? "r%d[i]" : "r%d[0]", n);
+  put(writer,
+      !writer->is_once[n]         ? is_kept_in_pack(writer, n) ? "v%d[i]" : "v%d"
+      : writer->form->runs_across ? "r%d[i]"
+                                  : "r%d[0]",
+      n);
 }
 
 /* With no `arguments`, they are the two parameters of a lambda. */
@@ -250,25 +270,56 @@ static void put_join(const Writer *writer, int n) {
       n, n);
 }
 
-static void put_element(const Writer *writer) {
+/* A cut pack repeats its first element. A scan computes those too, as a branch would keep its loads
+ * from going ahead. */
+static void begin_elements(const Writer *writer) {
+  put_loop(writer, 'i', writer->form->width);
+  bool skips = writer->form->is_ragged && !writer->expression->has_scan;
+  put(writer, skips ? "if (i < batch.points[d].count) {\n" : "{\n");
+}
+
+static void put_statement(const Writer *writer, int n) {
+  InstructionKind kind = kind_of(writer, n);
+  put(writer,
+      kind == INSTRUCTION_SCAN     ? "scanned[d].items[i] = "
+      : kind == INSTRUCTION_STORE  ? "p%d.items[i] = "
+      : is_kept_in_pack(writer, n) ? "v%d[i] = "
+                                   : "const auto v%d = ",
+      n);
+  if (becomes_held(writer, n)) put(writer, "h%d[d][i] = ", n);
+  if (writer->is_held[n])
+    put(writer, "h%d[d][i]", n);
+  else
+    put_computation(writer, n);
+  put(writer, ";\n");
+}
+
+static void put_quick_try(const Writer *writer, int n) {
+  put(writer, "}}\n{ Quick math;\n");
+  begin_elements(writer);
+  put_statement(writer, n);
+  put(writer, "}}\nif (__builtin_expect(!math.is_sure, 0)) { Exact math;\n");
+  begin_elements(writer);
+  put_statement(writer, n);
+  put(writer, "}}}}\n");
+  begin_elements(writer);
+}
+
+static void put_elements(const Writer *writer) {
+  EACH_INSTRUCTION (writer, n)
+    if (writer->is_needed[n] && is_kept_in_pack(writer, n))
+      put(writer, "%s v%d[WIDTH];\n", type_of(writer, n), n);
+  begin_elements(writer);
   EACH_INSTRUCTION (writer, n) {
     if (!writer->is_needed[n]) continue;
-    if (writer->is_held[n]) {
-      put(writer, "const auto v%d = h%d[d][i];\n", n, n);
-    } else if (is_fold(writer, n)) {
+    if (is_fold(writer, n))
       put_join(writer, n);
-    } else if (kind_of(writer, n) == INSTRUCTION_SCAN) {
-      put(writer, "scanned[d].items[i] = ");
-      put_computation(writer, n);
-      put(writer, ";\n");
-    } else {
-      put(writer,
-          kind_of(writer, n) == INSTRUCTION_STORE ? "p%d.items[i] = " : "const auto v%d = ", n);
-      if (becomes_held(writer, n)) put(writer, "h%d[d][i] = ", n);
-      put_computation(writer, n);
-      put(writer, ";\n");
-    }
+    else if (!writer->is_held[n] && is_tried_quickly(writer, n))
+      put_quick_try(writer, n);
+    else
+      put_statement(writer, n);
   }
+  put(writer, "}}\n");
 }
 
 /* Loads `ahead` packs of a batch at a time, and then computes and stores them one by one. */
@@ -286,30 +337,25 @@ static void put_batch(const Writer *writer, int ahead) {
 
   put_loop(writer, 'k', ahead);
   put(writer, "const int d = g * %d + k;\n", ahead);
-  put(writer, "if (d < batch.inside) {\n");
+  put(writer, "if (batch.is_own[d]) {\n");
   EACH_INSTRUCTION (writer, n)
     if (needs(writer, n, INSTRUCTION_STORE)) put(writer, "Pack<%s> p%d;\n", type_of(writer, n), n);
-  put_loop(writer, 'i', form->width);
-  /* A cut pack repeats its first element. A scan computes those too, as a branch would keep its
-   * loads from going ahead. */
-  bool skips = form->is_ragged && !writer->expression->has_scan;
-  put(writer, skips ? "if (i < batch.points[d].count) {\n" : "{\n");
-  put_element(writer);
-  put(writer, "}}\n");
+  put_elements(writer);
   EACH_INSTRUCTION (writer, n)
     if (needs(writer, n, INSTRUCTION_STORE)) put_access(writer, n, "store", "");
   put(writer, "}}}\n");
 }
 
 static void put_map(Writer *writer) {
-  put(writer, "const Batch batch = find_batch(axes, spread);\n"
-              "if (!batch.inside) return;\n"
+  put(writer, "Batch batch;\n"
+              "const bool has_work = find_batch(axes, spread, batch);\n"
               "const Point row = {};\n");
   put_once(writer, 0, false);
+  put(writer, "if (!blockIdx.x && !threadIdx.x) {\n");
+  put_once(writer, 0, true);
+  put(writer, "}\nif (!has_work) return;\n");
   find_needed(writer, 0);
   put_batch(writer, writer->form->depth);
-  put(writer, "if (blockIdx.x || threadIdx.x) return;\n");
-  put_once(writer, 0, true);
 }
 
 static void put_scan(Writer *writer) {
@@ -445,13 +491,15 @@ static void put_definitions(const Writer *writer) {
       "typedef %s Index;\n"
       "constexpr int RANK = %d, KEPT_RANK = %d, WIDTH = %d, DEPTH = %d;\n"
       "constexpr int WORD_COUNT = %d, TOTAL_SIZE = %zu;\n"
-      "#define IS_RAGGED %d\n#define IS_TILED %d\n#define RUNS_ACROSS %d\n#define IS_SPLIT %d\n",
+      "#define IS_RAGGED %d\n#define TILE_ROWS %d\n#define TILE_COLUMNS %d\n#define RUNS_ACROSS "
+      "%d\n#define IS_SPLIT %d\n",
       form->is_wide ? "long long" : "int", form->rank, form->kept_rank, form->width, form->depth,
       writer->numbers_at + expression->number_count, largest_total(expression), form->is_ragged,
-      form->is_tiled, form->runs_across, form->is_split);
+      form->tile_rows, form->tile_columns, form->runs_across, form->is_split);
   put_file(writer, "core/kernel/loop.cuh");
   put_file(writer, "core/array/expression/geometry_shared.h");
   put_file(writer, "core/array/expression/packs.cuh");
+  if (mentions(writer, "math.")) put_file(writer, "core/array/expression/math.cuh");
   if (expression->has_scan) put_file(writer, "core/array/scan.cuh");
   put_file(writer, expression->has_scan     ? "core/array/expression/feed.cuh"
                    : expression->fold_count ? "core/array/expression/fold.cuh"
@@ -478,9 +526,10 @@ static void put_kernel(Writer *writer) {
                 : form->runs_across ? ACROSS_THREADS
                                     : (int)larger(MOST_LANES / form->width, MAP_THREADS);
   put(writer, "__global__ __launch_bounds__(%d", threads);
-  /* 64 registers each: left alone, the compiler takes too many for small blocks, and too few for
-   * large. */
-  if (folds && !expression->is_costly) put(writer, ", %d", MOST_LANES / threads);
+  /* 64 registers each, or 80 to hold a run: left alone, the compiler takes too many for small
+   * blocks, and too few for large. */
+  if (folds && !expression->is_costly)
+    put(writer, ", %d", form->is_held && threads == MAP_THREADS ? 3 : MOST_LANES / threads);
   put(writer, ") void %s(const Axes axes, const Words words, const %s",
       folds ? "reduction" : "elementwise", folds ? "Pass pass" : "Spread spread");
   EACH_INSTRUCTION (writer, n) {
@@ -498,6 +547,7 @@ Error *generate_kernel(const Expression *expression, const Form *form, Bytes *te
       .out = open_memstream(&data, &text->size), .expression = expression, .form = form};
   if (!writer.out) return error_no_memory();
   analyse(&writer);
+  EACH_INSTRUCTION (&writer, n) writer.tries_quickly |= is_tried_quickly(&writer, n);
   put_definitions(&writer);
   put(&writer, "#line 1 \"expression\"\nusing namespace array;\n");
   (expression->has_scan ? put_scan_kernel : put_kernel)(&writer);

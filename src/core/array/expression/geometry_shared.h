@@ -2,11 +2,12 @@
  * read it. */
 #pragma once
 
-enum { MAP_THREADS = 256, TILE = 32, ACROSS_THREADS = 512, MOST_LANES = 1024 };
+enum { MAP_THREADS = 256, ACROSS_THREADS = 512, MOST_LANES = 1024 };
 
 /* Of a kernel with no reduction. */
 typedef struct Spread {
   long long count;         /* of elements, with those that pad the rows; or of tiles */
+  long long lead;          /* threads before the first element, so that warps store whole lines */
   long long rows, columns; /* the true lengths of the last two axes */
 } Spread;
 

@@ -56,8 +56,9 @@ static void fill_words(const Expression *expression, const Plan *plan, uint64_t 
 static Error *launch_map(const Plan *plan, const Kernel *kernel, Launch *launch,
                          void **parameters) {
   const Form *form = &plan->form;
-  int64_t each = form->is_tiled ? 1 : MAP_THREADS * form->depth * form->width;
-  launch->size.sizes[0] = ceiling_divide(plan->spread.count, each);
+  int64_t each = form->tile_rows ? 1 : MAP_THREADS * form->depth * form->width;
+  launch->size.sizes[0] =
+      ceiling_divide(plan->spread.count + (form->tile_rows ? 0 : plan->spread.lead), each);
   launch->block = (Extent){1, {MAP_THREADS, 1, 1}};
   parameters[SHARE_PARAMETER] = (void *)&plan->spread;
   return launch_kernel(launch, kernel, parameters);

@@ -3,46 +3,45 @@
 
 namespace array {
 
-#if IS_TILED
+#if TILE_ROWS
 
-// A warp takes 4 rows by 8 columns, so it uses whole sectors of memory in both directions, with the
-// help of the next warp.
-ARRAY_INLINE Batch find_batch(const Axes &axes, const Spread &spread) {
-  constexpr int STEP = TILE / DEPTH;
+// A block takes a tile of the last two axes. Across a transposed input, a warp takes 4 rows by 8
+// columns, so it uses whole sectors of memory in both directions, with the help of the next warp.
+// In a stencil a thread goes down a column, and finds most of its neighbours in the cache.
+ARRAY_INLINE bool find_batch(const Axes &axes, const Spread &spread, Batch &batch) {
+  constexpr bool GOES_DOWN = TILE_ROWS != TILE_COLUMNS;
+  constexpr int ACROSS = GOES_DOWN ? TILE_COLUMNS : TILE_COLUMNS / DEPTH;
   Point first;
   locate<Index>(blockIdx.x, axes.of, 0, RANK, first.at);
-  const Index row = first.at[RANK - 2] = first.at[RANK - 2] * TILE + threadIdx.x / STEP;
-  const Index column = first.at[RANK - 1] = first.at[RANK - 1] * TILE + threadIdx.x % STEP;
-  Batch batch;
-  batch.inside = 0;
+  Index &row = first.at[RANK - 2], &column = first.at[RANK - 1];
+  row = row * TILE_ROWS + threadIdx.x / ACROSS * (GOES_DOWN ? DEPTH : 1);
+  column = column * TILE_COLUMNS + threadIdx.x % ACROSS - (int)spread.lead;
 #pragma unroll
   for (int i = 0; i < DEPTH; i++) {
-    const bool is_inside = row < (Index)spread.rows && column + i * STEP < (Index)spread.columns;
-    batch.points[i] = first;
-    if (is_inside) batch.points[i].at[RANK - 1] += i * STEP;
-    batch.inside += is_inside;
+    Point &point = batch.points[i] = first;
+    const int step = GOES_DOWN ? i : i * ACROSS;
+    batch.is_own[i] = GOES_DOWN ? row + step < (Index)spread.rows : column + step < (Index)spread.columns;
+    if (batch.is_own[i]) point.at[GOES_DOWN ? RANK - 2 : RANK - 1] += step;
   }
-  return batch;
+  return row < (Index)spread.rows && column >= 0 && column < (Index)spread.columns;
 }
 
 #else
 
 // The packs are a block apart, so that a warp's accesses stay together.
-ARRAY_INLINE Batch find_batch(const Axes &axes, const Spread &spread) {
-  const Index first = ((Index)blockIdx.x * (MAP_THREADS * DEPTH) + threadIdx.x) * WIDTH;
-  Batch batch;
-  batch.inside = 0;
+ARRAY_INLINE bool find_batch(const Axes &axes, const Spread &spread, Batch &batch) {
+  constexpr bool HAS_LEAD = DEPTH > 1;
+  const Index first = ((Index)blockIdx.x * (MAP_THREADS * DEPTH) + threadIdx.x) * WIDTH - (HAS_LEAD ? (int)spread.lead : 0);
 #pragma unroll
   for (int i = 0; i < DEPTH; i++) {
     const Index number = first + i * (MAP_THREADS * WIDTH);
-    const bool is_inside = number < (Index)spread.count;
+    batch.is_own[i] = number < (Index)spread.count && (!HAS_LEAD || i || number >= 0);
     Point &point = batch.points[i];
-    locate(is_inside ? number : first, axes.of, 0, RANK, point.at);
+    locate<Index>(!HAS_LEAD || batch.is_own[i] ? number : 0, axes.of, 0, RANK, point.at);
     const Index left = (Index)spread.columns - point.at[RANK - 1];
     point.count = left < WIDTH ? left : WIDTH;
-    batch.inside += is_inside;
   }
-  return batch;
+  return first < (Index)spread.count;
 }
 
 #endif

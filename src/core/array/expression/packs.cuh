@@ -33,11 +33,10 @@ ARRAY_INLINE Index offset(const Point &point, const long long *strides) {
   return sum;
 }
 
-// The packs that a thread takes at once. Those after the first `inside` can be loaded, but are not
-// its own.
+// The packs that a thread takes at once. All can be loaded, even those that are not its own.
 struct Batch {
   Point points[DEPTH];
-  int inside;
+  bool is_own[DEPTH];
 };
 
 // Any byte but 0 is true, though C++ expects only 1.
@@ -48,8 +47,12 @@ template <> struct Stored<bool> {
   typedef unsigned char type;
 };
 
+// It moves in parts of up to 16 bytes.
 template <class T> union Pack {
-  Bytes<sizeof(T) * WIDTH <= 16 ? sizeof(T) * WIDTH : 1> whole;
+  static constexpr int SIZE = sizeof(T) * WIDTH;
+  struct {
+    Bytes<SIZE < 16 ? SIZE : 16> parts[(SIZE + 15) / 16];
+  } whole;
   typename Stored<T>::type items[WIDTH];
 };
 

@@ -10,6 +10,8 @@ enum {
   WIDEST_ACCESS = 16, /* in bytes */
   WIDEST_ALONG = 8,   /* in elements; wider packs only take longer to compile */
   WIDEST_ACROSS = 4,  /* a block's totals must fit in shared memory */
+  SQUARE = 32,        /* the side of a transposing tile */
+  STRIP_COLUMNS = 64,
   USUAL_DEPTH = 4,
   GREATEST_DEPTH = 8,
   LOADED_BYTES = 128, /* of a thread's batch */
@@ -36,8 +38,8 @@ static bool is_aligned(const Loop *loop, const Operand *operand, int index, int 
   return offsets % (unsigned)width == 0;
 }
 
-/* Packs an axis, if all the operands allow it. */
-static void pack(Plan *plan, const Expression *expression, int axis, int width,
+/* Packs an axis, if all the operands allow it, with at most `most_bytes` of any. */
+static void pack(Plan *plan, const Expression *expression, int axis, int width, size_t most_bytes,
                  bool may_be_ragged) {
   Form *form = &plan->form;
   const Loop *loop = &plan->loop;
@@ -48,7 +50,7 @@ static void pack(Plan *plan, const Expression *expression, int axis, int width,
     if (!stride || form->operands[i].reach == REACH_ONCE || is_position(operand)) continue;
     if (stride != 1) return;
     packed |= 1ULL << i;
-    while ((size_t)width * DTYPES[operand->dtype].size > WIDEST_ACCESS) width /= 2;
+    while ((size_t)width * DTYPES[operand->dtype].size > most_bytes) width /= 2;
   }
   int64_t length = loop->axes[axis].length;
   if (!packed || width == 1 || length < width || (length % width && !may_be_ragged)) return;
@@ -93,11 +95,11 @@ static uint8_t choose_depth(const Form *form, const Expression *expression, int 
 /* Finds an axis along which some input is dense, though it is not along the last. */
 static bool find_turned_axis(const Loop *loop, int *axis) {
   int last = loop->rank - 1;
-  if (loop->axes[last].length < TILE / 2) return false;
+  if (loop->axes[last].length < SQUARE / 2) return false;
   for (int i = 0; i < loop->count; i++) {
     const int64_t *strides = loop->strides[i];
     for (*axis = 0; *axis < last && llabs(strides[last]) > 1; ++*axis)
-      if (llabs(strides[*axis]) == 1 && loop->axes[*axis].length >= TILE / 2) return true;
+      if (llabs(strides[*axis]) == 1 && loop->axes[*axis].length >= SQUARE / 2) return true;
   }
   return false;
 }
@@ -109,46 +111,88 @@ static bool find_turned_axis(const Loop *loop, int *axis) {
     (b) = old;                                                                                     \
   } while (0)
 
-/* Row by row, a transposed input would waste most of each memory access. */
-static void tile(Plan *plan, int turned) {
-  Loop *loop = &plan->loop;
+/* Whether two inputs are the same view but for some rows, as a stencil's are. */
+static bool has_neighbours(const Loop *loop, const Expression *expression) {
+  int last = loop->rank - 1;
+  for (int i = 0; last && i < loop->count; i++) {
+    const Operand *one = &expression->operands[i];
+    int64_t row = loop->strides[i][last - 1] * (int64_t)DTYPES[one->dtype].size;
+    for (const Operand *other = expression->operands; row && other < one; other++) {
+      int64_t distance = llabs((int64_t)(one->address - other->address));
+      if (one->use.resource == other->use.resource && distance >= llabs(row) / 2 &&
+          distance <= 8 * llabs(row))
+        return true;
+    }
+  }
+  return false;
+}
+
+static void tile(Plan *plan, int rows, int columns) {
   Spread *spread = &plan->spread;
+  LoopAxis *across = &plan->loop.axes[plan->loop.rank - 1], *down = across - 1;
+  spread->rows = down->length;
+  down->length = ceiling_divide(spread->rows, rows);
+  across->length = ceiling_divide(spread->columns + spread->lead, columns);
+  spread->count = spread->count / spread->rows / spread->columns * down->length * across->length;
+  plan->form.tile_rows = (uint8_t)rows;
+  plan->form.tile_columns = (uint8_t)columns;
+  plan->form.depth = (uint8_t)(rows * columns / MAP_THREADS);
+}
+
+/* Row by row, a transposed input would waste most of each memory access. */
+static void tile_turned(Plan *plan, int turned) {
+  Loop *loop = &plan->loop;
   int before_last = loop->rank - 2;
-  LoopAxis *rows = &loop->axes[before_last], *columns = rows + 1;
-  SWAP(rows->length, loop->axes[turned].length);
+  SWAP(loop->axes[before_last].length, loop->axes[turned].length);
   for (int i = 0; i < loop->count; i++)
     SWAP(loop->strides[i][before_last], loop->strides[i][turned]);
-  spread->rows = rows->length;
-  rows->length = ceiling_divide(spread->rows, TILE);
-  columns->length = ceiling_divide(spread->columns, TILE);
-  spread->count = spread->count / spread->rows / spread->columns * rows->length * columns->length;
-  plan->form.is_tiled = true;
-  plan->form.depth = TILE * TILE / MAP_THREADS;
+  tile(plan, SQUARE, SQUARE);
+}
+
+/* How far each row of a dense result starts after a line of the cache, or else a sector, does. */
+static int64_t find_lead(const Loop *loop, const Operand *result, const int64_t *strides) {
+  enum { LINE = 128, SECTOR = 32 };
+  uint64_t size = DTYPES[result->dtype].size, steps = 0;
+  for (int axis = 0; axis < loop->rank - 1; axis++) steps |= (uint64_t)strides[axis] * size;
+  if (strides[loop->rank - 1] != 1 || steps % SECTOR) return 0;
+  return (int64_t)(result->address % (steps % LINE || size < 4 ? SECTOR : LINE) / size);
 }
 
 /* The axes are in the order of the first result. */
 static void plan_map(Plan *plan, const Expression *expression, bool is_tuned) {
   Form *form = &plan->form;
   Loop *loop = &plan->loop;
-  const Operand *lead = expression->operands;
-  while (!is_written(lead)) lead++;
-  AxisOrder order = order_axes(&expression->shape, ~0U, lead->strides);
+  const Operand *result = expression->operands;
+  while (!is_written(result)) result++;
+  AxisOrder order = order_axes(&expression->shape, ~0U, result->strides);
   Spread *spread = &plan->spread;
   spread->count = loop_add_axes(loop, &expression->shape, &order);
   LoopAxis *row = &loop->axes[loop->rank - 1];
   spread->columns = row->length;
+  spread->lead = 0;
   form->kept_rank = (uint8_t)loop->rank;
   if (!is_tuned) return;
 
   for (int i = 0; i < loop->count; i++)
     if (is_constant(loop, i, 0)) form->operands[i].reach = REACH_ONCE;
-  pack(plan, expression, loop->rank - 1, affordable(expression, 1, WIDEST_ACCESS), true);
+  pack(plan, expression, loop->rank - 1, affordable(expression, 1, WIDEST_ACCESS), WIDEST_ACCESS,
+       true);
   row->length = ceiling_divide(row->length, form->width) * form->width;
   spread->count = spread->count / spread->columns * row->length;
-  int turned = 0;
-  if (form->width > 1) return;
+  if (form->width > 1 || expression->is_costly) return;
+
   form->depth = choose_depth(form, expression, USUAL_DEPTH);
-  if (!expression->is_costly && find_turned_axis(loop, &turned)) tile(plan, turned);
+  int turned = 0, strip_rows = form->depth * MAP_THREADS / STRIP_COLUMNS;
+  int64_t lead = find_lead(loop, result, loop->strides[result - expression->operands]);
+  if (find_turned_axis(loop, &turned)) {
+    tile_turned(plan, turned);
+  } else if (has_neighbours(loop, expression) && row->length >= 2 * STRIP_COLUMNS &&
+             row[-1].length >= 2 * strip_rows) {
+    spread->lead = lead;
+    tile(plan, strip_rows, STRIP_COLUMNS);
+  } else if (loop->rank == 1 && form->depth > 1) {
+    spread->lead = lead;
+  }
 }
 
 /* Whether it goes through the elements again after a fold. */
@@ -193,6 +237,8 @@ static void plan_folds(Plan *plan, const Expression *expression, bool is_tuned) 
   int widest = order->runs_across ? WIDEST_ACROSS : holds ? MOST_HELD / depth : WIDEST_ALONG;
   pack(plan, expression, (order->runs_across ? form->kept_rank : loop->rank) - 1,
        affordable(expression, 1, (int)smaller(widest, WIDEST_ALONG)),
+       /* Where a run is short, joining the threads is most of the work. */
+       !order->runs_across && run <= 2 ? 2 * WIDEST_ACCESS : WIDEST_ACCESS,
        !order->runs_across && loop->rank == form->kept_rank + 1);
   form->is_held = holds && expression->cost * (unsigned)(depth * form->width) <= 2 * LONGEST_BATCH;
   int most = (int)smaller(depth, form->width > 1 ? USUAL_DEPTH : GREATEST_DEPTH);

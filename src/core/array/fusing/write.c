@@ -3,6 +3,7 @@
 
 #include "core/array/fusing/schedule.h"
 #include "core/transfer/copy.h"
+#include "core/transfer/strided.h"
 
 /* Each write looks at all the readers of its memory, so past this many it takes them all. */
 enum { MOST_READERS = 512 };
@@ -54,9 +55,9 @@ size_t bytes_to_preserve(const Fusion *fusion, Use use) {
   return is_sparse(fusion, &disturbed) ? disturbed.bytes : range_size(disturbed.range);
 }
 
-static Buffer bytes_at(Allocation *allocation, Range range) {
-  Buffer view = {allocation, range.begin, DTYPE_UINT8, .shape = {1, {(int64_t)range_size(range)}},
-                 .strides = {1}};
+static Buffer elements_at(Allocation *allocation, Range range, Dtype dtype) {
+  int64_t count = (int64_t)(range_size(range) / DTYPES[dtype].size);
+  Buffer view = {allocation, range.begin, dtype, .shape = {1, {count}}, .strides = {1}};
   buffer_refresh(&view);
   return view;
 }
@@ -73,7 +74,9 @@ static Error *copy_of(Stream *stream, const Buffer *view, Buffer *copy) {
   if (buffer_device(view) != stream->device)
     TRY(device_stream(buffer_device(view), STREAM_MAIN, &home));
   TRY(buffer_create(home, view->dtype, &view->shape, MEMORY_DEVICE, copy));
-  Error *error = buffer_copy(home, copy, view);
+  /* A launch costs the host half as much as the driver's copy. */
+  bool is_launched = view->shape.rank == 1 && view->allocation->is_private;
+  Error *error = (is_launched ? strided_copy : buffer_copy)(home, copy, view);
   if (error) buffer_release(copy);
   return error;
 }
@@ -95,7 +98,9 @@ static Error *copy_together(Fusion *fusion, Stream *stream, const Disturbed *dis
   Resource *resource = &disturbed->allocation->resource;
   Range range = disturbed->range;
   range.begin -= (range.begin - resource->range.begin) % ALIGNMENT;
-  Buffer whole = bytes_at(disturbed->allocation, range), copy;
+  range.end += -range_size(range) % ALIGNMENT;
+  if (range.end > resource->range.end) range.end = resource->range.end;
+  Buffer whole = elements_at(disturbed->allocation, range, DTYPE_UINT8), copy;
   TRY(copy_of(stream, &whole, &copy));
   EACH_READER (resource->history, value) {
     if (!is_disturbed(disturbed, value)) continue;
@@ -209,7 +214,7 @@ static bool find_nesting(const Buffer *target, Buffer *view) {
     if (view->strides[axis] < extent) return false;
     extent += (view->shape.lengths[axis] - 1) * view->strides[axis];
   }
-  return view->shape.rank < MAX_DIMENSIONS;
+  return view->shape.rank <= MAX_PIECES - 2;
 }
 
 bool should_move(const Fusion *fusion, const Buffer *target) {
@@ -218,40 +223,39 @@ bool should_move(const Fusion *fusion, const Buffer *target) {
       target->allocation->stays_put || fusion->runtime->recording)
     return false;
   size_t size = range_size(resource->range), bytes = buffer_bytes(target);
-  if (bytes < size && (size < fusion->large_bytes || bytes < size - size / 4)) return false;
+  if (bytes < size &&
+      (size % DTYPES[target->dtype].size || size < fusion->large_bytes || bytes < size - size / 4))
+    return false;
   Disturbed disturbed = find_disturbed(resource->history, target->range);
   Buffer view;
   return disturbed.allocation && resource->references == 1 + disturbed.count &&
          find_nesting(target, &view);
 }
 
-static Error *copy_over(Stream *stream, const Buffer *view, Allocation *allocation) {
-  Buffer moved = rebased(view, view->allocation->resource.range.begin, allocation);
-  return buffer_copy(stream, &moved, view);
-}
-
-/* The bytes before and after the view, and for each of its axes those between one step and the
+/* The elements before and after the view, and for each of its axes those between one step and the
  * next. */
 static Error *copy_surroundings(Stream *stream, const Buffer *target, Allocation *allocation) {
   Range whole = target->allocation->resource.range;
-  Buffer before = bytes_at(target->allocation, (Range){whole.begin, target->range.begin});
-  Buffer after = bytes_at(target->allocation, (Range){target->range.end, whole.end}), view;
-  TRY(copy_over(stream, &before, allocation));
-  TRY(copy_over(stream, &after, allocation));
+  Buffer view, pieces[MAX_PIECES];
+  int count = 0;
+  pieces[count++] =
+      elements_at(target->allocation, (Range){whole.begin, target->range.begin}, target->dtype);
+  pieces[count++] =
+      elements_at(target->allocation, (Range){target->range.end, whole.end}, target->dtype);
   find_nesting(target, &view);
   int64_t extent = 1;
   for (int axis = view.shape.rank - 1; axis >= 0; axis--) {
-    Buffer gaps = view;
-    gaps.address += (CUdeviceptr)extent * DTYPES[view.dtype].size;
-    gaps.shape.rank = axis + 2;
-    gaps.shape.lengths[axis]--;
-    gaps.shape.lengths[axis + 1] = view.strides[axis] - extent;
-    gaps.strides[axis + 1] = 1;
-    buffer_refresh(&gaps);
-    TRY(copy_over(stream, &gaps, allocation));
+    Buffer *gaps = &pieces[count++];
+    *gaps = view;
+    gaps->address += (CUdeviceptr)extent * DTYPES[view.dtype].size;
+    gaps->shape.rank = axis + 2;
+    gaps->shape.lengths[axis]--;
+    gaps->shape.lengths[axis + 1] = view.strides[axis] - extent;
+    gaps->strides[axis + 1] = 1;
+    buffer_refresh(gaps);
     extent += (view.shape.lengths[axis] - 1) * view.strides[axis];
   }
-  return NULL;
+  return strided_copy_pieces(stream, allocation, pieces, count);
 }
 
 Error *move_house(Stream *stream, const Buffer *target, Buffer *moved) {
