@@ -76,6 +76,23 @@ describe("the array function", function()
     end)
   end
 
+  it("works on the device of its buffers, whichever is current", function()
+    local output = support.run_well([[
+      local last = cuda.devices()[#cuda.devices()]
+      for _, row in ipairs(dofile "spec/array/cases.lua") do
+        local scope = { cuda = cuda }
+        for place, shape in ipairs(row[2]) do
+          scope[("xyz"):sub(place, place)] = cuda.ones(shape, "float32", { device = last })
+        end
+        if row[1] ~= "eye" and not (row[3]:find("cuda.array") or row[3]:find("cuda.linspace")) then
+          local result = assert(load("return " .. row[3], row[3], "t", scope))()
+          assert(type(result) ~= "userdata" or result.device == last, row[3])
+        end
+      end
+      print("done")]], { LUACUDA_CPU_DEVICES = 2 })
+    assert.matches("done", output)
+  end)
+
   it("has a case, if it takes or makes buffers", function()
     local listed = { broadcast_shapes = true, result_type = true, can_cast = true, isdtype = true,
       iinfo = true, finfo = true }

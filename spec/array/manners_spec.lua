@@ -15,6 +15,7 @@ describe("an array function", function()
 
   it("names what is wrong with its axes and shapes", function()
     raises(function() m:squeeze(2) end, "cannot drop axis 2 of shape {2, 3}")
+    raises(function() m:squeeze { axis = 1 } end, "the axis is no option here")
     raises(function() m:expand_dims(4) end, "axis 4 is out of range 1..3")
     raises(function() m:flip { axis = { 2, -1 } } end, "axis 2 is given twice")
     raises(function() m:std { axis = 3 } end, "axis 3 is out of range for shape {2, 3}")
@@ -79,6 +80,14 @@ describe("an array function", function()
     assert.are.same({ false, true }, x:any(skipping):totable())
   end)
 
+  it("finds the greatest elements of a long row wherever they lie", function()
+    local x = cuda.zeros(70001, "float32")
+    x[70001], x[70000], x[1], x[40000] = 3, 2, 2, 2
+    local values, positions = x:topk(4)
+    assert.are.same({ 3, 2, 2, 2 }, values:totable())
+    assert.are.same({ 70001, 1, 40000, 70000 }, positions:totable())
+  end)
+
   it("keeps the digits of a variance beside a large mean", function()
     assert.are.equal(1, (v + 1e6):var { correction = 1 })
   end)
@@ -103,7 +112,7 @@ describe("an array function", function()
 
     for _, call in ipairs {
       "x:softmax()", "x:std { axis = 2 }", "x:mean { axis = 2, skip_nan = true }",
-      "(x * 2):diff { n = 2 }", "cuda.vecdot(x, x)",
+      "(x * 2):diff { n = 2 }", "(x * 2):flip() + 1", "cuda.vecdot(x, x)",
     } do
       it("is one kernel for " .. call, function()
         local scope = { cuda = cuda, x = cuda.ones({ 8, 100 }, "float32") }

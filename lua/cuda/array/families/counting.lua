@@ -89,7 +89,7 @@ local function ends_of(x, range)
     return extreme(x.min), extreme(x.max)
   end
   local low, high = 0, 1
-  if range then low, high = range[1], range[2] end
+  if range then low, high = range[1], #range == 2 and range[2] or nil end
   local width = math.type(low) and math.type(high) and high - (low + 0.0)
   if not (width and width >= 0 and width < math.huge) then
     native.raise("bad option 'range' (two finite numbers in rising order expected)")

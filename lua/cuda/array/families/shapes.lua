@@ -6,11 +6,20 @@ local native = require "cuda.native"
 
 local M = {}
 
+---@param value any the second argument
+---@return integer[]
+local function check_axes(value)
+  if type(value) == "table" and rawget(value, "axis") then
+    check.refuse(2, "the axis is no option here; write it alone")
+  end
+  return check.integers(2, value)
+end
+
 ---@param axis integer|integer[]
 ---@return cuda.Buffer
 function M:expand_dims(axis)
   local shape = check.buffer(1, self).shape
-  local added = check.integers(2, axis)
+  local added = check_axes(axis)
   local rank = #shape + #added
   local _, is_new = axes.resolve(added, rank)
   for each = 1, rank do
@@ -23,7 +32,7 @@ end
 ---@return cuda.Buffer
 function M:squeeze(axis)
   local shape, kept = check.buffer(1, self).shape, {}
-  local _, is_named = axes.resolve(axis ~= nil and check.integers(2, axis) or nil, self)
+  local _, is_named = axes.resolve(axis ~= nil and check_axes(axis) or nil, self)
   for each, length in ipairs(shape) do
     if axis and is_named[each] and length ~= 1 then
       native.raise(("cannot drop axis %d of shape %s, as its length is not 1")
@@ -61,12 +70,12 @@ end
 ---@param options? cuda.AxesOptions
 ---@return cuda.Buffer
 function M:flip(options)
-  local shape, strides, offset = check.buffer(1, self).shape, self.strides, 0
-  local flipped = axes.resolve(check.options(2, options, { axis = "integers" }).axis, self)
-  for _, axis in ipairs(self.size > 0 and flipped or {}) do
-    offset, strides[axis] = offset + (shape[axis] - 1) * strides[axis], -strides[axis]
-  end
-  return native.strided_view(self, shape, strides, offset)
+  check.buffer(1, self)
+  local _, is_flipped = axes.resolve(check.options(2, options, { axis = "integers" }).axis, self)
+  if self.size <= 1 then return self:reshape(self.shape) end
+  local index = {}
+  for axis = 1, self.ndim do index[axis] = is_flipped[axis] and { -1, 1, -1 } or {} end
+  return self[index]
 end
 
 ---@param shape cuda.Shape
