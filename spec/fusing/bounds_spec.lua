@@ -136,7 +136,7 @@ describe("where memory is short", function()
       local greatest = x:max { keepdims = true }
       assert((greatest + 1):sum() == 2)
       x:fill(3)
-      x:fill(7)
+      x:copy_from(x * 2 + 1)
       assert(x[1] == 7 and x[#x] == 7 and greatest[1] == 1)
     ]]
   end)

@@ -126,6 +126,7 @@ describe("a loop that adds to its result", function()
       end
       local function held()
         collectgarbage()
+        cuda.synchronize()
         return cuda.device():memory_info().used
       end
       fusing.tune("wait")

@@ -38,10 +38,12 @@ void overwrite(lua_State *L, int target, Write *write) {
   write->may_give_up = write->is_of_value;
   for (int attempt = 0, round = 0;;) {
     const Buffer *buffer = check_buffer(L, target);
-    if (!write->is_of_value && !moves(L, self)) make_way(L, buffer_use(buffer, ACCESS_WRITE));
+    bool may_move = attempt == 0; /* memory has not run out */
+    if (!write->is_of_value && !(may_move && moves(L, self)))
+      make_way(L, buffer_use(buffer, ACCESS_WRITE));
     Stream *stream = write->prepare(L, write);
-    Error *error = moves(L, self) ? queue_elsewhere(L, self, write, stream)
-                                  : write->queue(L, write, stream, buffer);
+    Error *error = may_move && moves(L, self) ? queue_elsewhere(L, self, write, stream)
+                                              : write->queue(L, write, stream, buffer);
     if (error && error->code == ERROR_HELD_BY_RECIPES) {
       error_free(error);
       size_t bytes = bytes_to_preserve(get_fusion(L), buffer_use(buffer, ACCESS_WRITE));
