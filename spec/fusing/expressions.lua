@@ -176,7 +176,42 @@ local SAME_SIZE = {
   float16 = "int16", bfloat16 = "uint16", int16 = "float16", int8 = "uint8", uint8 = "int8",
 }
 
+---@param length integer
+---@return string
+local function range(length)
+  local first, last, step = math.random((length + 1) // 2), length, pick { 1, 1, 2, 3 }
+  if chance(0.5) then last = math.random(first, length) end
+  if chance(0.5) then first, last, step = last, first, -step end
+  return list { first, last - length - 1, step }
+end
+
+---An index of positions, ranges and markers, which keeps some axis.
+---@param shape integer[]
+---@return string
+function expressions.index(shape)
+  local items, kept = {}, math.random(math.max(#shape, 1))
+  for axis, length in ipairs(shape) do
+    items[axis] = axis ~= kept and chance(0.2) and math.random(length)
+      or chance(0.3) and "{}" or range(length)
+  end
+  if chance(0.2) and items[1] then items[math.random(#items)] = "cuda.rest" end
+  if #shape == 0 or #shape < 3 and chance(0.15) then
+    table.insert(items, math.random(#items + 1), "cuda.new_axis")
+  end
+  return ("[{%s}]"):format(table.concat(items, ", "))
+end
+
+---Positions along one axis, which may repeat.
+---@param shape integer[] of some axes
+---@return string
+function expressions.picks(shape)
+  local axis, positions = math.random(#shape), {}
+  for i = 1, math.random(math.min(shape[axis], 6)) do positions[i] = math.random(shape[axis]) end
+  return ("{%scuda.array%s}"):format(("{}, "):rep(axis - 1), list(positions))
+end
+
 local VIEWS = {
+  { 4, function(buffer) return expressions.index(buffer.shape) end },
   { 3, function(buffer, axis)
     local length = buffer.shape[axis]
     local first = length and (chance(0.3) and 1 or math.random((length + 1) // 2))
@@ -267,13 +302,18 @@ local function product(draft, term)
   return draft:term("$1:matmul($2)", term, variable(draft, { shape[2], columns }, "float32"))
 end
 
+local function gather(draft, term)
+  return is_float32(term.buffer) and #term.buffer.shape > 0
+    and draft:term(("$1[%s]"):format(expressions.picks(term.buffer.shape)), term)
+end
+
 local KEEPING_SHAPE = {
   { 30, common }, { 22, from_menu }, { 2, mixed }, { 8, convert }, { 2, choose_by_mask },
   { 5, row_pattern }, { 4, running_sum }, { 1, mapped }, { 2, clone }, { 1, less_its_mean },
 }
 local ANY = {
   { 12, expressions.view }, { 10, reduce }, { 8, stretch }, { 2, all_pairs }, { 3, product },
-  table.unpack(KEEPING_SHAPE),
+  { 2, gather }, table.unpack(KEEPING_SHAPE),
 }
 
 ---Some of the values on the way get names, and are read in the end. The others are temporaries.

@@ -82,12 +82,13 @@ describe("indexing", function()
       { doubled:totable(), more:totable(), halved:totable(), x:totable() })
   end)
 
-  support.it_unhindered("waits for nothing, but to count where a mask is true", function()
+  support.it_unhindered("waits for nothing where the shapes are known", function()
     native.tune_fusing("off")
     local x, at, values = cuda.zeros { 3, 2 }, cuda.array { 3, 3 }, cuda.array { 5.0, 7 }
     local function work()
       x[x:eq(0)] = 1
       x[x[{ {}, 1 }]:gt(0)] = values
+      x[{ 1, x[1]:gt(0) }] = values
       x[{ at, 1 }] = values
       x:add_at(at, 1)
       return x[at]

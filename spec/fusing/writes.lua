@@ -56,6 +56,40 @@ local function store_row(draft, target)
   return draft:emit("$1 = $2", row(), expressions.like(draft, row()))
 end
 
+local function store_part(draft, target)
+  local part = draft:term("$1" .. expressions.index(target.buffer.shape), target)
+  if chance(0.3) then
+    return draft:emit("$1 = " .. expressions.number(draft, target.buffer.dtype), part)
+  end
+  return draft:emit("$1 = $2", part, expressions.like(draft, part))
+end
+
+local function swap_parts(draft, target)
+  local shape = target.buffer.shape
+  local length = shape[#shape] or 0
+  if length < 2 then return end
+  local half = math.random(length // 2)
+  return draft:emit("$1, $2 = $2, $1",
+    draft:term(("$1[{cuda.rest, {1, %d}}]"):format(half), target),
+    draft:term(("$1[{cuda.rest, {-1, %d, -1}}]"):format(-half), target))
+end
+
+local function store_masked(draft, target)
+  if not is_float32(target.buffer) or not target.buffer.contiguous then return end
+  local tested = chance(0.5) and target or expressions.like(draft, target)
+  return tested.buffer.contiguous and draft:emit(pick { "$1[$2:gt(0)] = 2.5",
+    "local _ = $1:add_at($2:gt(0), 2.5)" }, target, tested)
+end
+
+---Equal numbers add up alike in any order.
+local function store_picked(draft, target)
+  if not is_float32(target.buffer) or #target.buffer.shape == 0 then return end
+  local index = expressions.picks(target.buffer.shape)
+  if chance(0.3) then return draft:emit(("local _ = $1:add_at(%s, 2.5)"):format(index), target) end
+  local part = draft:term(("$1[%s]"):format(index), target)
+  return draft:emit("$1 = $2", part, chance(0.3) and part or expressions.like(draft, part))
+end
+
 local function upload(draft, target)
   local form = #target.buffer.shape > 0 and chance(0.5) and "totable" or "bytes"
   return not draft.graph
@@ -69,6 +103,14 @@ local function stencil(draft, target)
   local function part(first)
     local term = draft:term(("$1:slice(%d, %d, %d)"):format(first, first - 4, axis), target)
     return chance(0.3) and draft:keep(term) or term
+  end
+  if chance(0.5) then
+    local function at(first, last, step)
+      return draft:term(("$1[{%s{%d, %d, %d}}]"):format(("{}, "):rep(axis - 1), first, last, step),
+        target)
+    end
+    return draft:emit(pick { "$2 = $3", "$2 = 0.5 * ($1 + $3)", "$2 = $2 + 0.1 * ($1 - $3)" },
+      at(1, -3, 1), at(2, -2, 1), chance(0.5) and at(3, -1, 1) or at(-1, 3, -1))
   end
   local before, centre, after = part(1), part(2), part(3)
   local source = draft:term(pick { "$1", "$3", "(0.5 * $3)", "($2 + 0.1 * ($1 + $3 - 2.0 * $2))" },
@@ -126,4 +168,5 @@ return {
   { 8, copy }, { 3, copy_variable }, { 5, assign }, { 1, assign_function }, { 4, fill },
   { 3, store }, { 3, store_row }, { 1, upload }, { 6, stencil }, { 1, transpose_in_place },
   { 2, reduce_into }, { 1, multiply_into }, { 4, launch }, { 2, launch_lua }, { 2, by_host },
+  { 4, store_part }, { 1, swap_parts }, { 2, store_masked }, { 2, store_picked },
 }

@@ -208,6 +208,24 @@ describe("assigning", function()
     end
   end)
 
+  it("writes nothing through a mask that is true too often or too seldom", function()
+    for _, least in ipairs { 0, 2, 4, 12 } do
+      for _, m in ipairs { matrix(), matrix():transpose() } do
+        local before = m:totable()
+        local function write() m[m:le(least)] = { 7, 8, 9 } end
+        raises(function()
+          write()
+          cuda.synchronize()
+        end, (":%d: the mask selects %d, but the value has length 3 on axis 1")
+          :format(debug.getinfo(write, "S").linedefined, least))
+        assert.same(before, m:totable())
+      end
+    end
+    local m = matrix()
+    raises(function() m[m:gt(7)] = m end, "shape {5} expected", "got {3, 4}, which has more axes")
+    raises(function() m[m:gt(7)] = {} end, "shape {5} expected")
+  end)
+
   it("moves whole rows of any width and alignment", function()
     local at = cuda.array { 3, 1, 3 }
     for _, width in ipairs { 1, 2, 3, 4, 8, 16, 24, 32 } do
@@ -289,6 +307,19 @@ describe("a graph", function()
     graph:launch()
     assert.same({ { 20, 2, 404, 4 }, { 200, 10, 211, 12 } }, picked:totable())
     assert.same({ 0, 0, 0, 0 }, m[2]:totable())
+  end)
+
+  it("takes a value for each true element, and counts them at each replay", function()
+    local x, mask = cuda.zeros(3, "int64"), cuda.array { true, false, true }
+    local graph <close> = cuda.graph(function() x[mask] = { 1, 2 } end)
+    graph:launch()
+    assert.same({ 1, 0, 2 }, x:totable())
+    mask[1], mask[2] = false, true
+    graph:launch()
+    assert.same({ 1, 1, 2 }, x:totable())
+    mask[1] = true
+    graph:launch()
+    raises(function() cuda.synchronize() end, "the mask selects 3")
   end)
 
   it("refuses to read through a mask", function()

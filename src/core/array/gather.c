@@ -13,7 +13,7 @@ Error *gather(Stream *stream, const Picking *picking, const Buffer *target, cons
   Launch launch;
   route_launch(&route, picking, stream, picking->place == ALONG_LINES ? "take_along" : "take",
                WALK_DEPTH, &launch);
-  TRY(launch_may_fail(&launch, NULL, 0, &route.walk.reporter));
+  TRY(route_check_positions(&route, picking, &launch));
   launch_add_use(&launch, buffer_use(target, ACCESS_WRITE));
   launch_add_use(&launch, buffer_use(source, ACCESS_READ));
   return builtin_launch(&launch, (void *[]){&route.walk, route.tracks}, "core/array/gather.cuh",

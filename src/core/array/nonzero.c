@@ -33,17 +33,18 @@ Error *nonzero_count(Stream *stream, const Buffer *tally, const Buffer *mask) {
 }
 
 Error *nonzero_list(Stream *stream, const Buffer *positions, const Buffer *tally,
-                    const Buffer *mask) {
+                    const Buffer *mask, ScriptLine where, const char *mismatch) {
   if (!positions->size) return NULL;
   Launch launch;
   builtin_init(&launch, stream, "nonzero", tally->size, TILE_THREADS);
   launch_add_use(&launch, buffer_use(positions, ACCESS_WRITE));
   launch_add_use(&launch, buffer_use(tally, ACCESS_READ));
   launch_add_use(&launch, buffer_use(mask, ACCESS_READ));
+  Complaint complaint;
+  TRY(complaint_prepare(&complaint, &launch, where, mismatch));
   PairLoop loop = pair_loop(mask, mask);
   CUdeviceptr addresses[] = {positions->address, tally->address, mask->address};
   int64_t count = positions->size / mask->shape.rank;
-  return builtin_launch(&launch,
-                        (void *[]){&loop, &count, &addresses[0], &addresses[1], &addresses[2]},
-                        FILE_NAME, "list_true");
+  void *parameters[] = {&loop, &complaint, &count, &addresses[0], &addresses[1], &addresses[2]};
+  return builtin_launch(&launch, parameters, FILE_NAME, "list_true");
 }

@@ -1,5 +1,6 @@
 // Counts the true elements in each tile of a mask, and lists where they are.
 
+#include "core/array/complaint_shared.h"
 #include "core/array/nonzero_shared.h"
 #include "core/kernel/elements.cuh"
 #include "core/kernel/loop.cuh"
@@ -50,10 +51,18 @@ __global__ __launch_bounds__(TILE_THREADS) void count_true(int64 *counts, const 
 // the mask's shape. The host may have changed the mask since it was counted, so `count` bounds
 // every store.
 __global__ __launch_bounds__(TILE_THREADS) void list_true(const GRID_CONSTANT PairLoop loop,
+                                                          const GRID_CONSTANT Complaint complaint,
                                                           int64 count, int64 *positions,
                                                           const int64 *tally,
                                                           const unsigned char *mask) {
   __shared__ unsigned short found[MASK_TILE];
+  if (const int64 total = tally[gridDim.x - 1]; total != count) {
+    for (int64 i = thread_number(); i < count * loop.rank; i += (int64)gridDim.x * TILE_THREADS)
+      positions[i] = 0;
+    if (thread_number() == 0 && *complaint.format)
+      lua::Reporter{complaint.reporter}.report(complaint.format, total, count);
+    return;
+  }
   const int64 start = blockIdx.x ? tally[blockIdx.x - 1] : 0;
   if (tally[blockIdx.x] == start) return;
   unsigned bits = read_share(mask, loop.count);

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_FILE_TEXT = 128, WIDEST_UNIT = 16 };
+enum { WIDEST_UNIT = 16 };
 
 /* The picked shape, and how the indexed buffer's strides go with it. */
 typedef struct Layout {
@@ -83,17 +83,6 @@ Error *picking_shape(const Picking *picking, const Buffer *indexed, Shape *shape
   return buffer_lay_out(&(Buffer){0}, indexed->dtype, shape, 0, &(size_t){0});
 }
 
-static void write_format(char format[FORMAT_SIZE], const Picking *picking) {
-  size_t size = 0;
-  for (const char *at = picking->file; at && *at && size < MAX_FILE_TEXT; at++) {
-    if (*at == '%') format[size++] = '%';
-    format[size++] = *at;
-  }
-  if (size) size += (size_t)snprintf(format + size, FORMAT_SIZE - size, ":%d: ", picking->line);
-  char *end = stpcpy(format + size, "index %d is out of range 1..%d");
-  if (picking->picks->shown_axis) stpcpy(end, " on axis %d");
-}
-
 /* The view's last axis is the one before `end`. */
 static Track track_of(const Buffer *view, int end) {
   Track track = {.start = view->address};
@@ -125,11 +114,9 @@ Error *route_plan(Route *route, const Picking *picking, const Buffer *indexed,
     track->axis = pick->shown_axis;
     dtypes += snprintf(dtypes, sizeof ", 99", ", %d", (int)pick->positions->dtype);
   }
-  write_format(route->walk.format, picking);
   return NULL;
 }
 
-/* A Walk's lengths go in and out through a Loop, which knows how to divide by them. */
 static void set_axes(Walk *walk, Loop *loop) {
   loop_add_divisors(loop, 0);
   walk->rank = loop->rank;
@@ -186,4 +173,11 @@ void route_launch(const Route *route, const Picking *picking, Stream *stream, co
                ceiling_divide(route->walk.count, (int64_t)WALK_THREADS * depth), WALK_THREADS);
   for (int i = 0; i < picking->count; i++)
     launch_add_use(launch, buffer_use(picking->picks[i].positions, ACCESS_READ));
+}
+
+Error *route_check_positions(Route *route, const Picking *picking, Launch *launch) {
+  const char *text = picking->picks->shown_axis ? "index %d is out of range 1..%d on axis %d"
+                                                : "index %d is out of range 1..%d";
+  return complaint_prepare(&route->walk.complaint, launch, picking->where,
+                           picking->is_of_masks ? NULL : text);
 }

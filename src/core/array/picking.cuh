@@ -96,8 +96,9 @@ template <int STEPS, int EXTRA, int... Codes> struct Steps {
 #pragma unroll
       for (int k = PICKS - 1; k >= 0; k--)
         if (!is_in_range(i, k)) stray = positions[i][k], which = k;
-    if (which >= 0)
-      lua::Reporter{walk.reporter}.report(walk.format, stray, pick(which).length, pick(which).axis);
+    if (which < 0 || !*walk.complaint.format) return;
+    lua::Reporter{walk.complaint.reporter}.report(walk.complaint.format, stray, pick(which).length,
+                                                  pick(which).axis);
   }
 };
 

@@ -3,8 +3,8 @@
  * failed check in a Lua kernel is. */
 #pragma once
 
+#include "core/array/complaint.h"
 #include "core/array/picking_shared.h"
-#include "core/kernel/launch.h"
 #include "core/runtime/buffer.h"
 
 typedef struct Pick {
@@ -22,8 +22,8 @@ typedef struct Picking {
   int count;
   Pick picks[MAX_DIMENSIONS]; /* in the order of their axes */
   int place;                  /* how many of the other axes come before those; or ALONG_LINES */
-  const char *file;           /* with `line`, for a report; may be NULL */
-  int line;
+  bool is_of_masks; /* nonzero.h gave all the positions: none repeats, and none needs a report */
+  ScriptLine where;
 } Picking;
 
 /* Of the picked elements. */
@@ -56,3 +56,6 @@ size_t route_widen(Route *route, const Picking *picking, size_t element_size);
 /* Starts a launch in which each thread takes `depth` steps of the loop, and reads the positions. */
 void route_launch(const Route *route, const Picking *picking, Stream *stream, const char *name,
                   int depth, Launch *launch);
+
+/* Has that launch report a position that is out of range. */
+MUST_CHECK Error *route_check_positions(Route *route, const Picking *picking, Launch *launch);

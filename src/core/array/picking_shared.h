@@ -1,18 +1,17 @@
 /* What picking.c tells the kernels that include picking.cuh. */
 #pragma once
 
+#include "core/array/complaint_shared.h"
 #include "core/kernel/loop_shared.h"
-#include "core/runtime/mailbox_shared.h"
 
-enum { WALK_THREADS = 256, WALK_DEPTH = 4, FORMAT_SIZE = 192 };
+enum { WALK_THREADS = 256, WALK_DEPTH = 4 };
 
 /* A loop over the picked elements, and the report of a position that is out of range. */
 typedef struct Walk {
   long long count;
   int rank, is_narrow;
   LoopAxis axes[MAX_PAIR_RANK];
-  Reporter reporter;
-  char format[FORMAT_SIZE];
+  Complaint complaint;
 } Walk;
 
 /* An operand of that loop. Strides count bytes. */

@@ -73,7 +73,7 @@ static Error *queue(Scratch *scratch, const Picking *picking, ScatterKind kind,
   if (shape_is_empty(&route.shape)) return NULL;
   Track marks = {0};
   Buffer memory;
-  uint32_t contested = kind == SCATTER_PUT ? contested_axes(&route) : 0;
+  uint32_t contested = kind == SCATTER_PUT && !picking->is_of_masks ? contested_axes(&route) : 0;
   if (contested) TRY(find_overruled(scratch, picking, route, contested, &marks, &memory));
   route.tracks[route.track_count++] = marks;
   route_merge(&route, ~0U);
@@ -83,7 +83,7 @@ static Error *queue(Scratch *scratch, const Picking *picking, ScatterKind kind,
   Launch launch;
   route_launch(&route, picking, scratch->stream, kind == SCATTER_ADD ? "add_at" : "put", WALK_DEPTH,
                &launch);
-  TRY(launch_may_fail(&launch, NULL, 0, &route.walk.reporter));
+  TRY(route_check_positions(&route, picking, &launch));
   launch_add_use(&launch, buffer_update(target));
   if (values) launch_add_use(&launch, buffer_use(values, ACCESS_READ));
   if (contested) launch_add_use(&launch, buffer_use(&memory, ACCESS_READ));

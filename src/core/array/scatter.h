@@ -4,9 +4,8 @@
 #include "core/array/picking.h"
 
 typedef enum ScatterKind {
-  SCATTER_PUT,      /* of repeated positions, the last in row-major order wins */
-  SCATTER_DISTINCT, /* the same, for positions that are known not to repeat */
-  SCATTER_ADD       /* all are added, in no fixed order */
+  SCATTER_PUT, /* of repeated positions, the last in row-major order wins */
+  SCATTER_ADD  /* all are added, in no fixed order */
 } ScatterKind;
 
 /* The values have the target's dtype, and broadcast to the picked shape; without them, `element`

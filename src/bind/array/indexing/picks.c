@@ -8,6 +8,8 @@
 #include "core/array/nonzero.h"
 #include "core/transfer/transfer.h"
 
+#include <stdio.h>
+
 static int push_temporary(lua_State *L, Dtype dtype, const Shape *shape, Device *device) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   push_new_buffer(L, dtype, shape, (BufferOptions){.device = device});
@@ -45,13 +47,30 @@ static int64_t read_last(lua_State *L, int tally) {
   return count;
 }
 
-void push_true_positions(lua_State *L, int mask) {
+/* `frame` holds the name of the file. */
+static ScriptLine find_script_line(lua_State *L, lua_Debug *frame) {
+  return find_script_frame(L, frame) ? (ScriptLine){frame->short_src, frame->currentline}
+                                     : (ScriptLine){0};
+}
+
+static Error *queue_list(lua_State *L, Device *device, int tally, int mask, const Hits *hits) {
+  lua_Debug frame;
+  char mismatch[FORMAT_SIZE];
+  if (hits)
+    snprintf(mismatch, sizeof mismatch,
+             "the mask selects %%d, but the value has length %%d on axis %d", hits->axis);
+  return nonzero_list(stream_for_device(L, device), check_buffer(L, -1), check_buffer(L, tally),
+                      check_buffer(L, mask), find_script_line(L, &frame), hits ? mismatch : NULL);
+}
+
+void push_true_positions(lua_State *L, int mask, const Hits *hits) {
   const Buffer *given = check_buffer_lazily(L, mask);
   Device *device = buffer_device(given);
   BufferOptions options = {.device = device};
   Shape shape = {2, {given->shape.rank, 0}};
   if (!given->size) return (void)push_new_buffer(L, DTYPE_INT64, &shape, options);
-  check_status(L, runtime_refuse_in_recording(device->runtime, "count where a mask is true"));
+  if (!hits)
+    check_status(L, runtime_refuse_in_recording(device->runtime, "count where a mask is true"));
 
   Shape tally_shape = nonzero_tally_shape(given);
   mask = make_contiguous(L, mask);
@@ -59,11 +78,9 @@ void push_true_positions(lua_State *L, int mask) {
   RETRYING(
       L, device,
       nonzero_count(stream_for_device(L, device), check_buffer(L, tally), check_buffer(L, mask)));
-  shape.lengths[1] = read_last(L, tally);
+  shape.lengths[1] = hits ? hits->count : read_last(L, tally);
   push_new_buffer(L, DTYPE_INT64, &shape, options);
-  RETRYING(L, device,
-           nonzero_list(stream_for_device(L, device), check_buffer(L, -1), check_buffer(L, tally),
-                        check_buffer(L, mask)));
+  RETRYING(L, device, queue_list(L, device, tally, mask, hits));
 }
 
 /* One position in place of several, where a lone mask's axes step through memory as one. */
@@ -80,19 +97,22 @@ static void merge_masked_axes(lua_State *L, Selection *selection) {
   if (buffer_reshape(view, &merged)) picker->index = push_flattened(L, picker->index);
 }
 
-void resolve_masks(lua_State *L, Selection *selection) {
+void resolve_masks(lua_State *L, Selection *selection, const Hits *hits) {
   if (selection->picker_count == 1) merge_masked_axes(L, selection);
   const Selection given = *selection;
   selection->picker_count = 0;
+  selection->is_of_masks = true;
   for (const Picker *picker = given.pickers; picker < given.pickers + given.picker_count;
        picker++) {
     const Buffer *buffer = check_buffer_lazily(L, picker->index);
     if (buffer->dtype != DTYPE_BOOL) {
       selection->pickers[selection->picker_count++] = *picker;
+      selection->is_of_masks = false;
       continue;
     }
     int rank = buffer->shape.rank ?: 1;
-    push_true_positions(L, buffer->shape.rank ? picker->index : push_flattened(L, picker->index));
+    push_true_positions(L, buffer->shape.rank ? picker->index : push_flattened(L, picker->index),
+                        hits);
     lua_toclose(L, -1);
     luaL_checkstack(L, rank + LUA_MINSTACK, NULL);
     for (int own = 0, positions = lua_gettop(L); own < rank; own++) {
@@ -107,6 +127,7 @@ void resolve_masks(lua_State *L, Selection *selection) {
 static void describe_picking(lua_State *L, const Selection *selection, Picking *picking) {
   picking->count = selection->picker_count;
   picking->place = selection->place;
+  picking->is_of_masks = selection->is_of_masks;
   for (int i = 0; i < picking->count; i++) {
     const Picker *picker = &selection->pickers[i];
     picking->picks[i] =
@@ -138,15 +159,12 @@ Device *check_one_device(lua_State *L, const Selection *selection, int values) {
   return device;
 }
 
-/* `frame` holds the name of the script's file. */
 static void fetch_picking(lua_State *L, const Selection *selection, Device *device,
                           Picking *picking, lua_Debug *frame) {
   for (int i = 0; i < selection->picker_count; i++)
     check_operand(L, blamed(L, selection->pickers[i].index), device);
   describe_picking(L, selection, picking);
-  bool is_found = find_script_frame(L, frame);
-  picking->file = is_found ? frame->short_src : NULL;
-  picking->line = is_found ? frame->currentline : 0;
+  picking->where = find_script_line(L, frame);
 }
 
 static Error *queue_gather(lua_State *L, const Selection *selection, Device *device) {

@@ -11,16 +11,23 @@ int push_copy(lua_State *L, int index, Dtype dtype, Device *device);
 /* Pushes a view with one axis, or a copy where no view can have that. Returns its index. */
 int push_flattened(lua_State *L, int index);
 
-/* Pushes a buffer with a row of positions for each axis of a mask, which has at least one. This
- * waits to learn how many there are. */
-void push_true_positions(lua_State *L, int mask);
+/* How often a mask must be true, as a value's length on an axis tells. Then the device checks that,
+ * and nothing waits to learn it. */
+typedef struct Hits {
+  int64_t count; /* not 0 */
+  int axis;      /* from 1 */
+} Hits;
+
+/* Pushes a buffer with a row of positions for each axis of a mask, which has at least one. `hits`
+ * may be NULL. */
+void push_true_positions(lua_State *L, int mask, const Hits *hits);
 
 /* The device that works on the selection, and on the buffer at `values` unless that is 0. Raises if
  * it cannot read one of them. */
 Device *check_one_device(lua_State *L, const Selection *selection, int values);
 
 /* Replaces each mask among the pickers with positions. */
-void resolve_masks(lua_State *L, Selection *selection);
+void resolve_masks(lua_State *L, Selection *selection, const Hits *hits);
 
 /* The rest need a selection with no masks. */
 

@@ -31,7 +31,7 @@ static void push_selected(lua_State *L) {
   Selection selection;
   Buffer *result = push_selection(L, &selection);
   if (selection.picker_count) {
-    resolve_masks(L, &selection);
+    resolve_masks(L, &selection, NULL);
     result = push_gathered(L, &selection);
   } else {
     as_row(result);
@@ -62,7 +62,7 @@ static int nonzero(lua_State *L) {
     lua_call(L, 2, 1);
     lua_toclose(L, -1);
   }
-  push_true_positions(L, lua_gettop(L));
+  push_true_positions(L, lua_gettop(L), NULL);
   luaL_checkstack(L, rank + LUA_MINSTACK, NULL);
   for (int axis = 0, positions = lua_gettop(L); axis < rank; axis++)
     buffer_select(push_view(L, positions), 0, axis);

@@ -256,6 +256,7 @@ Buffer *push_selection(lua_State *L, Selection *selection) {
   const BufferHandle *indexed = lua_touserdata(L, INDEXED);
   Cursor cursor = {L, &indexed->buffer, view, selection, .item = 1, .item_count = 1};
   selection->view = lua_gettop(L);
+  selection->is_of_masks = false;
   selection->picker_count = view->shape.rank = 0;
   if (lua_type(L, KEY) == LUA_TTABLE) {
     read_list(&cursor, selection->view);

@@ -13,7 +13,8 @@ typedef struct Picker {
 typedef struct Selection {
   int view; /* on the stack */
   int picker_count;
-  int place; /* as in core/array/picking.h */
+  int place;        /* as in core/array/picking.h */
+  bool is_of_masks; /* the same */
   Picker pickers[MAX_DIMENSIONS];
 } Selection;
 

@@ -13,8 +13,8 @@ enum { INDEXED = 1, KEY, VALUE };
 /* The axis of the target, from 1, on which the shapes disagree, or 0. As in NumPy, the value may
  * have more axes if their lengths are 1; any other is on axis -1. */
 static int misfit_axis(const Shape *shape, const Shape *target) {
-  for (int own = shape->rank, axis = target->rank; own > 0; own--, axis--) {
-    int64_t length = shape->lengths[own - 1];
+  for (int own = 0, axis = target->rank - shape->rank + 1; own < shape->rank; own++, axis++) {
+    int64_t length = shape->lengths[own];
     if (length != 1 && (axis < 1 || length != target->lengths[axis - 1]))
       return axis < 1 ? -1 : axis;
   }
@@ -135,8 +135,7 @@ static void add_to_view(lua_State *L, const Selection *selection) {
   write_buffer(L, view, push_sum(L, view, value), 0);
 }
 
-/* A lone mask, with a value that is the same wherever that is true: a `where`, which fuses and does
- * not wait. */
+/* A mask with no other picker. The value tells how often it is true, so nothing waits. */
 
 /* The shape that the mask would select if it were true once. */
 static Shape shape_of_one_hit(const Selection *selection, const Shape *view, int mask_rank) {
@@ -167,20 +166,14 @@ static int push_aligned(lua_State *L, const Selection *selection, int value, int
   return lua_gettop(L);
 }
 
-/* `value` is 0 for a single one. Returns false, having written nothing, where this cannot serve. */
-static bool write_where(lua_State *L, const Selection *selection, int value, bool adds) {
+/* For a value that is the same at every hit, or 0 for a single one. This fuses. */
+static void write_where(lua_State *L, const Selection *selection, int value, int mask_rank,
+                        bool adds) {
   const Picker *picker = selection->pickers;
-  const Buffer *mask = check_buffer_lazily(L, picker->index);
-  if (selection->picker_count > 1 || mask->dtype != DTYPE_BOOL) return false;
-  int view = selection->view, mask_rank = mask->shape.rank ?: 1;
+  int view = selection->view;
   Shape shape = check_buffer_lazily(L, view)->shape;
-  if (value) {
-    Shape hit = shape_of_one_hit(selection, &shape, mask_rank);
-    if (misfit_axis(&check_buffer_lazily(L, value)->shape, &hit)) return false;
-    value = push_aligned(L, selection, value, shape.rank, mask_rank);
-  } else {
-    value = push_as_element(L, view);
-  }
+  value =
+      value ? push_aligned(L, selection, value, shape.rank, mask_rank) : push_as_element(L, view);
   if (adds) value = push_sum(L, view, value);
 
   push_embedded_function(L, "cuda.native", "functions");
@@ -193,29 +186,40 @@ static bool write_where(lua_State *L, const Selection *selection, int value, boo
   lua_call(L, 3, 1);
   lua_toclose(L, -1);
   write_buffer(L, view, lua_gettop(L), 0);
+}
+
+/* Returns false where the value does not suit, or is empty. Only a count can tell more of those. */
+static bool write_masked(lua_State *L, Selection *selection, int values, ScatterKind kind) {
+  const Buffer *mask = check_buffer_lazily(L, selection->pickers->index);
+  if (selection->picker_count > 1 || mask->dtype != DTYPE_BOOL) return false;
+  int mask_rank = mask->shape.rank ?: 1;
+  const Buffer *view = check_buffer_lazily(L, selection->view);
+  Shape shape = shape_of_one_hit(selection, &view->shape, mask_rank);
+  Shape own = values ? check_buffer_lazily(L, values)->shape : (Shape){0};
+  int axis = selection->place + own.rank - shape.rank;
+  Hits hits = {axis < 0 ? 1 : own.lengths[axis], axis + 1};
+  shape.lengths[selection->place] = hits.count;
+  if (misfit_axis(&own, &shape)) return false;
+  if (hits.count == 1) {
+    write_where(L, selection, values, mask_rank, kind == SCATTER_ADD);
+    return true;
+  }
+  if (!hits.count || !view->size) return false;
+  resolve_masks(L, selection, &hits);
+  scatter_to(L, selection, kind, fit_value(L, values, shape), 0);
   return true;
 }
 
-/* Positions. */
+/* Any pickers. */
 
-static bool has_only_masks(lua_State *L, const Selection *selection) {
-  for (int i = 0; i < selection->picker_count; i++)
-    if (check_buffer_lazily(L, selection->pickers[i].index)->dtype != DTYPE_BOOL) return false;
-  return true;
-}
-
-static void write_picked(lua_State *L, Selection *selection, bool adds) {
+static void write_picked(lua_State *L, Selection *selection, ScatterKind kind) {
   luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
-  if (!adds) recall_row(L, VALUE);
+  if (kind == SCATTER_PUT) recall_row(L, VALUE);
   Element element = 0;
   int values = convert_value(L, selection);
   if (!values) element = check_element(L, VALUE, check_buffer_lazily(L, selection->view)->dtype);
-  if (write_where(L, selection, values, adds)) return;
-
-  ScatterKind kind = adds                           ? SCATTER_ADD
-                     : has_only_masks(L, selection) ? SCATTER_DISTINCT
-                                                    : SCATTER_PUT;
-  resolve_masks(L, selection);
+  if (write_masked(L, selection, values, kind)) return;
+  resolve_masks(L, selection, NULL);
   Shape shape = picked_shape(L, selection);
   if (values && suits_as_empty(L, &check_buffer_lazily(L, values)->shape, &shape)) return;
   scatter_to(L, selection, kind, values ? fit_value(L, values, shape) : 0, element);
@@ -247,7 +251,7 @@ static int write_index(lua_State *L) {
   Selection selection;
   const Buffer *view = push_selection(L, &selection);
   if (selection.picker_count)
-    write_picked(L, &selection, false);
+    write_picked(L, &selection, SCATTER_PUT);
   else if (is_item(L, view))
     write_item(L, *check_buffer(L, selection.view));
   else
@@ -266,7 +270,7 @@ static int add_at(lua_State *L) {
   else
     push_selection(L, &selection);
   if (selection.picker_count)
-    write_picked(L, &selection, true);
+    write_picked(L, &selection, SCATTER_ADD);
   else
     add_to_view(L, &selection);
   lua_pushvalue(L, INDEXED);
