@@ -21,7 +21,7 @@ local cuda = {}
 ---@alias cuda.Shape integer|integer[]
 
 ---A typed, n-dimensional, strided array. `#x` is its first length. `x[i]` is an element, or a view
----of a row; a read past the end gives nil.
+---of a row; a read past the end gives nil. `x[index]` takes any `cuda.Index`, to read or to assign.
 ---@class cuda.Buffer
 ---@field shape integer[] The length of each axis.
 ---@field strides integer[] The step along each axis, in elements.
@@ -34,7 +34,7 @@ local cuda = {}
 ---@field ptr integer The device address of its first element.
 ---@field contiguous boolean Whether it is row-major with no gaps.
 ---@field read_only boolean Whether its lender forbids writes.
----@field [integer] any
+---@field [cuda.Index] any
 ---@operator len: integer
 local Buffer = {}
 

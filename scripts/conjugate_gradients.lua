@@ -15,14 +15,9 @@ local b, exact = 2 * h * h * (across + along), across * along
 
 -- The search direction p has a border of zeros, and its neighbours are views of the same memory.
 local bordered = cuda.zeros { n + 2, n + 2 }
----@param down integer
----@param right integer
----@return cuda.Buffer
-local function shifted(down, right)
-  return bordered:slice(2 + down, n + 1 + down):slice(2 + right, n + 1 + right, 2)
-end
-local p = shifted(0, 0)
-local north, south, west, east = shifted(-1, 0), shifted(1, 0), shifted(0, -1), shifted(0, 1)
+local mid, low, high = { 2, -2 }, { 1, -3 }, { 3, -1 }
+local p, north, south = bordered[{ mid, mid }], bordered[{ low, mid }], bordered[{ high, mid }]
+local west, east = bordered[{ mid, low }], bordered[{ mid, high }]
 local u, residual, error_now = cuda.empty { n, n }, cuda.empty { n, n }, cuda.empty { 1, 1 }
 
 ---The result stays on the device, so that nothing has to wait for it.

@@ -79,8 +79,7 @@ print(("%d steps in %.2f s: %d of %d unseen points are right"):format(steps, sec
 assert(right > 0.9 * batch, "the network did not learn")
 
 local plane, ticks = cuda.empty({ side, side, 2 }, "float32"), cuda.linspace(-3, 3, side, "float32")
-plane:select(3, 1):assign(ticks)
-plane:select(3, 2):transpose():assign(ticks)
+plane[{ {}, {}, 1 }], plane[{ {}, {}, 2 }] = ticks, ticks[{ {}, cuda.new_axis }]
 cuda.map(function(answer, tint) return cuda.uint8(140 + answer * tint) end,
   forward(plane:reshape { -1, 2 })[#sizes], cuda.array { 110, 30, -60 })
   :reshape { side, side, 3 }:save("train.png")

@@ -193,6 +193,13 @@ return {
     return {}
   end },
 
+  { "masks and scatters", function()
+    local x = cuda.array { 1, 3 }
+    x[cuda.full(1025, 1)] = cuda.full(1025, 5)
+    expect("5", x[cuda.array { true, false }])
+    return {}
+  end },
+
   { "products", function()
     local x = cuda.array({ 2, 1 }, "int32")
     assert(x:matmul(x) == 5)

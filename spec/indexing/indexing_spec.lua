@@ -175,17 +175,31 @@ describe("assigning", function()
   end)
 
   it("lets the last of repeated positions win, among few elements or many", function()
-    for _, length in ipairs { 7, 900, 1000000 } do
+    for _, case in ipairs { { 7, 1024 }, { 8192, 1024 }, { 50000, 1024 }, { 7, 1025 },
+      { 900, 5000 }, { 100000, 5000 } } do
+      local length, count = table.unpack(case)
       math.randomseed(length)
       local order, winners = {}, {}
-      for i = 1, 5000 do
-        order[i] = math.random(math.min(length, 900)) * (length // 900 + 1) % length + 1
+      for i = 1, count do
+        order[i] = length - math.random(900) * (length // 900 + 1) % length
         winners[order[i]] = i
       end
-      local x, at = cuda.zeros(length, "int32"), cuda.array(order)
-      x[at] = cuda.range(1, 5000, 1, "int32")
-      for i, winner in ipairs(x[at]:totable()) do assert(winners[order[i]] == winner) end
+      local pairs_of, at = cuda.zeros({ length, 2 }, "int32"), cuda.array(order)
+      local numbers = cuda.range(1, count, 1, "int32")
+      local reversed = cuda.zeros(length, "int32")[{ { -1, 1, -1 } }]
+      reversed[at], pairs_of[at] = numbers, numbers[{ {}, new_axis }]
+      for _, picked in ipairs { reversed[at], pairs_of[{ at, 1 }], pairs_of[{ at, 2 }] } do
+        for i, winner in ipairs(picked:totable()) do assert(winners[order[i]] == winner) end
+      end
     end
+  end)
+
+  it("lets the last win in row-major order, of positions that broadcast on many axes", function()
+    local x, first = cuda.zeros({ 2, 2, 2, 2, 3, 2 }, "int64"), cuda.array(1)
+    local down, across = cuda.array { { 2 }, { 1 }, { 2 } }, cuda.array { 1, 3, 1, 1 }
+    x[{ first, first, down, first, across }] = cuda.range(1, 24):reshape { 3, 4, 2 }
+    assert.same({ { { 15, 16 }, { 0, 0 }, { 11, 12 } }, { { 23, 24 }, { 0, 0 }, { 19, 20 } } },
+      x[{ 1, 1, {}, 1 }]:totable())
   end)
 
   it("writes nowhere for a stray position, and names its line and axis", function()

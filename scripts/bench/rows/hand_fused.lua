@@ -27,11 +27,9 @@ local function fused_dot(x, y) return cuda.mapreduce(times, { "sum", keepdims = 
 ---@type fun(n: integer): bench.TwoWays
 local function conjugate_gradients(n)
   local bordered = cuda.zeros { n + 2, n + 2 }
-  local function shifted(down, right)
-    return bordered:slice(2 + down, n + 1 + down):slice(2 + right, n + 1 + right, 2)
-  end
-  local p, north, south = shifted(0, 0), shifted(-1, 0), shifted(1, 0)
-  local west, east = shifted(0, -1), shifted(0, 1)
+  local mid, low, high = { 2, -2 }, { 1, -3 }, { 3, -1 }
+  local p, north, south = bordered[{ mid, mid }], bordered[{ low, mid }], bordered[{ high, mid }]
+  local west, east = bordered[{ mid, low }], bordered[{ mid, high }]
   local function stencil(centre, a, b, c, d) return 4.5 * centre - a - b - c - d end
 
   local ticks = cuda.range(1, n) / (n + 1)

@@ -4,6 +4,7 @@ local cuda = require "cuda"
 local program = require "program"
 
 local DIFFUSION = 0.1
+local MID, LOW, HIGH = { 2, -2 }, { 1, -3 }, { 3, -1 }
 
 ---Heat that starts as a sine wave along each axis keeps that form, and fades by a known factor.
 ---@param side integer
@@ -29,32 +30,27 @@ end
 ---@type fun(side: integer): bench.Program
 local function heat_1d(side)
   return heat(side, 1, function(u)
-    local centre = u:slice(2, -2)
-    centre:copy_from(centre + DIFFUSION * (u:slice(1, -3) + u:slice(3) - 2 * centre))
+    local centre = u[{ MID }]
+    u[{ MID }] = centre + DIFFUSION * (u[{ LOW }] + u[{ HIGH }] - 2 * centre)
   end)
 end
 
 ---@type fun(side: integer): bench.Program
 local function heat_2d(side)
   return heat(side, 2, function(u)
-    local rows, columns = u:slice(2, -2), u:slice(2, -2, 2)
-    local centre = rows:slice(2, -2, 2)
-    local around = columns:slice(1, -3) + columns:slice(3)
-      + rows:slice(1, -3, 2) + rows:slice(3, -1, 2)
-    centre:copy_from(centre + DIFFUSION * (around - 4 * centre))
+    local centre = u[{ MID, MID }]
+    local around = u[{ LOW, MID }] + u[{ HIGH, MID }] + u[{ MID, LOW }] + u[{ MID, HIGH }]
+    u[{ MID, MID }] = centre + DIFFUSION * (around - 4 * centre)
   end)
 end
 
 ---@type fun(side: integer): bench.Program
 local function heat_3d(side)
   return heat(side, 3, function(u)
-    local function shifted(i, j, k)
-      return u:slice(2 + i, i - 2):slice(2 + j, j - 2, 2):slice(2 + k, k - 2, 3)
-    end
-    local centre = shifted(0, 0, 0)
-    local around = shifted(-1, 0, 0) + shifted(1, 0, 0) + shifted(0, -1, 0) + shifted(0, 1, 0)
-      + shifted(0, 0, -1) + shifted(0, 0, 1)
-    centre:copy_from(centre + DIFFUSION * (around - 6 * centre))
+    local centre = u[{ MID, MID, MID }]
+    local around = u[{ LOW, MID, MID }] + u[{ HIGH, MID, MID }] + u[{ MID, LOW, MID }]
+      + u[{ MID, HIGH, MID }] + u[{ MID, MID, LOW }] + u[{ MID, MID, HIGH }]
+    u[{ MID, MID, MID }] = centre + DIFFUSION * (around - 6 * centre)
   end)
 end
 
@@ -63,14 +59,13 @@ end
 local function conjugate_gradients(n)
   local function dot(x, y) return (x * y):sum { keepdims = true } end
   local function apply(grid)
-    local rows, columns = grid:slice(2, -2), grid:slice(2, -2, 2)
-    return 4.5 * rows:slice(2, -2, 2) - columns:slice(1, -3) - columns:slice(3)
-      - rows:slice(1, -3, 2) - rows:slice(3, -1, 2)
+    return 4.5 * grid[{ MID, MID }] - grid[{ LOW, MID }] - grid[{ HIGH, MID }]
+      - grid[{ MID, LOW }] - grid[{ MID, HIGH }]
   end
 
   local ticks = cuda.range(0, n + 1) / (n + 1)
   local bordered = ((ticks * (1 - ticks)):reshape { n + 2, 1 } * (ticks * (1 - ticks))):clone()
-  local p = bordered:slice(2, -2):slice(2, -2, 2)
+  local p = bordered[{ MID, MID }]
   local exact, b = p:clone(), apply(bordered)
   local u, r, squares ---@type cuda.Buffer, cuda.Buffer, cuda.Buffer
   return {

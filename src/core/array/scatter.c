@@ -11,8 +11,14 @@ static const char FILE_NAME[] = "core/array/scatter.cuh";
 
 enum { WORD = 4 };
 
-/* Up to this many keys for each step, a table of them all is quicker than hashing. */
-enum { DENSE_KEYS = 8 };
+/* put_few repeats its search in each block, and its parameters must fit in 4 KiB. */
+enum { FEW_BLOCKS = 256, FEW_PICKS = 4 };
+
+/* The search for repeated positions: a loop over the axes along which they can occur. */
+typedef struct Contest {
+  Route route;
+  Claims claims;
+} Contest;
 
 /* The axes along which two steps may pick one element; or none, if all such carry one value. */
 static uint32_t contested_axes(const Route *route) {
@@ -26,44 +32,54 @@ static uint32_t contested_axes(const Route *route) {
   return values_differ ? axes : 0;
 }
 
-/* Returns how many entries the table needs. */
-static int64_t plan_claims(const Route *route, Claims *claims) {
+static Claims plan_claims(const Route *route) {
   int64_t highest = 0, bits = INT64_MIN, count = route->walk.count;
-  *claims = (Claims){0};
+  Claims claims = {0};
   for (int i = FIRST_POSITIONS_TRACK; i < route->track_count; i++) {
     int64_t reach = (route->tracks[i].length - 1) * route->tracks[i].stride;
-    claims->lowest += smaller(reach, 0);
+    claims.lowest += smaller(reach, 0);
     highest += larger(reach, 0);
     bits |= route->tracks[i].stride;
   }
-  claims->key_shift = __builtin_ctzll((uint64_t)bits);
-  int64_t keys = ((highest - claims->lowest) >> claims->key_shift) + 1;
-  if (keys / DENSE_KEYS <= count) return keys;
-  while (INT64_C(1) << claims->hash_bits < 2 * count) claims->hash_bits++;
-  return INT64_C(1) << claims->hash_bits;
+  claims.key_shift = __builtin_ctzll((uint64_t)bits);
+  claims.entry_count = ((highest - claims.lowest) >> claims.key_shift) + 1;
+  if (claims.entry_count <= DENSE_KEYS * count) return claims;
+  for (claims.entry_count = 1; claims.entry_count < 2 * count; claims.entry_count *= 2)
+    claims.hash_bits++;
+  return claims;
 }
 
-/* Gives the track of the steps that later ones overrule, and the buffer in which it lies. */
-static Error *find_overruled(Scratch *scratch, const Picking *picking, Route route, uint32_t axes,
-                             Track *marks, Buffer *memory) {
-  for (int64_t axis = route.shape.rank - 1, stride = 1; axis >= 0; axis--) {
+/* Gives the track of the route's steps through the contest's marks. */
+static Track plan_contest(Contest *contest, const Route *route, uint32_t axes) {
+  Track marks = {0};
+  for (int64_t axis = route->shape.rank - 1, stride = 1; axis >= 0; axis--) {
     if (!(axes >> axis & 1)) continue;
-    marks->strides[axis] = stride;
-    stride *= route.shape.lengths[axis];
+    marks.strides[axis] = stride;
+    stride *= route->shape.lengths[axis];
   }
-  route_merge(&route, axes);
-  Claims claims;
-  Dtype entry = route.walk.is_narrow ? DTYPE_UINT32 : DTYPE_UINT64;
-  int64_t entries = plan_claims(&route, &claims), size = (int64_t)DTYPES[entry].size;
-  TRY(scratch_zeros(scratch, entry, entries + ceiling_divide(route.walk.count, size), memory));
-  claims.table = memory->address;
-  marks->start = claims.is_overruled = memory->address + (uint64_t)(entries * size);
+  contest->route = *route;
+  route_merge(&contest->route, axes);
+  contest->claims = plan_claims(&contest->route);
+  return marks;
+}
+
+/* Gives the claims their `memory`, and fills that. */
+static Error *hold_contest(Scratch *scratch, const Picking *picking, Contest *contest,
+                           Buffer *memory) {
+  Route *route = &contest->route;
+  Claims *claims = &contest->claims;
+  Dtype entry = route->walk.is_narrow ? DTYPE_UINT32 : DTYPE_UINT64;
+  int64_t size = (int64_t)DTYPES[entry].size;
+  TRY(scratch_zeros(scratch, entry, claims->entry_count + ceiling_divide(route->walk.count, size),
+                    memory));
+  claims->table = memory->address;
+  claims->is_overruled = memory->address + (uint64_t)(claims->entry_count * size);
 
   Launch launch;
-  route_launch(&route, picking, scratch->stream, "put (repeats)", 1, &launch);
+  route_launch(route, picking, scratch->stream, "put (repeats)", 1, &launch);
   launch_add_use(&launch, buffer_update(memory));
-  return builtin_launch(&launch, (void *[]){&route.walk, route.tracks, &claims}, FILE_NAME,
-                        "claim<%s%s>", DTYPES[entry].device_name, route.dtypes);
+  return builtin_launch(&launch, (void *[]){&route->walk, route->tracks, claims}, FILE_NAME,
+                        "claim<%s%s>", DTYPES[entry].device_name, route->dtypes);
 }
 
 static Error *queue(Scratch *scratch, const Picking *picking, ScatterKind kind,
@@ -71,11 +87,10 @@ static Error *queue(Scratch *scratch, const Picking *picking, ScatterKind kind,
   Route route;
   TRY(route_plan(&route, picking, target, values));
   if (shape_is_empty(&route.shape)) return NULL;
-  Track marks = {0};
-  Buffer memory;
+  Contest contest;
   uint32_t contested = kind == SCATTER_PUT && !picking->is_of_masks ? contested_axes(&route) : 0;
-  if (contested) TRY(find_overruled(scratch, picking, route, contested, &marks, &memory));
-  route.tracks[route.track_count++] = marks;
+  Track marks_track = contested ? plan_contest(&contest, &route, contested) : (Track){0};
+  route.tracks[route.track_count++] = marks_track;
   route_merge(&route, ~0U);
   const DtypeInfo *info = &DTYPES[target->dtype];
   size_t unit = kind == SCATTER_ADD ? info->size : route_widen(&route, picking, info->size);
@@ -86,8 +101,21 @@ static Error *queue(Scratch *scratch, const Picking *picking, ScatterKind kind,
   TRY(route_check_positions(&route, picking, &launch));
   launch_add_use(&launch, buffer_update(target));
   if (values) launch_add_use(&launch, buffer_use(values, ACCESS_READ));
-  if (contested) launch_add_use(&launch, buffer_use(&memory, ACCESS_READ));
-  void *parameters[] = {&route.walk, route.tracks, &element};
+  if (contested && contest.route.walk.count <= FEW_STEPS && launch.size.sizes[0] <= FEW_BLOCKS &&
+      picking->count <= FEW_PICKS)
+    return builtin_launch(&launch,
+                          (void *[]){&route.walk, route.tracks, &contest.route.walk,
+                                     contest.route.tracks, &contest.claims},
+                          FILE_NAME, "put_few<%zu%s>", unit, route.dtypes);
+
+  CUdeviceptr marks = 0;
+  if (contested) {
+    Buffer memory;
+    TRY(hold_contest(scratch, picking, &contest, &memory));
+    launch_add_use(&launch, buffer_use(&memory, ACCESS_READ));
+    marks = contest.claims.is_overruled;
+  }
+  void *parameters[] = {&route.walk, route.tracks, &marks, &element};
   return kind == SCATTER_ADD ? builtin_launch(&launch, parameters, FILE_NAME, "scatter<Add<%s>%s>",
                                               info->device_name, route.dtypes)
                              : builtin_launch(&launch, parameters, FILE_NAME, "scatter<Put<%zu>%s>",

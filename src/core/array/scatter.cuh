@@ -3,14 +3,12 @@
 #include "core/array/picking.cuh"
 #include "core/array/scatter_shared.h"
 
-// Marks each step that a later one with the same positions overrules. An entry keeps the greater of
+// Marks the steps that a later one with the same positions overrules. An entry keeps the greater of
 // two steps that meet there, so in whatever order they come, all but the last are marked.
 template <class Entry, int... Codes>
-__global__
-__launch_bounds__(WALK_THREADS) void claim(const GRID_CONSTANT Walk walk,
-                                           const GRID_CONSTANT Tracks<0, Codes...> tracks,
-                                           const Claims claims) {
-  const Steps<1, 0, Codes...> step(walk, tracks, thread_number());
+LUA_INLINE void claim_for(int64 number, const Walk &walk, const Tracks<0, Codes...> &tracks,
+                          const Claims &claims) {
+  const Steps<1, 0, Codes...> step(walk, tracks, number);
   if (!step.exists(0) || !step.is_in_range(0)) return;
   const Entry own = step.first + 1;
   const int64 offset = step.picked_offset(0);
@@ -26,6 +24,14 @@ __launch_bounds__(WALK_THREADS) void claim(const GRID_CONSTANT Walk walk,
   }
   const Entry rival = atomicMax(table + slot, own);
   if (rival) claims.is_overruled[min(rival, own) - 1] = 1;
+}
+
+template <class Entry, int... Codes>
+__global__
+__launch_bounds__(WALK_THREADS) void claim(const GRID_CONSTANT Walk walk,
+                                           const GRID_CONSTANT Tracks<0, Codes...> tracks,
+                                           const Claims claims) {
+  claim_for<Entry>(thread_number(), walk, tracks, claims);
 }
 
 template <int Size> struct Put {
@@ -55,14 +61,11 @@ template <class T> struct Add {
   }
 };
 
-// The last track is of the marks that `claim` made. It and that of the elements may start at 0.
+// The last track steps through `marks`, which may be null. So may the start of the elements be.
 template <class Way, int... Codes>
-__global__
-__launch_bounds__(WALK_THREADS) void scatter(const GRID_CONSTANT Walk walk,
-                                             const GRID_CONSTANT Tracks<1, Codes...> tracks,
-                                             const typename Way::Unit element) {
+LUA_INLINE void store_steps(const Walk &walk, const Tracks<1, Codes...> &tracks, const char *marks,
+                            typename Way::Unit element) {
   typedef typename Way::Unit Unit;
-  constexpr int MARKS = Tracks<1, Codes...>::COUNT - 1;
   const Steps<WALK_DEPTH, 1, Codes...> steps(walk, tracks, first_step());
   Unit values[WALK_DEPTH];
   bool is_overruled[WALK_DEPTH];
@@ -70,11 +73,37 @@ __launch_bounds__(WALK_THREADS) void scatter(const GRID_CONSTANT Walk walk,
   for (int i = 0; i < WALK_DEPTH; i++) {
     values[i] = element;
     if (tracks.each[ELEMENTS_TRACK].start) values[i] = *steps.template at<Unit>(i, ELEMENTS_TRACK);
-    is_overruled[i] = tracks.each[MARKS].start && *steps.template at<char>(i, MARKS);
+    is_overruled[i] = marks && marks[steps.offsets[i][Tracks<1, Codes...>::COUNT - 1]];
   }
 #pragma unroll
   for (int i = 0; i < WALK_DEPTH; i++)
     if (steps.exists(i) && steps.is_in_range(i) && !is_overruled[i])
       Way::store(steps.template picked<Unit>(i), values[i]);
   steps.report_stray();
+}
+
+template <class Way, int... Codes>
+__global__
+__launch_bounds__(WALK_THREADS) void scatter(const GRID_CONSTANT Walk walk,
+                                             const GRID_CONSTANT Tracks<1, Codes...> tracks,
+                                             const char *marks, const typename Way::Unit element) {
+  store_steps<Way>(walk, tracks, marks, element);
+}
+
+// `claim` and `scatter` in one launch: each block finds the repeats among a few steps for itself.
+template <int Size, int... Codes>
+__global__ __launch_bounds__(WALK_THREADS) void put_few(
+    const GRID_CONSTANT Walk walk, const GRID_CONSTANT Tracks<1, Codes...> tracks,
+    const GRID_CONSTANT Walk contest, const GRID_CONSTANT Tracks<0, Codes...> contestants,
+    Claims claims) {
+  __shared__ unsigned table[DENSE_KEYS * FEW_STEPS];
+  __shared__ char marks[FEW_STEPS];
+  for (int i = threadIdx.x; i < claims.entry_count; i += WALK_THREADS) table[i] = 0;
+  for (int i = threadIdx.x; i < contest.count; i += WALK_THREADS) marks[i] = 0;
+  claims.table = table, claims.is_overruled = marks;
+  __syncthreads();
+  for (int i = threadIdx.x; i < contest.count; i += WALK_THREADS)
+    claim_for<unsigned>(i, contest, contestants, claims);
+  __syncthreads();
+  store_steps<Put<Size>>(walk, tracks, marks, {});
 }

@@ -3,11 +3,16 @@
 
 #include "core/base/pointer_shared.h"
 
+/* With up to DENSE_KEYS keys for each step, a table of them all is quicker than hashing. The table
+ * of FEW_STEPS fits in a block's shared memory. */
+enum { DENSE_KEYS = 8, FEW_STEPS = 1024 };
+
 /* Where steps claim the elements that they pick. Both arrays start as zero. */
 typedef struct Claims {
   DEVICE_POINTER(void) table;        /* a step's number from 1, for each key */
   DEVICE_POINTER(char) is_overruled; /* for each step */
-  long long lowest;                  /* a key is (picked offset - lowest) >> key_shift */
+  long long entry_count;
+  long long lowest; /* a key is (picked offset - lowest) >> key_shift */
   int key_shift;
   int hash_bits; /* 0 if the table has an entry for every key */
 } Claims;

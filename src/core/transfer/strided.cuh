@@ -31,9 +31,10 @@ constexpr int ROWS_AT_ONCE = TILE_THREADS / TILE;
 // turns one tile round in shared memory, so both sides move whole rows. `planes` has the other
 // axes.
 template <int Size>
-__global__ __launch_bounds__(TILE_THREADS) void transpose(
-    PairLoop planes, PairAxis down, PairAxis across, Bytes<Size> *__restrict__ target,
-    const Bytes<Size> *__restrict__ source) {
+__global__ __launch_bounds__(TILE_THREADS) void transpose(PairLoop planes, PairAxis down,
+                                                          PairAxis across,
+                                                          Bytes<Size> *__restrict__ target,
+                                                          const Bytes<Size> *__restrict__ source) {
   __shared__ Bytes<Size> tile[TILE][TILE + 1];
   unsigned tiles_down = (down.extent.length + TILE - 1) / TILE;
   unsigned tiles_across = (across.extent.length + TILE - 1) / TILE;

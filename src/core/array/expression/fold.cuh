@@ -31,9 +31,11 @@ ARRAY_INLINE Share find_share(const Axes &axes, const Pass &pass) {
   const unsigned parts = IS_SPLIT ? pass.parts : 1, groups = gridDim.x / parts;
   Share share = {};
   share.part = !IS_SPLIT ? 0 : RUNS_ACROSS ? blockIdx.x / groups : blockIdx.x % parts;
-  const Index group = !IS_SPLIT ? blockIdx.x : RUNS_ACROSS ? blockIdx.x % groups : blockIdx.x / parts;
-  share.output = RUNS_ACROSS ? (group * blockDim.x + threadIdx.x) * WIDTH
-                             : group * blockDim.y + threadIdx.y;
+  const Index group = !IS_SPLIT     ? blockIdx.x
+                      : RUNS_ACROSS ? blockIdx.x % groups
+                                    : blockIdx.x / parts;
+  share.output =
+      RUNS_ACROSS ? (group * blockDim.x + threadIdx.x) * WIDTH : group * blockDim.y + threadIdx.y;
   const bool has_output = share.output < (Index)pass.outputs;
   locate<Index>(has_output ? share.output : 0, axes.of, 0, KEPT_RANK, share.row.at);
   const Index begin = share.part * (Index)pass.span;
@@ -87,7 +89,8 @@ ARRAY_INLINE void leave_partials(const T (&totals)[WIDTH], const Share &share, c
                                  int fold) {
 #pragma unroll
   for (int i = 0; share.leads && i < WIDTH / LANES_EACH; i++)
-    partial<T>(pass.target + fold * pass.region, share, pass, pass.parts, share.part, i) = totals[i];
+    partial<T>(pass.target + fold * pass.region, share, pass, pass.parts, share.part, i) =
+        totals[i];
 }
 
 #endif
@@ -137,7 +140,8 @@ template <class T> ARRAY_INLINE T shuffle(T value, int from, int width) {
 }
 
 // Joins the totals of `width` neighbouring threads, of which the first `active` have one.
-template <class T, class Join> ARRAY_INLINE T join_threads(T total, int width, int active, Join join) {
+template <class T, class Join>
+ARRAY_INLINE T join_threads(T total, int width, int active, Join join) {
   const int place = threadIdx.x & (width - 1);
 #pragma unroll 1
   for (int distance = 1; distance < width; distance *= 2) {
@@ -154,7 +158,8 @@ ARRAY_INLINE void join_lanes(T (&totals)[WIDTH], const Share &share, Join join) 
   for (int distance = 1; distance < WIDTH; distance *= 2) {
 #pragma unroll
     for (int i = 0; i < WIDTH; i += 2 * distance)
-      if (share.lane + i + distance < share.active) totals[i] = join(totals[i], totals[i + distance]);
+      if (share.lane + i + distance < share.active)
+        totals[i] = join(totals[i], totals[i + distance]);
   }
   const int active = (share.active + WIDTH - 1) / WIDTH, warps = blockDim.x / 32;
   totals[0] = join_threads(totals[0], min(blockDim.x, 32), active - (threadIdx.x & ~31), join);

@@ -40,12 +40,8 @@ struct Batch {
 };
 
 // Any byte but 0 is true, though C++ expects only 1.
-template <class T> struct Stored {
-  typedef T type;
-};
-template <> struct Stored<bool> {
-  typedef unsigned char type;
-};
+template <class T> struct Stored { typedef T type; };
+template <> struct Stored<bool> { typedef unsigned char type; };
 
 // It moves in parts of up to 16 bytes.
 template <class T> union Pack {
@@ -69,7 +65,8 @@ ARRAY_INLINE void load(Pack<T> &pack, long long address, Index first, Index step
 }
 
 template <bool is_packed, class T>
-ARRAY_INLINE void store(const Pack<T> &pack, long long address, Index first, Index step, int count) {
+ARRAY_INLINE void store(const Pack<T> &pack, long long address, Index first, Index step,
+                        int count) {
   auto *to = (typename Stored<T>::type *)address + first;
   if (is_packed && (!IS_RAGGED || count == WIDTH)) {
     *(decltype(pack.whole) *)to = pack.whole;
