@@ -107,20 +107,44 @@ describe("a loop that waits for nothing", function()
   end
 
   for name, begin in pairs(LOOPS) do
-    if not name:find("tangle [2-6]") and not name:find("unread") then
+    if not name:find("tangle [2-6]") then
       it("settles on a few kernels: " .. name, function()
         fusing.tune("wait", LARGE)
         local round, loads, launches = begin(), {}, 0
-        for i = 1, 4 do
+        for i = 1, 6 do
           local profile = cuda.profile(function() run(round, 48) end)
           loads[i], launches = profile.compiles + profile.cache_hits, 0
           for _, row in ipairs(profile.operations) do launches = launches + row.calls end
         end
-        assert.is_true(loads[1] <= 24 and loads[4] == 0, table.concat(loads, " "))
+        assert.is_true(loads[1] <= 24 and loads[5] + loads[6] == 0, table.concat(loads, " "))
         assert.is_true(name:find("tangle") ~= nil or launches <= 48 * 3 // 2, launches)
       end)
     end
   end
+end)
+
+describe("a loop that waits in each round", function()
+  it("stores what it carries, and runs its last kernel from the third round on", function()
+    local x, velocity = fusing.input(), fusing.input()
+    local function round()
+      velocity = 0.9 * velocity - x:tanh()
+      x = x + 0.1 * velocity
+    end
+    for _ = 1, 2 do fusing.work(round) end
+    for _ = 1, 40 do fusing.queues({ "fused: multiply, tanh, subtract, multiply, add" }, round) end
+  end)
+
+  it("goes on storing a value that only an older recipe reads", function()
+    local x = fusing.input { 64, 64 }
+    local function round()
+      local shifted = x - x:exp():sum({ axis = 2, keepdims = true }):log()
+      shifted:min()
+      return shifted:cos()
+    end
+    for _ = 1, 4 do fusing.work(round) end
+    local expected = fusing.work(round)
+    for _ = 1, 40 do fusing.queues(expected, round) end
+  end)
 end)
 
 describe("a loop of writes", function()

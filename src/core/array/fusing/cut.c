@@ -60,7 +60,8 @@ static int longest_piece(const Survey *survey) {
 }
 
 /* Of the steps after which equally little must be stored, a hash of those just before picks the
- * same one in each round. A short piece is taken only if it stores nothing for the rest. */
+ * same one in each round. A short piece is taken only if it stores nothing for the rest. A result
+ * that nothing has taken adds nothing to that, so it goes with the piece before it. */
 static int best_piece(const Survey *survey, int longest) {
   Value *const *oldest = survey->oldest;
   double bytes[LONGEST_PIECE] = {0};
@@ -69,14 +70,15 @@ static int best_piece(const Survey *survey, int longest) {
   for (int i = 0; i < longest; i++) {
     for (int k = i; k < longest && oldest[k]->birth.step < oldest[i]->visit.last_taker; k++)
       bytes[k] += (double)buffer_bytes(&oldest[i]->layout);
-    hash = (hash << 4) + oldest[i]->step->serial * 0x9e3779b97f4a7c15U;
-    if (bytes[i] && i < longest / 3) continue;
+    hash = (hash << 8) + oldest[i]->step->serial * 0x9e3779b97f4a7c15U;
+    if (bytes[i] > 0 && i < longest / 3) continue;
     if (best < 0 || bytes[i] < bytes[best] ||
-        (bytes[i] == bytes[best] && (!bytes[i] || hash >= best_hash))) {
+        (bytes[i] == bytes[best] && (bytes[i] == 0 || hash >= best_hash))) {
       best = i;
       best_hash = hash;
     }
   }
+  while (best + 1 < longest && oldest[best + 1]->is_unused) best++;
   return best + 1;
 }
 
@@ -86,6 +88,7 @@ void cut_choose(Cut *cut, Fusion *fusion, Value *goal, uint64_t horizon) {
   LIST_EACH (link, &fusion->unused) survey_value(&survey, value_at(link), 0);
   survey_value(&survey, goal, UINT64_MAX);
   int length = best_piece(&survey, longest_piece(&survey));
+  /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a step is older than the horizon */
   cut->horizon = survey.oldest[length - 1]->birth.step + 1;
   cut->count = 0;
   for (int i = 0; i < length; i++) {

@@ -9,6 +9,10 @@ enum { FAILED = -1 };
 /* The most instructions that one value adds beside those of its inputs. */
 enum { OWN_INSTRUCTIONS = 8 };
 
+/* Guests join while there are fewer results than the first, and there is always room for the
+ * second. */
+enum { MOST_INVITED = 6, RESERVED_RESULTS = 8 };
+
 /* A short fold is written out while that takes no more steps than this. */
 enum { LONGEST_EXPANSION = 96 };
 
@@ -32,8 +36,8 @@ static const Shape *shape_of(const Value *value) { return &value->layout.shape; 
 
 static bool has_room(const Draft *draft) {
   const Expression *expression = &draft->expression;
-  return expression->count + OWN_INSTRUCTIONS + MAX_RESULTS <= MAX_INSTRUCTIONS &&
-         expression->operand_count + 1 + MAX_RESULTS <= MAX_OPERANDS;
+  return expression->count + OWN_INSTRUCTIONS + RESERVED_RESULTS <= MAX_INSTRUCTIONS &&
+         expression->operand_count + 1 + RESERVED_RESULTS <= MAX_OPERANDS;
 }
 
 /* The value's mapping, which for no path is made in `own`. */
@@ -462,7 +466,7 @@ bool draft_invites(Draft *draft, Value *value) {
   if (draft->expression.has_scan) return false;
   int budget = 4 * MAX_INSTRUCTIONS, path_count = draft->path_count;
   const Path *path = NULL;
-  bool fits = draft->result_count < MAX_RESULTS / 2 + 2 && !draft_has(draft, value) &&
+  bool fits = draft->result_count < MOST_INVITED && !draft_has(draft, value) &&
               find_way_in(draft, value, &path);
   draft->path_count = path_count;
   return fits && shares_work(draft, value, &budget);
@@ -483,7 +487,9 @@ bool draft_add(Draft *draft, Value *value) {
 bool draft_store(Draft *draft, Value *value) {
   const Shape *whole = &draft->expression.shape;
   int64_t size = draft->size, own_size = value->layout.size;
-  if (draft->result_count >= MAX_RESULTS - 1) return false;
+  if (draft->result_count == MAX_RESULTS || draft->expression.count == MAX_INSTRUCTIONS ||
+      draft->expression.operand_count == MAX_OPERANDS)
+    return false;
   for (int i = value->visit.instance; i >= 0; i = draft->instances[i].earlier) {
     const Instance *instance = &draft->instances[i];
     Mapping own;

@@ -6,7 +6,7 @@
 #include "core/array/fusing/mapping.h"
 #include "core/array/fusing/value.h"
 
-enum { MAX_RESULTS = 8, MAX_INSTANCES = 2 * MAX_INSTRUCTIONS };
+enum { MAX_RESULTS = 14, MAX_INSTANCES = 2 * MAX_INSTRUCTIONS };
 
 /* How a value is taken. NULL stands for one that is simply stretched to the expression's shape. */
 typedef struct Path {
@@ -34,7 +34,7 @@ struct Draft {
   Fusion *fusion;
   Expression expression;
   Plan plan;
-  uint64_t hash; /* of the instructions, before results.h adds any */
+  uint64_t hash, newest_step; /* of its newest result; see Topic */
   /* It takes one step, and has all its inputs for stored. */
   bool is_plain;
   bool has_short_fold; /* that is written out as elementwise steps */
@@ -69,6 +69,10 @@ bool draft_add(Draft *draft, Value *value);
 
 /* Stores a recipe of the draft, if that computes all its elements and there is room. */
 bool draft_store(Draft *draft, Value *value);
+
+static inline Topic draft_topic(const Draft *draft, const Value *value) {
+  return (Topic){draft->hash, (uint32_t)(draft->newest_step - value->birth.step)};
+}
 
 static inline bool draft_has(const Draft *draft, const Value *value) {
   return value->visit.epoch == draft->fusion->epoch;

@@ -225,7 +225,10 @@ static Error *run(Draft *draft, Value *goal, const Buffer *target) {
   int count = 0;
   EACH_MEMBER (draft, member) {
     Value *value = member->value;
-    Topic topic = {draft->hash, member->instruction};
+    Topic topic = draft_topic(draft, value);
+    for (int i = 0; i < MAX_ARITY; i++)
+      if (value->inputs[i] && value->inputs[i]->kind == VALUE_STORED)
+        value_confirm(fusion, value->inputs[i]);
     if (member->operand >= 0) {
       if (member->is_taught || value->runs) value->topic = member->is_taught ? topic : (Topic){0};
       value->references++;

@@ -15,18 +15,18 @@ void lessons_learn(Lessons *lessons, Topic topic) {
   for (int i = 0; i < LESSON_ITEMS; i++)
     if (lesson->credits[i] < lesson->credits[place]) place = i;
   for (int i = 0; i < LESSON_ITEMS; i++)
-    if (lesson->credits[i] && lesson->instructions[i] == topic.instruction) place = i;
-  lesson->instructions[place] = (uint8_t)topic.instruction;
+    if (lesson->credits[i] && lesson->ages[i] == topic.age) place = i;
+  lesson->ages[place] = topic.age;
   lesson->credits[place] = FULL_CREDIT;
 }
 
-int lessons_recall(Lessons *lessons, uint64_t hash, int instructions[LESSON_ITEMS]) {
+int lessons_recall(Lessons *lessons, uint64_t hash, uint32_t ages[LESSON_ITEMS]) {
   Lesson *lesson = lesson_for(lessons, hash);
   int count = 0;
   for (int i = 0; lesson->hash == hash && i < LESSON_ITEMS; i++) {
     if (!lesson->credits[i]) continue;
     lesson->credits[i]--;
-    instructions[count++] = lesson->instructions[i];
+    ages[count++] = lesson->ages[i];
   }
   return count;
 }

@@ -7,6 +7,8 @@ enum { INSTRUCTIONS_PER_BYTE = 10 };
 /* A value that has been computed this often is likely carried round a loop. */
 enum { OFTEN = 2 };
 
+enum { HASHED_STEPS = 32 };
+
 /* Those after so many in a list are left for a kernel of their own. */
 enum { MOST_CANDIDATES = 32 };
 
@@ -64,22 +66,52 @@ static bool is_worth_storing(const Draft *draft, const Member *member) {
   return again >= (value->runs >= OFTEN ? 0.75 : 2) * (double)buffer_bytes(&value->layout);
 }
 
-static uint64_t hash_of(const Expression *expression) {
-  uint64_t hash = 0;
-  for (int n = 0; n < expression->count; n++) {
-    uint64_t word;
-    __builtin_memcpy(&word, &expression->instructions[n], sizeof word);
-    hash = ((hash << 5 | hash >> 59) ^ word) * 0x9e3779b97f4a7c15U;
+/* Of the steps that have yet to run beneath a value, as far as the budget goes. */
+static uint64_t hash_steps(Value *value, int *budget) {
+  value = value_base(value);
+  if (value->has_memory || value->runs || (*budget)-- <= 0) return 0;
+  uint64_t hash = value->step->serial;
+  for (int i = 0; i < MAX_ARITY; i++) {
+    hash = (hash << 5 | hash >> 59) * 0x9e3779b97f4a7c15U;
+    if (value->inputs[i]) hash ^= hash_steps(value->inputs[i], budget);
   }
-  return hash | 1;
+  return hash;
+}
+
+/* What is worth storing in a small kernel need not be in a large one. */
+static void name_draft(Draft *draft, Value *goal) {
+  int budget = HASHED_STEPS;
+  Value *newest = value_base(goal);
+  for (Member *member = draft->members; member < draft->members + draft->member_count; member++)
+    if (member->operand >= 0 && member->value->birth.step > newest->birth.step)
+      newest = member->value;
+  draft->newest_step = newest->birth.step;
+  draft->hash =
+      hash_steps(newest, &budget) << 2 | (draft->size < draft->fusion->tuned_size ? 1 : 3);
+}
+
+/* Returns the member of that age, if there is one that has yet to run. */
+static Member *teach(Draft *draft, uint32_t age) {
+  for (Member *member = draft->members; member < draft->members + draft->member_count; member++) {
+    const Value *value = member->value;
+    if (value->kind == VALUE_VIEW || value->runs || draft_topic(draft, value).age != age) continue;
+    member->is_taught = true;
+    return member;
+  }
+  return NULL;
 }
 
 static void recall_lessons(Draft *draft) {
-  int instructions[LESSON_ITEMS];
-  int count = lessons_recall(&draft->fusion->lessons, draft->hash, instructions);
-  for (int i = 0; i < count; i++)
-    for (Member *member = draft->members; member < draft->members + draft->member_count; member++)
-      member->is_taught |= member->instruction == instructions[i];
+  uint32_t ages[LESSON_ITEMS];
+  for (int i = lessons_recall(&draft->fusion->lessons, draft->hash, ages); i-- > 0;)
+    teach(draft, ages[i]);
+}
+
+/* In a loop, the lesson may be for this very draft. */
+static void learn(Draft *draft, Topic topic) {
+  lessons_learn(&draft->fusion->lessons, topic);
+  Member *member = topic.hash == draft->hash ? teach(draft, topic.age) : NULL;
+  if (member && !member->value->visit.is_result) draft_store(draft, member->value);
 }
 
 /* Each value comes before its inputs: one that is stored spares them, and one that will be computed
@@ -93,11 +125,11 @@ static Value *choose_stores(Draft *draft, int own_count) {
     visit->is_wanted |= value->runs ? value == draft->goal : value->takers > visit->takers;
     if (value->kind != VALUE_VIEW && !visit->is_result) {
       bool is_worth = value->is_unused || (visit->is_wanted && is_worth_storing(draft, member));
-      if (is_worth && value->runs) lessons_learn(&draft->fusion->lessons, value->topic);
+      if (is_worth && value->runs) learn(draft, value->topic);
       bool is_left = (is_worth || member->is_taught) && !draft_store(draft, value);
       if (is_left && member < draft->members + own_count &&
           (member->is_taught || value->runs >= OFTEN)) {
-        if (!value->runs) value->topic = (Topic){draft->hash, member->instruction};
+        if (!value->runs) value->topic = draft_topic(draft, value);
         return value;
       }
     }
@@ -132,7 +164,7 @@ Value *draft_compose(Draft *draft, Fusion *fusion, Value *goal, const Buffer *ta
       refused_folds |= spoiler = invite(draft, &fusion->folds, horizon, refused_folds);
     if (!spoiler) break;
   }
-  draft->hash = hash_of(&draft->expression);
+  name_draft(draft, goal);
   recall_lessons(draft);
   return choose_stores(draft, own_count);
 }

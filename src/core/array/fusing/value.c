@@ -20,7 +20,7 @@ static inline Value *new_value(Fusion *fusion, ValueKind kind, const Buffer *lay
   value->is_unused = value->has_memory = value->has_failed = value->is_large = false;
   for (int i = 0; i < MAX_ARITY; i++) value->inputs[i] = NULL;
   list_init(&value->link);
-  value->visit.epoch = value->topic.hash = 0;
+  value->birth.step = value->visit.epoch = value->topic.hash = 0;
   value->origin = NULL;
   buffer_assign(&value->layout, layout);
   return value;
@@ -79,13 +79,18 @@ void value_enlist(Fusion *fusion, Value *value) {
   fusion->unused_bytes += buffer_bytes(&value->layout);
 }
 
-void value_dismiss(Fusion *fusion, Value *value) {
-  if (!value->is_unused) return;
+/* Leaves the fusion's reference to the caller. */
+static inline void set_aside(Fusion *fusion, Value *value) {
   value->is_unused = false;
   list_move(value->kind == VALUE_FOLD && !value->runs ? &fusion->folds : &fusion->others,
             &value->link);
   fusion->unused_count--;
   fusion->unused_bytes -= buffer_bytes(&value->layout);
+}
+
+void value_dismiss(Fusion *fusion, Value *value) {
+  if (!value->is_unused) return;
+  set_aside(fusion, value);
   value_release(fusion, value);
 }
 
@@ -153,8 +158,11 @@ static inline void record(Fusion *fusion, Value *value, Step *step) {
 static inline void take(Fusion *fusion, Value *value, int position, Value *input) {
   value->inputs[position] = input;
   input->takers++;
-  if (input->is_unused) value_dismiss(fusion, input);
   add_burden(&value->burden, input);
+  if (input->is_unused) {
+    set_aside(fusion, input);
+    input->references--;
+  }
   if (input->kind != VALUE_STORED) return;
   value_confirm(fusion, input);
   Allocation *allocation = input->layout.allocation;
@@ -237,7 +245,7 @@ static void place_at(Buffer *layout, Allocation *allocation) {
 
 Error *value_allocate(Fusion *fusion, Stream *stream, Value *value) {
   Allocation *allocation = NULL;
-  TRY(allocation_create(stream, buffer_bytes(&value->layout), (Placement){MEMORY_DEVICE},
+  TRY(allocation_create(stream, buffer_bytes(&value->layout), (Placement){.memory = MEMORY_DEVICE},
                         &allocation));
   place_at(&value->layout, allocation);
   value->has_memory = true;
@@ -254,12 +262,12 @@ void value_deallocate(Fusion *fusion, Value *value) {
 }
 
 void value_keep(Fusion *fusion, Value *value) {
-  value->references++;
-  value_dismiss(fusion, value);
+  bool was_unused = value->is_unused;
+  if (was_unused) set_aside(fusion, value);
   list_remove(&value->link);
   drop_inputs(fusion, value);
   start_reading(fusion, value);
-  value_release(fusion, value);
+  if (was_unused) value_release(fusion, value);
 }
 
 void value_move(Fusion *fusion, Value *value, const Buffer *view) {
