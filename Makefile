@@ -155,8 +155,8 @@ $(BUILD)/%.o: %.c $(BUILD)/flags $(wildcard .deps/cuda/include/cuda.h)
 	@mkdir -p $(@D); echo "compile $<"
 	@$(CC) $(FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/embedded.o: $(addprefix tools/,embed.lua families.lua includes.lua string_calls.lua) \
-  $(EMBEDDED) src/core/base/dtypes.def $(BUILD)/contents $(BUILD)/flags
+$(BUILD)/embedded.o: $(addprefix tools/,embed.lua families.lua includes.lua rows.lua \
+  string_calls.lua) $(EMBEDDED) src/core/base/dtypes.def $(BUILD)/contents $(BUILD)/flags
 	@$(LUA) tools/embed.lua $(@:.o=.c) $(EMBEDDED)
 	@$(CC) $(FLAGS) -c $(@:.o=.c) -o $@
 

@@ -67,6 +67,24 @@ function cuda.atan2(y, x) end
 ---@return cuda.Buffer
 function cuda.hypot(x, y) end
 
+---The size of each element of `x`, with the sign of that of `y`.
+---@param x cuda.Operand
+---@param y cuda.Operand
+---@return cuda.Buffer
+function cuda.copysign(x, y) end
+
+---The float next to each element of `x`, on the side of that of `y`.
+---@param x cuda.Operand
+---@param y cuda.Operand
+---@return cuda.Buffer
+function cuda.nextafter(x, y) end
+
+---`(x:exp() + y:exp()):log()`, without its overflow.
+---@param x cuda.Operand
+---@param y cuda.Operand
+---@return cuda.Buffer
+function cuda.logaddexp(x, y) end
+
 ---Makes a buffer of ones.
 ---@param shape cuda.Shape
 ---@param dtype? cuda.Dtype float64 by default.
@@ -129,8 +147,8 @@ function Buffer:astype(dtype) end
 
 ---Each element, but no less than `least` and no more than `greatest`. An integer bound may lie
 ---beyond the dtype's range, where it does nothing.
----@param least cuda.Operand
----@param greatest cuda.Operand
+---@param least? cuda.Operand No bound if nil.
+---@param greatest? cuda.Operand No bound if nil.
 ---@return cuda.Buffer
 function Buffer:clip(least, greatest) end
 
@@ -187,6 +205,14 @@ function Buffer:trunc() end
 ---Each element rounded to the nearest whole number, halves to the even one.
 ---@return cuda.Buffer
 function Buffer:round() end
+
+---Each element times itself.
+---@return cuda.Buffer
+function Buffer:square() end
+
+---1 divided by each element; in float64 for integers and bool.
+---@return cuda.Buffer
+function Buffer:reciprocal() end
 
 ---The square root of each element.
 ---@return cuda.Buffer
@@ -267,6 +293,18 @@ function Buffer:tanh() end
 ---The inverse hyperbolic tangent of each element.
 ---@return cuda.Buffer
 function Buffer:atanh() end
+
+---The error function of each element.
+---@return cuda.Buffer
+function Buffer:erf() end
+
+---The logarithm of the size of the gamma function of each element.
+---@return cuda.Buffer
+function Buffer:lgamma() end
+
+---Whether each element has its sign bit set, as -0.0 does; as bool.
+---@return cuda.Buffer
+function Buffer:signbit() end
 
 ---Whether each element is NaN, as bool.
 ---@return cuda.Buffer

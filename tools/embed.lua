@@ -5,6 +5,7 @@
 
 local families = dofile "tools/families.lua"
 local includes = dofile "tools/includes.lua"
+local rows = dofile "tools/rows.lua"
 local string_calls = dofile "tools/string_calls.lua"
 
 local CHUNK_PREFIX = "=[luacuda] " -- EMBEDDED_CHUNK_PREFIX
@@ -35,5 +36,6 @@ for _, path in ipairs(paths) do
   embed(path, file:read("a"))
 end
 embed("lua/cuda/array/families.lua", families(paths))
+embed("lua/cuda/array/rows.lua", rows())
 output:write("{NULL, 0, NULL}};\n")
 assert(output:close())

@@ -3,18 +3,9 @@
 
 local native = require "cuda.native"
 
-local methods, metamethods = native.classes["cuda.Buffer"], native.buffer_metatable
-
-for _, row in ipairs(require("cuda.array.operations").rows) do
-  local home = row.place == "cuda" and require "cuda" or row.place and metamethods or methods
-  home[home == metamethods and row.place or row[1]] = native.operation(
-    row[1], row[2], row.calls or "function", row.place, table.unpack(row.constants or {}))
-end
-for number, row in ipairs(require "cuda.array.folds") do
-  methods[row[1]] = native.fold(number, row[1], not (row.loses or row.finish), row.empty)
-end
-
-require "cuda.array.families" -- which the build writes: see tools/families.lua
+-- The build writes these two: see tools/rows.lua and tools/families.lua.
+require "cuda.array.rows"
+require "cuda.array.families"
 
 native.extend("cuda.Random", "cuda.array.sampling", { "permutation", "choice" })
 native.extend("cuda", "cuda.graph", { "graph" })

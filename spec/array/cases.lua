@@ -106,6 +106,14 @@ return {
   { "argmax", { CUBE }, flavour = "gaps",
     "x:argmax { axis = 3, skip_nan = true }", "np.nanargmax(x, 2) + 1" },
 
+  { "reciprocal", { LINE }, ulps = 0, "x:reciprocal()", "1 / x" },
+  { "erf", { LINE }, ulps = 4, "x:erf()", "by_element(math.erf, x)" },
+  { "lgamma", { LINE }, flavour = "finite", ulps = 16, scale = "1",
+    "x:lgamma()",
+    "by_element(lambda v: math.inf if v <= 0 and v % 1 == 0 else math.lgamma(v), x)" },
+  { "clip", { LINE, LINE }, ulps = 0,
+    "x:clip(nil, y)", "x.clip(None, y)", "x:clip(y)", "x.clip(y)", "x:clip(1)", "x.clip(1)" },
+
   { "isclose", { MATRIX, { 5 } },
     "cuda.isclose(x, y, { rtol = 0.5, atol = 1 })", "np.isclose(x, y, 0.5, 1)",
     "cuda.isclose(x, x, { equal_nan = true })", "np.isclose(x, x, equal_nan=True)",
@@ -148,6 +156,7 @@ return {
     "x:sort():searchsorted(y)", "np.sort(x).searchsorted(y) + 1",
     "x:searchsorted(y, { side = 'right', sorter = x:argsort() })",
     "np.sort(x).searchsorted(y, 'right') + 1",
+    "x:astype('uint8'):searchsorted(300)", "len(x) + 1", "x:astype('uint64'):searchsorted(-1)", "1",
     "x:sort():searchsorted(1)", "np.sort(x).searchsorted(1) + 1" },
   { "isin", { LINE, MATRIX },
     "x:isin(y)", "np.isin(x, y)", "y:isin(x, { invert = true })", "np.isin(y, x, invert=True)",

@@ -20,12 +20,14 @@ local function placed(fn, x) return fn(3, x.dtype) end
 local ROWS = {
   { "abs floor ceil trunc round sqrt exp exp2 expm1 log log2 log10 log1p sin asin sinh asinh cos "
     .. "acos cosh acosh tan atan tanh atanh isnan isinf isfinite sum prod min max mean argmin "
-    .. "argmax any all cumsum sort argsort cumulative_prod "
+    .. "argmax any all cumsum sort argsort square reciprocal erf lgamma signbit cumulative_prod "
     .. "cummin cummax", ALL, unary },
   { "sign __unm", NUMBERS, unary },
   { "__bnot", BITS, unary },
   { "__add __mul __div __idiv __mod __pow eq ne lt le gt ge minimum maximum atan2 hypot matmul",
     ALL, binary },
+  { "copysign logaddexp", ALL, binary },
+  { "nextafter", ALL, function(fn, x) return fn(x, x) end },
   { "__sub", NUMBERS, binary },
   { "__band __bor __bxor __shl __shr", BITS, binary },
   { "where clip", ALL, ternary },

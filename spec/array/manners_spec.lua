@@ -54,7 +54,7 @@ describe("an array function", function()
   it("gives a view where NumPy does, and otherwise memory of its own", function()
     local views = { m:flip(), m:squeeze(), m:expand_dims(1), m:moveaxis(1, 2),
       m:broadcast_to { 2, 2, 3 } }
-    local copies = { m:roll(0), m:tile(1), m:pad(0, { mode = "edge" }), m:diff { n = 0 },
+    local copies = { m:roll(0), m:tile(1), m:pad(0, { mode = "edge" }), m:diff { n = 0 }, m:clip(),
       cuda.einsum("ij", m), m:repeat_each(1) }
     m:fill(0)
     for index, view in ipairs(views) do assert.are.equal(0, view:max(), index) end

@@ -17,6 +17,7 @@ local NEAR, ANY_ZERO = { ulps = 6 }, { ulps = 0 }
 local UNARY = {
   { "-a", "negative" }, { "~a", "invert" }, { "a:abs()", "abs" },
   { "a:sign()", "sign", ANY_ZERO }, { "a:sqrt()", "sqrt" }, { "a:round()", "round" },
+  { "a:square()", "square" }, { "a:signbit()", "signbit" },
 }
 for name in ("floor ceil trunc isnan isinf isfinite"):gmatch("%w+") do
   table.insert(UNARY, { ("a:%s()"):format(name), name })
@@ -35,6 +36,8 @@ local BINARY = {
   { "a:le(b)", "less_equal" }, { "a:gt(b)", "greater" }, { "a:ge(b)", "greater_equal" },
   { "cuda.minimum(a, b)", "minimum", ANY_ZERO }, { "cuda.maximum(a, b)", "maximum", ANY_ZERO },
   { "cuda.atan2(a, b)", "atan2", NEAR }, { "cuda.hypot(a, b)", "hypot", NEAR },
+  { "cuda.copysign(a, b)", "copysign" }, { "cuda.nextafter(a, b)", "nextafter", ANY_ZERO },
+  { "cuda.logaddexp(a, b)", "logaddexp", { ulps = 6, scale = 1 } },
 }
 
 -- A dtype's name stands for a buffer of it.

@@ -70,6 +70,7 @@ local ARGUMENTS = {
   { "where Buffer:clip", function(f) return f.vector, f.other, 7 end },
   { "Buffer:assign", function(f) return f.vector, add, f.other, 1 end,
     function(f) return f.vector, f.other end },
+  { "copysign nextafter logaddexp", function(f) return f.vector, f.other end },
   { "minimum maximum atan2 hypot Buffer:eq Buffer:ne Buffer:lt Buffer:le Buffer:gt Buffer:ge "
     .. "Buffer:__add Buffer:__sub Buffer:__mul Buffer:__div Buffer:__idiv Buffer:__mod "
     .. "Buffer:__pow",

@@ -28,6 +28,7 @@ end
 ---@return integer[] list from 1
 ---@return table<integer, integer> places in that list, by axis
 function axes.resolve(given, owner)
+  ---@type fun(axis: integer, owner: any): integer
   local resolve = math.type(owner) and axes.of_result or check.axis
   local list, places = {}, {}
   for place = 1, given and #given or owner.ndim do

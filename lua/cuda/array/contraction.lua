@@ -95,7 +95,7 @@ local function needed_without(factors, kept, first, second)
   local needed = axes_of(kept)
   for index, factor in ipairs(factors) do
     for _, label in ipairs(index ~= first and index ~= second and factor[2] or {}) do
-      needed[label] = true
+      needed[label] = index
     end
   end
   return needed

@@ -77,6 +77,39 @@ template <class T> LUA_INLINE T hypotenuse(T a, T b) {
   return b < a * negligible ? a : a < b * negligible ? b : hypot(a, b);
 }
 
+template <class T> LUA_INLINE T log_add_exp(T a, T b) {
+  return a == b ? a + (T)0.6931471805599453 : maximum(a, b) + log1p(exp(-fabs(a - b)));
+}
+
+// A float as an integer. These three take the half types as they are, since a conversion keeps
+// neither the sign of a NaN nor the distance between neighbours.
+template <class T> constexpr lua::bits64 SIGN_BIT = 1ull << (8 * sizeof(T) - 1);
+
+template <class T> LUA_INLINE lua::bits64 bits_of(T x) {
+  lua::bits64 bits = 0;
+  memcpy(&bits, &x, sizeof x);
+  return bits;
+}
+
+template <class T> LUA_INLINE T with_bits(T x, lua::bits64 bits) {
+  memcpy(&x, &bits, sizeof x);
+  return x;
+}
+
+template <class T> LUA_INLINE bool sign_bit(T x) { return bits_of(x) & SIGN_BIT<T>; }
+
+template <class T> LUA_INLINE T copy_sign(T x, T y) {
+  return with_bits(x, (bits_of(x) & ~SIGN_BIT<T>) | (bits_of(y) & SIGN_BIT<T>));
+}
+
+template <class T> LUA_INLINE T next_after(T x, T toward) {
+  const auto from = +x, to = +toward;
+  if (from != from) return x;
+  if (to != to || from == to) return toward;
+  if (from == 0) return copy_sign(with_bits(x, 1), toward);
+  return with_bits(x, bits_of(x) + ((from < to) == (from > 0) ? 1 : -1));
+}
+
 // A negative distance counts as one past the type's width.
 template <class T> LUA_INLINE T shift_left(T a, T distance) {
   return (lua::bits64)distance < 8 * sizeof(T) ? (lua::bits64)a << distance : 0;

@@ -33,14 +33,14 @@ end
 function operands.convert(x, dtype) return x.dtype == dtype and x or x:astype(dtype) end
 
 ---As `convert`, but a Lua value becomes a buffer with no axes, on the device of `beside`.
----@param value cuda.Operand
+---@param value any an operand
 ---@param dtype string
----@param beside cuda.Operand
+---@param beside any another
 ---@return cuda.Buffer
 function operands.buffer(value, dtype, beside)
-  if type(value) == "userdata" then return operands.convert(value, dtype) end
+  if native.is_buffer(value) then return operands.convert(value, dtype) end
   if type(value) == "boolean" and dtype ~= "bool" then value = value and 1 or 0 end
-  local device = type(beside) == "userdata" and beside.device or nil
+  local device = native.is_buffer(beside) and beside.device or nil
   return cuda.full({}, value, dtype, { device = device })
 end
 

@@ -116,6 +116,24 @@ local function test(code, for_integers)
   end
 end
 
+---@type cuda.array.Rule
+local function signbit(_, dtype)
+  dtype = promotion.dtype(dtype)
+  return { dtype = "bool", code = kind(dtype) == "float" and "numpy::sign_bit($1)" or "$1 < 0" }
+end
+
+---Works on the bits of the dtype itself, which for a half type are not those of its working one.
+---@param code string
+---@return cuda.array.Rule
+local function of_float_bits(code)
+  local rule = of_floats(code)
+  return function(...)
+    local step = rule(...)
+    step.working = step.dtype
+    return step
+  end
+end
+
 ---A number that the common dtype cannot hold keeps its own.
 ---@param symbol string
 ---@return cuda.array.Rule
@@ -142,7 +160,8 @@ local function where(_, condition, ...)
 end
 
 ---A bound that lies beyond the dtype, on its own side, does nothing. Of two equal values each
----comparison gives the second, so a zero between the bounds keeps its sign.
+---comparison gives the second, so a zero between the bounds keeps its sign. The upper bound may be
+---missing.
 ---@type cuda.array.Rule
 local function clip(hints, ...)
   local dtype = promotion.common { ... }
@@ -154,7 +173,7 @@ local function clip(hints, ...)
   end
   if hints.notes[3] == "above" then
     numbers[3] = "float64"
-  else
+  elseif select("#", ...) == 3 then
     code = ("numpy::minimum($3, %s)"):format(code)
   end
   return { dtype = dtype, working = working(dtype), numbers = numbers, code = code }
@@ -224,11 +243,12 @@ local ROWS = {
   { "isnan", 1, rule = test("isnan($1)", "false") },
   { "isinf", 1, rule = test("isinf($1)", "false") },
   { "isfinite", 1, rule = test("isfinite($1)", "true") },
+  { "signbit", 1, rule = signbit },
 
   { "where", 3, place = "cuda", rule = where, masks = 1, takes_bits = true },
   { "minimum", 2, "numpy::minimum($1, $2)", place = "cuda" },
   { "maximum", 2, "numpy::maximum($1, $2)", place = "cuda" },
-  { "clip", 3, rule = clip },
+  { "clip", 3, calls = "clip", rule = clip },
 
   { "abs", 1, { integer = "$1 < 0 ? lua::wrapping_subtract(0, $1) : $1", float = "fabs($1)" } },
   { "sign", 1, "$1 != $1 ? $1 : ($1 > 0) - ($1 < 0)",
@@ -242,11 +262,17 @@ local ROWS = {
   { "sqrt", 1, "math.root($1)", choose = promotion.inexact, cost = DIVISION },
   { "atan2", 2, place = "cuda", rule = of_floats("atan2($1, $2)"), cost = 2 * FUNCTION },
   { "hypot", 2, place = "cuda", rule = of_floats("numpy::hypotenuse($1, $2)"), cost = FUNCTION },
+  { "square", 1, "$1 * $1", wraps = true, choose = numeric },
+  { "reciprocal", 1, "1 / $1", choose = promotion.fractional, cost = DIVISION },
+  { "logaddexp", 2, place = "cuda", rule = of_floats("numpy::log_add_exp($1, $2)"),
+    cost = 2 * FUNCTION },
+  { "copysign", 2, place = "cuda", rule = of_float_bits("numpy::copy_sign($1, $2)") },
+  { "nextafter", 2, place = "cuda", rule = of_float_bits("numpy::next_after($1, $2)") },
 
   { "astype", 1, calls = "astype", rule = astype },
   { "assign", 1, calls = "assign", rule = assign },
 }
-for name in ([[exp exp2 expm1 log log2 log10 log1p
+for name in ([[exp exp2 expm1 log log2 log10 log1p erf lgamma
   sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh]]):gmatch("%w+") do
   table.insert(ROWS, { name, 1, name .. "($1)", choose = promotion.inexact, cost = FUNCTION })
 end

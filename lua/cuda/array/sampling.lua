@@ -22,6 +22,7 @@ end
 ---@return cuda.Buffer
 local function picked(population, positions)
   if type(population) == "number" then return positions end
+  ---@cast population cuda.Buffer
   return population:take(positions, { axis = 1 })
 end
 

@@ -150,6 +150,14 @@ static int apply_function(lua_State *L) {
   return apply(L, row, 0);
 }
 
+/* x:clip([least [, greatest]]). As the lower bound, x itself does nothing. */
+static int clip(lua_State *L) {
+  check_no_more(L, 3);
+  lua_settop(L, 3);
+  if (lua_isnil(L, 2)) lua_copy(L, 1, 2);
+  return lua_isnil(L, 3) ? map_to_new(L, task_of_row(L, 0), 1, 2) : apply(L, own_row(L), 0);
+}
+
 /* Lua would turn a buffer of results into `true`. */
 static int compare(lua_State *L, const char *event) {
   lua_settop(L, 2);
@@ -164,8 +172,10 @@ static int less_or_equal(lua_State *L) { return compare(L, "__le"); }
  * operations.lua */
 static int operation(lua_State *L) {
   enum { NAME = 1, ARITY, CALLS, PLACE, FIRST_CONSTANT };
-  static const char *const CALLS_NAMES[] = {"function", "operator", "astype", "assign", NULL};
-  static const lua_CFunction CALLS_FUNCTIONS[] = {apply_function, apply_operator, astype, assign};
+  static const char *const CALLS_NAMES[] = {"function", "operator", "astype",
+                                            "assign",   "clip",     NULL};
+  static const lua_CFunction CALLS_FUNCTIONS[] = {apply_function, apply_operator, astype, assign,
+                                                  clip};
   int calls = check_choice(L, CALLS, "way to call", CALLS_NAMES), top = lua_gettop(L);
   lua_pushvalue(L, NAME);
   Row *row = push_row(L, sizeof *row, (int)lua_tointeger(L, ARITY));

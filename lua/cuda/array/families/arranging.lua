@@ -95,6 +95,7 @@ function M:repeat_each(counts, options)
     return repeated(source, {}, { [axis] = check.integer(2, counts, 0) })
   end
   check.argument(native.is_buffer(counts), 2, "integer or buffer", counts)
+  ---@cast counts cuda.Buffer
   local length = source.shape[axis]
   local fits = counts.ndim <= 1 and (counts.size == length or counts.size == 1)
   if not (fits and dtypes[counts.dtype].least) then

@@ -88,9 +88,9 @@ local function ends_of(x, range)
     local function extreme(fold) return convert(fold(x, { keepdims = true }), dtype):reshape {} end
     return extreme(x.min), extreme(x.max)
   end
-  local low, high = 0, 1
-  if range then low, high = range[1], #range == 2 and range[2] or nil end
-  local width = math.type(low) and math.type(high) and high - (low + 0.0)
+  range = range or { 0, 1 }
+  local low, high = range[1], range[2]
+  local width = #range == 2 and math.type(low) and math.type(high) and high - (low + 0.0)
   if not (width and width >= 0 and width < math.huge) then
     native.raise("bad option 'range' (two finite numbers in rising order expected)")
   end
@@ -157,6 +157,7 @@ function M:histogram(bins, options)
   check_weights(options.weights, self)
   local edges, found
   if native.is_buffer(bins) then
+    ---@cast bins cuda.Buffer
     check.vector(2, bins)
     if #bins < 2 or #bins > MOST_BINS then check.refuse(2, "%d edges make no bins", #bins) end
     if options.range then native.raise("edges take no 'range'") end

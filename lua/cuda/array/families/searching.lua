@@ -3,6 +3,7 @@
 local axes = require "cuda.array.axes"
 local bisection = require "cuda.array.bisection"
 local check = require "cuda.check"
+local dtypes = require "cuda.dtypes"
 local native = require "cuda.native"
 local operands = require "cuda.array.operands"
 local promotion = require "cuda.array.promotion"
@@ -31,6 +32,10 @@ function M:searchsorted(values, options)
     native.raise(("bad option 'sorter' (shape {%d} expected, got %s)")
       :format(#self, axes.text(sorter.shape)))
   end
+  if math.type(values) == "integer" and dtypes[dtype].least then
+    if values < 0 and (dtype == "uint64" or values < dtypes[dtype].least) then return 1 end
+    if values > dtypes[dtype].greatest then return #self + 1 end
+  end
   local sorted = operands.convert(sorter and self:take(sorter) or self, dtype)
   local count = bisection.counter(dtype, side == "right")
   local positions = cuda.map(function(value) return count(sorted, value) + 1 end,
@@ -45,6 +50,7 @@ function M:isin(values, options)
   local dtype = ordered_dtype(check.buffer(1, self), values)
   local inverts = check.options(3, options, { invert = "boolean" }).invert == true
   if not native.is_buffer(values) then return (inverts and self.ne or self.eq)(self, values) end
+  ---@cast values cuda.Buffer
   local sorted = axes.flatten(operands.convert(values, dtype)):sort()
   local count = bisection.counter(dtype, true)
   return cuda.map(function(value)

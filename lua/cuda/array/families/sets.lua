@@ -15,7 +15,7 @@ local M = {}
 ---@return cuda.Buffer values one of each run
 ---@return cuda.Buffer starts their positions among the sorted elements
 ---@return cuda.Buffer is_start for each of those
----@return cuda.Buffer? order
+---@return cuda.Buffer order that sorts the elements, if it is needed
 local function find_runs(x, name, needs_order)
   local flat = axes.flatten(check.buffer(1, x))
   check.may_wait(name)
@@ -24,7 +24,7 @@ local function find_runs(x, name, needs_order)
   local is_start = cuda.ones_like(sorted, "bool")
   if #sorted > 1 then is_start:slice(2):copy_from(sorted:slice(2):ne(sorted:slice(1, -2))) end
   local starts = is_start:nonzero()
-  return sorted:take(starts), starts, is_start, order
+  return sorted:take(starts), starts, is_start, order --[[@as cuda.Buffer]]
 end
 
 ---@param starts cuda.Buffer

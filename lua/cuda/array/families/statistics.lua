@@ -81,7 +81,7 @@ local function quantile_of(sorted, q, counts)
   local dtype = fractional(sorted.dtype)
   local low, high, weight
   if counts then
-    local offset = cuda.maximum(counts - 1, 0) * (q + 0.0)
+    local offset = (counts - 1):clip(0) * (q + 0.0)
     low = sorted:take_along(offset:astype("int64") + 1)
     high = sorted:take_along(offset:ceil():astype("int64") + 1)
     weight = (offset - offset:floor()):astype(working(dtype))

@@ -52,7 +52,7 @@ function M.isdtype(dtype, kind)
   local info, is_one = dtypes[check.dtype(1, dtype)], false
   local names = type(kind) == "table" and kind or { kind }
   for index = 1, math.max(#names, 1) do
-    local name = names[index]
+    local name = names[index] --[[@as string]]
     check.argument(type(name) == "string", 2, "kind or list of kinds", name)
     check.choice("kind", name, GROUP_NAMES)
     is_one = is_one or name == dtype or GROUPS[name] ~= nil and GROUPS[name][info.kind] == true
