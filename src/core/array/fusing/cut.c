@@ -88,7 +88,7 @@ void cut_choose(Cut *cut, Fusion *fusion, Value *goal, uint64_t horizon) {
   LIST_EACH (link, &fusion->unused) survey_value(&survey, value_at(link), 0);
   survey_value(&survey, goal, UINT64_MAX);
   int length = best_piece(&survey, longest_piece(&survey));
-  /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a step is older than the horizon */
+  /* NOLINTBEGIN(clang-analyzer-core.NullDereference): a step is older than the horizon */
   cut->horizon = survey.oldest[length - 1]->birth.step + 1;
   cut->count = 0;
   for (int i = 0; i < length; i++) {
@@ -96,6 +96,7 @@ void cut_choose(Cut *cut, Fusion *fusion, Value *goal, uint64_t horizon) {
     if (value->is_unused || value->visit.last_taker >= cut->horizon)
       cut->values[cut->count++] = value;
   }
+  /* NOLINTEND(clang-analyzer-core.NullDereference) */
 }
 
 static void weigh(Fusion *fusion, Value *value) {
