@@ -52,6 +52,19 @@ describe("indexing", function()
       operations_of(function() u[{ mid, mid }] = u[{ mid, mid }] * 0.5 + 1 end))
   end)
 
+  it("keeps no copy of a place that a step has read, when another buffer's is moved in", function()
+    native.tune_fusing("wait", 1)
+    local u, v = cuda.ones({ 40, 40 }, "float32"), cuda.ones({ 40, 40 }, "float32")
+    local function compute() v[{ mid, mid }] = u[{ mid, mid }] + u[{ low, mid }] end
+    assert.equal(operations_of(function()
+      compute()
+      u[{ mid, mid }]:copy_from(v[{ mid, mid }])
+    end), operations_of(function()
+      compute()
+      u[{ mid, mid }] = v[{ mid, mid }]
+    end))
+  end)
+
   it("leaves a pending buffer pending, through any view", function()
     native.tune_fusing("wait")
     local x, y = cuda.range(1, 24):reshape { 4, 6 }:clone(), nil

@@ -289,6 +289,24 @@ describe("swapping through lists", function()
     assert.same({ 4, 12, 7 }, m[{ {}, 1 }]:totable())
   end)
 
+  it("gives Lua's result between two buffers, and through a variable", function()
+    local a, b, half = cuda.range(1, 4), cuda.range(5, 8), { { 1, 2 } }
+    a[half], b[half] = b[half], a[half]
+    local held = a[half]
+    assert.equal(11, held:sum())
+    a[half] = a[{ { 3, 4 } }]
+    a[{ { 3, 4 } }] = held
+    assert.same({ { 3, 4, 5, 6 }, { 1, 2, 7, 8 } }, { a:totable(), b:totable() })
+  end)
+
+  it("raises where a part that has been used is stored after another buffer's", function()
+    local a, b, half = cuda.range(1, 4), cuda.range(5, 8), { { 1, 2 } }
+    local held = a[half]
+    assert.equal(3, held:sum())
+    a[half] = b[half]
+    raises(function() b[half] = held end, "has been assigned to since", ":clone()")
+  end)
+
   it("gives Lua's result in a buffer whose work is pending", function()
     local m = matrix() * 10
     m[{ {}, 1 }], m[{ {}, 2 }] = m[{ {}, 2 }], m[{ {}, 1 }]
@@ -300,6 +318,41 @@ describe("swapping through lists", function()
     raises(function()
       x[{ { 1, 2 } }], x[{ { 3, 4 } }] = x[{ { 4, 3, -1 } }], x[{ { 2, 1, -1 } }]
     end, "has been assigned to since")
+  end)
+end)
+
+describe("masks and positions", function()
+  it("work in pinned and managed memory", function()
+    for _, memory in ipairs { "pinned", "managed" } do
+      local options = { memory = memory }
+      local x, at = cuda.array({ 1, 2, 3 }, nil, options), cuda.array({ 3, 3 }, nil, options)
+      local mask = cuda.array({ true, false, true }, nil, options)
+      x[at] = { 5, 6 }
+      x[mask] = x[mask] * 2
+      x[~mask] = 0
+      assert.same({ 2, 0, 18 }, x:add_at(at, at):totable())
+    end
+  end)
+
+  support.it_on_cpu("work where their buffers are, and refuse another device's", function()
+    support.run_well([[
+      local there = { device = 1 }
+      local x, at = cuda.array({ 1, 2, 3 }, nil, there), cuda.array({ 3, 1 }, nil, there)
+      x[at], x[x:eq(2)] = { 7, 8 }, 9
+      x[x:gt(7)] = { 4, 5 }
+      assert(x[at].device.ordinal == 1 and table.concat(x[x:gt(0)]:totable()) == "457")
+      for _, mistake in ipairs {
+        function() return x[cuda.array { 1 }] end,
+        function() return x[cuda.ones(3, "bool")] end,
+        function() x[cuda.ones(3, "bool")] = 0 end,
+        function() x[at] = cuda.array { 1, 2 } end,
+        function() x[{}] = cuda.array { 1 } end,
+      } do
+        assert(select(2, pcall(mistake)):find(":%d+: cannot read a buffer on device 0"))
+      end
+      x[{}] = cuda.array { 6, 5, 4 }
+      assert(x[1] == 6)
+    ]], { LUACUDA_CPU_DEVICES = "2" })
   end)
 end)
 

@@ -78,7 +78,7 @@ local function draw(shape, dtype, picking)
     elseif length then
       if picks and length > 0 then
         add(filled(dtype, narrowed(common), "random.integers(1, length + 1, shape)",
-          { length = length }), "$.astype(int) - 1")
+          { length = length }), "np.asarray($.astype(int) - 1)")
         pickers = pickers + 1
       elseif length > 0 and chance(0.3) then
         local position = math.random(length)

@@ -111,6 +111,10 @@ static inline Buffer *as_row(Buffer *view) {
   return view;
 }
 
+static inline void as_part(Buffer *view) {
+  LIST_MEMBER(as_row(view), BufferHandle, buffer)->row.is_part = true;
+}
+
 /* The options of cuda.zeros and the like. With no `device` the default is the current one. */
 BufferOptions check_buffer_options(lua_State *L, int index, Device *device, Memory memory);
 

@@ -110,11 +110,13 @@ static bool is_same_place(const Buffer *a, const Buffer *b) {
 
 /* Lua cannot say which views are garbage, and `m[i] = m[i] + m[j]` must not pay for a copy. A view
  * is taken to wait for its turn if nothing has used it, or, while rows are being moved, if it has
- * at most been looked at, as by a comparison. */
-static bool is_awaited(Rows *rows, const Buffer *place, bool moves_row) {
+ * at most been looked at, as by a comparison. Parts are spared that when the move is from
+ * another buffer, as the second half of a stencil's step is. `moved` is the row, or NULL. */
+static bool is_awaited(Rows *rows, const Buffer *place, const BufferHandle *moved) {
   LIST_EACH (link, chain_of(rows, place)) {
     const BufferHandle *view = LIST_MEMBER(link, BufferHandle, row.link);
-    bool waits = moves_row ? !view->row.is_stored : !view->row.is_used;
+    bool is_patient = moved && (!view->row.is_part || moved->owner == view->owner);
+    bool waits = is_patient ? !view->row.is_stored : !view->row.is_used;
     if (waits && is_same_place(&view->buffer, place)) return true;
   }
   return false;
@@ -143,18 +145,19 @@ static void push_contents(lua_State *L, int index) {
            buffer_copy(stream_for_device(L, device), check_buffer(L, -1), check_buffer(L, index)));
 }
 
-static void replace(lua_State *L, Rows *rows, int target, int value, Store *store, bool moves_row) {
+static void replace(lua_State *L, Rows *rows, int target, int value, Store *store,
+                    const BufferHandle *moved) {
   const Buffer *place = check_buffer(L, target);
   list_new_rows(rows, owner_of(L, target));
   int former = 0;
-  if (is_awaited(rows, place, moves_row)) {
+  if (is_awaited(rows, place, moved)) {
     push_contents(L, target);
     former = lua_gettop(L);
     lua_toclose(L, former);
   }
   store(L, target, value);
   mark_replaced(rows, check_buffer(L, target), former ? check_buffer(L, former)->allocation : NULL,
-                moves_row);
+                moved != NULL);
 }
 
 static _Noreturn void refuse_replaced(lua_State *L) {
@@ -188,7 +191,7 @@ static void assign_replaced(lua_State *L, Rows *rows, int target, int value, Sto
   BufferHandle *source = lua_touserdata(L, value);
   bool is_ambiguous = source->row.is_used;
   push_former(L, source);
-  replace(L, rows, target, lua_gettop(L), store, true);
+  replace(L, rows, target, lua_gettop(L), store, source);
   row_release(&source->row);
   if (is_ambiguous) refuse_replaced(L);
   if (calling_c_function(L) == rows->sort) follow_contents(L, rows, value, target);
@@ -214,7 +217,7 @@ void assign_row(lua_State *L, int target, int value, Store *store) {
   } else if (moves_row && source->row.is_replaced) {
     assign_replaced(L, rows, target, value, store);
   } else {
-    replace(L, rows, target, value, store, moves_row);
+    replace(L, rows, target, value, store, moves_row ? source : NULL);
     if (moves_row) source->row.is_stored = true;
   }
 }

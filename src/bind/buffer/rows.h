@@ -12,6 +12,7 @@
 /* A part of every buffer's handle. All but `link` starts as zero. */
 typedef struct RowState {
   bool is_row;    /* indexing gave this view */
+  bool is_part;   /* and the index was a list */
   bool is_used;   /* since it was made, or replaced */
   bool is_stored; /* so that its contents are in another place too */
   bool is_listed;

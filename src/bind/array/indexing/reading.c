@@ -34,7 +34,7 @@ static void push_selected(lua_State *L) {
     resolve_masks(L, &selection, NULL);
     result = push_gathered(L, &selection);
   } else {
-    as_row(result);
+    as_part(result);
   }
   if (!result->shape.rank) push_value_of(L, check_buffer(L, -1));
 }
