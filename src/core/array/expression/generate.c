@@ -518,6 +518,24 @@ static void put_scan_kernel(Writer *writer) {
   put(writer, "}\n");
 }
 
+/* For each element, after the first round. */
+static size_t bytes_loaded_late(Writer *writer) {
+  size_t bytes = 0;
+  find_needed(writer, 0);
+  EACH_INSTRUCTION (writer, n)
+    if (kind_of(writer, n) == INSTRUCTION_LOAD && !writer->is_once[n] && !writer->is_needed[n])
+      bytes += DTYPES[instruction_dtype(writer->expression, n)].size;
+  return bytes;
+}
+
+/* 64 registers a thread, or 80 to load much beside a held run: left alone, the compiler takes too
+ * many for small blocks, and too few for large. */
+static int least_blocks(Writer *writer, int threads) {
+  bool needs_room =
+      writer->form->is_held && threads == MAP_THREADS && bytes_loaded_late(writer) > sizeof(float);
+  return needs_room ? 3 : MOST_LANES / threads;
+}
+
 static void put_kernel(Writer *writer) {
   const Expression *expression = writer->expression;
   const Form *form = writer->form;
@@ -526,10 +544,7 @@ static void put_kernel(Writer *writer) {
                 : form->runs_across ? ACROSS_THREADS
                                     : (int)larger(MOST_LANES / form->width, MAP_THREADS);
   put(writer, "__global__ __launch_bounds__(%d", threads);
-  /* 64 registers each, or 80 to hold a run: left alone, the compiler takes too many for small
-   * blocks, and too few for large. */
-  if (folds && !expression->is_costly)
-    put(writer, ", %d", form->is_held && threads == MAP_THREADS ? 3 : MOST_LANES / threads);
+  if (folds && !expression->is_costly) put(writer, ", %d", least_blocks(writer, threads));
   put(writer, ") void %s(const Axes axes, const Words words, const %s",
       folds ? "reduction" : "elementwise", folds ? "Pass pass" : "Spread spread");
   EACH_INSTRUCTION (writer, n) {

@@ -33,6 +33,6 @@ struct Quick {
   }
 };
 
-constexpr Exact math{};
+__device__ constexpr Exact math{};
 
 } // namespace array
