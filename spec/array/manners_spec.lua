@@ -112,7 +112,8 @@ describe("an array function", function()
 
     for _, call in ipairs {
       "x:softmax()", "x:std { axis = 2 }", "x:mean { axis = 2, skip_nan = true }",
-      "(x * 2):diff { n = 2 }", "(x * 2):flip() + 1", "cuda.vecdot(x, x)",
+      "(x * 2):diff { n = 2 }", "(x * 2):flip() + 1",
+      "cuda.vecdot(x, x)", "(x * 2):tril()", "x * cuda.linspace(0, 1, 100, 'float32')",
     } do
       it("is one kernel for " .. call, function()
         local scope = { cuda = cuda, x = cuda.ones({ 8, 100 }, "float32") }

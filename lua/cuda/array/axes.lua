@@ -70,13 +70,9 @@ function axes.reshape(x, shape) return (x.contiguous and x or axes.copy(x)):resh
 ---@return cuda.Buffer
 function axes.flatten(x) return x.ndim == 1 and x or axes.reshape(x, x.size) end
 
----The numbers from 1 to `count`, as int64.
----@param count integer
----@param device cuda.Device
----@return cuda.Buffer
-function axes.positions(count, device)
-  return cuda.range(1, count, 1, "int64", { device = device })
-end
+---Consecutive int64 numbers, from 1 by default. They fuse, and then take no memory.
+---@type fun(count: integer, device: cuda.Device, first?: integer): cuda.Buffer
+axes.positions = native.positions
 
 ---@param x cuda.Buffer
 ---@return cuda.Guard? # that makes its device current, unless it is

@@ -1,10 +1,9 @@
--- The primitive that makes evenly spaced numbers.
+-- Makes evenly spaced numbers from positions, so that they fuse with what takes them.
 
 local check = require "cuda.check"
 local native = require "cuda.native"
 
 local cuda = native.functions
-local global_index = cuda.global_index
 
 ---Element i is `(i - 1) * step + first`, and the last is `last`. With `divides`, the step is the
 ---whole distance, and each position is divided by the number of gaps first.
@@ -14,28 +13,25 @@ local global_index = cuda.global_index
 ---@field step number
 ---@field last number
 ---@field divides? boolean
----@field round? fun(value: number): number applied to each
+---@field floors? boolean each is rounded down
 
----@type fun(out: cuda.Buffer, first: number, step: number, last: number, round: function)
-local function stepping(out, first, step, last, round)
-  local i = global_index()
-  if i <= #out then out[i] = round(i == #out and last or (i - 1) * step + first) end
+---@param terms cuda.array.Progression
+---@param device cuda.Device
+---@return cuda.Buffer # int64 or float64
+local function numbers(terms, device)
+  local count, first, step, last = terms.count, terms.first, terms.step, terms.last
+  if math.type(step) == "integer" and step == 1 then
+    return native.positions(count, device, first)
+  end
+  local offsets = native.positions(count, device, 0)
+  local values = (terms.divides and offsets / math.max(count - 1, 1) or offsets) * step + first
+  -- Arithmetic may miss the end, or the sign of a zero there.
+  local may_miss = terms.divides or last == 0 or (count - 1) * step + first ~= last
+  if may_miss and values.dtype == "float64" then
+    values = cuda.where(offsets:eq(count - 1), last, values)
+  end
+  return terms.floors and values:floor() or values
 end
-
----@type fun(out: cuda.Buffer, first: number, distance: number, last: number, round: function)
-local function dividing(out, first, distance, last, round)
-  local i = global_index()
-  if i > #out then return end
-  out[i] = round(i == #out and last or (i - 1) / (#out - 1) * distance + first)
-end
-
----@param value number
----@return number
-local function unrounded(value) return value end
-
--- Unfused, the product is rounded as it is in Lua and in NumPy.
-local stepping_kernel = cuda.kernel(stepping, { name = "range", fma = false })
-local dividing_kernel = cuda.kernel(dividing, { name = "range", fma = false })
 
 ---A quantity must fit: here a negative integer is no pattern of bits to uint64.
 ---@param value number
@@ -52,17 +48,13 @@ end
 ---@param options? cuda.BufferOptions
 ---@return cuda.Buffer
 return function(terms, dtype, options)
-  local count, first, round = terms.count, terms.first, terms.round or unrounded
-  check_fit(round(first), dtype)
+  local count, first, last = terms.count, terms.first, terms.last
+  check_fit(terms.floors and math.floor(first) or first, dtype)
   -- With both ends, the second number shows that all are whole.
-  if count > 2 and not terms.round then check_fit(first + terms.step, dtype) end
-  check_fit(round(terms.last), dtype)
-  local out = cuda.empty(count, dtype, options)
-  if count == 0 then return out end
-  local _ <close> = out.device ~= cuda.device() and cuda.use(out.device) or nil
-  -- From 2^63 on, a float has no Lua integer to be stored as.
-  if dtype == "uint64" then round = cuda.uint64 end
-  local kernel = terms.divides and dividing_kernel or stepping_kernel
-  kernel:launch(count, out, first, terms.step, terms.last, round)
-  return out
+  if count > 2 and not terms.floors then check_fit(first + terms.step, dtype) end
+  check_fit(terms.floors and math.floor(last) or last, dtype)
+  local out = options and cuda.empty(count, dtype, options)
+  local values = numbers(terms, out and out.device or cuda.device())
+  if values.dtype ~= dtype then values = values:astype(dtype) end
+  return out and out:copy_from(values) or values
 end

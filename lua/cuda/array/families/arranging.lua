@@ -186,7 +186,7 @@ function M:pad(widths, options)
     local length, added = shape[axis], pair[1] + pair[2]
     if added > 0 then
       if length == 0 then native.raise(("axis %d has no elements to pad with"):format(axis)) end
-      local offset = axes.positions(length + added, self.device) - (pair[1] + 1)
+      local offset = axes.positions(length + added, self.device, -pair[1])
       out = out:take(FOLDINGS[mode](offset, length) + 1, { axis = axis })
     end
   end

@@ -95,7 +95,7 @@ function M.linspace(first, last, count, dtype, options)
     count = count, first = first, last = last,
     -- Where the step underflows to zero, each position is divided first, as in NumPy.
     divides = step == 0, step = step == 0 and last - first or step,
-    round = dtypes[dtype].kind ~= "float" and math.floor or nil,
+    floors = dtypes[dtype].kind ~= "float",
   }, dtype, options)
 end
 

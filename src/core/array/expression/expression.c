@@ -39,12 +39,18 @@ void count_along(const Shape *shape, uint32_t axes, int64_t *strides) {
   }
 }
 
-static int add_position(Expression *expression) {
+int expression_position(Expression *expression, const int64_t *strides, int64_t extent) {
   Operand *operand = expression_next_operand(expression);
-  *operand = (Operand){.dtype = DTYPE_INT64};
-  count_along(&expression->shape, expression->order.axes, operand->strides);
+  *operand = (Operand){.use.range.end = (size_t)extent * sizeof(int64_t), .dtype = DTYPE_INT64};
+  for (int axis = 0; axis < expression->shape.rank; axis++) operand->strides[axis] = strides[axis];
   return expression_add(expression, INSTRUCTION_POSITION, NULL, DTYPE_INT64,
                         (int[MAX_ARITY]){expression->operand_count++});
+}
+
+static int add_position(Expression *expression) {
+  int64_t strides[MAX_DIMENSIONS];
+  count_along(&expression->shape, expression->order.axes, strides);
+  return expression_position(expression, strides, expression->order.length);
 }
 
 int expression_fold(Expression *expression, const Fold *fold, int total) {

@@ -97,6 +97,9 @@ static inline Operand *expression_next_operand(Expression *expression) {
 /* Fills in the next operand with a view that broadcasts to the expression's shape. */
 void expression_set_operand(Expression *expression, const Buffer *view, Access access);
 
+/* Takes the next operand. The strides reach over at most `extent` positions. */
+int expression_position(Expression *expression, const int64_t *strides, int64_t extent);
+
 int expression_load(Expression *expression);
 int expression_store(Expression *expression, int value, int member);
 

@@ -152,6 +152,20 @@ static int visit_step(Draft *draft, Value *value, const Path *path) {
   return apply(draft, step, arguments);
 }
 
+/* The position of an element in the kernel counts from 1, and lacks the path's offset. */
+static int visit_positions(Draft *draft, const Value *value, const Path *path) {
+  Expression *expression = &draft->expression;
+  Mapping mapping;
+  if (!has_room(draft) || !follow(draft, shape_of(value), path, value->layout.strides, &mapping))
+    return FAILED;
+  draft->loads[expression->operand_count] = FAILED;
+  int position = expression_position(expression, mapping.strides, value->layout.size);
+  uint64_t base = value->numbers[0] - 1 + (uint64_t)mapping.offset;
+  int number = expression_number(expression, DTYPE_INT64, base);
+  return apply(draft, value->step,
+               (int[MAX_ARITY]){note(draft, position, false), note(draft, number, false)});
+}
+
 static int finish(Draft *draft, const Value *value, int total) {
   int result = expression_finish(&draft->expression, value->fold, total, value->order.length, NULL);
   for (int i = total + 1; i <= result; i++) note(draft, i, draft->follows_fold[total]);
@@ -319,6 +333,7 @@ static int visit_recipe(Draft *draft, Value *value, const Path *path) {
   unsigned cost = draft->expression.cost;
   draft->step_count += value->visit.instance < 0;
   if (value->kind == VALUE_SCAN) return visit_scan(draft, value);
+  if (value->kind == VALUE_POSITIONS) return visit_positions(draft, value, path);
   int instruction =
       value->kind == VALUE_FOLD ? visit_fold(draft, value, path) : visit_step(draft, value, path);
   if (instruction != FAILED && draft->size >= draft->fusion->tuned_size && !draft->is_plain &&

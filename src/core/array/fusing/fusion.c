@@ -34,6 +34,9 @@ Error *fusion_create(Runtime *runtime, Fusion **result) {
     fusion->copies[dtype] = (Step){"copy",     "$1",           .serial = ++fusion->last_serial,
                                    .arity = 1, .dtype = dtype, .arguments = {dtype}};
   fusion->scan = (Step){"cumsum", .serial = ++fusion->last_serial, .arity = 1, .has_loaded = true};
+  fusion->positions = (Step){
+      "range",    "lua::wrapping_add($1, $2)", .serial = ++fusion->last_serial,        .cost = 2,
+      .arity = 2, .dtype = DTYPE_INT64,        .arguments = {DTYPE_INT64, DTYPE_INT64}};
   static const ResourceType UNBORN = {.name = "result that is not computed yet"};
   for (int i = 0; i < runtime->device_count; i++) {
     Resource *resource = &fusion->unborn[i].resource;

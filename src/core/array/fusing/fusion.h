@@ -54,6 +54,7 @@ typedef struct Fusion {
 
   Value *spares; /* freed ones, linked by their first input */
   int spare_count;
+  Step positions;
   Step copies[DTYPE_COUNT];
   Step scan; /* only names it: scan.h has its plain kernels */
   /* By device: what a buffer with no memory yet is a view of. Operations refuse it as revoked. */

@@ -230,6 +230,11 @@ Error *value_fold(Fusion *fusion, Fold *fold, uint32_t axes, const Buffer *layou
   return NULL;
 }
 
+Error *value_positions(Fusion *fusion, int64_t first, const Buffer *layout, Value **value) {
+  return make_recipe(fusion, VALUE_POSITIONS, &fusion->positions, 1, layout,
+                     &(Ingredient){.number = (uint64_t)first}, value);
+}
+
 Error *value_scan(Fusion *fusion, int axis, const Buffer *layout, const Ingredient *argument,
                   Value **value) {
   TRY(make_recipe(fusion, VALUE_SCAN, &fusion->scan, 1, layout, argument, value));

@@ -9,6 +9,7 @@
 typedef enum ValueKind {
   VALUE_STORED,
   VALUE_STEP,
+  VALUE_POSITIONS, /* a vector that counts up from its number, and takes no value */
   VALUE_FOLD,
   VALUE_SCAN, /* it is stored at once, so no recipe takes it */
   VALUE_VIEW  /* of another value's elements; it is never stored itself */
@@ -99,6 +100,8 @@ MUST_CHECK Error *value_apply(Fusion *fusion, Step *step, const Buffer *layout,
                               const Ingredient *arguments, Value **value);
 MUST_CHECK Error *value_fold(Fusion *fusion, Fold *fold, uint32_t axes, const Buffer *layout,
                              const Ingredient *argument, Value **value);
+MUST_CHECK Error *value_positions(Fusion *fusion, int64_t first, const Buffer *layout,
+                                  Value **value);
 MUST_CHECK Error *value_scan(Fusion *fusion, int axis, const Buffer *layout,
                              const Ingredient *argument, Value **value);
 
