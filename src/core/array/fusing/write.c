@@ -1,6 +1,7 @@
 /* The readers of memory that is written. */
 #include "core/array/fusing/write.h"
 
+#include "core/array/fusing/overlap.h"
 #include "core/array/fusing/schedule.h"
 #include "core/transfer/copy.h"
 #include "core/transfer/strided.h"
@@ -17,22 +18,29 @@ static Value *reader_or_null(Reader *reader) { return reader ? reader_value(read
 /* The readers that a write disturbs. */
 typedef struct Disturbed {
   Range written;
+  const Buffer *target;   /* whose range that is, or NULL if only the range is known */
   Allocation *allocation; /* of the first; wrappings can share a history */
   Range range;            /* that those of this allocation span */
   size_t bytes;           /* of their elements */
   size_t count;           /* of all the readers */
 } Disturbed;
 
+static bool misses_target(const Value *value, const Buffer *target) {
+  return !ranges_overlap(value->layout.range, target->range) ||
+         lattices_interleave(lattice_of(target), lattice_of(&value->layout));
+}
+
 static bool is_disturbed(const Disturbed *disturbed, const Value *value) {
   return ranges_overlap(value->layout.range, disturbed->written) &&
+         !(disturbed->target && misses_target(value, disturbed->target)) &&
          value->layout.allocation == (disturbed->allocation ?: value->layout.allocation);
 }
 
-static Disturbed find_disturbed(const History *history, Range written) {
-  Disturbed disturbed = {.written = written};
+static Disturbed find_in_view(const History *history, Range written, const Buffer *target) {
+  Disturbed disturbed = {.written = written, .target = target};
   EACH_READER (history, value) {
     if (++disturbed.count > MOST_READERS && written.end != WHOLE_RANGE.end)
-      return find_disturbed(history, WHOLE_RANGE);
+      return find_in_view(history, WHOLE_RANGE, NULL);
     if (!is_disturbed(&disturbed, value)) continue;
     Range range = value->layout.range;
     if (!disturbed.allocation) disturbed.range = range;
@@ -42,6 +50,14 @@ static Disturbed find_disturbed(const History *history, Range written) {
     disturbed.bytes += buffer_bytes(&value->layout);
   }
   return disturbed;
+}
+
+static Disturbed find_disturbed(const History *history, Range written) {
+  return find_in_view(history, written, NULL);
+}
+
+static bool disturbs_any(const Buffer *target) {
+  return find_in_view(target->allocation->resource.history, target->range, target).allocation;
 }
 
 /* As a column of a large matrix is. */
@@ -111,16 +127,16 @@ static Error *copy_together(Fusion *fusion, Stream *stream, const Disturbed *dis
   return NULL;
 }
 
-static Error *copy_for_readers(Fusion *fusion, Stream *stream, Use use) {
+static Error *copy_for_readers(Fusion *fusion, Stream *stream, Use use, const Buffer *target) {
   const History *history = use.resource->history;
-  for (Disturbed disturbed; (disturbed = find_disturbed(history, use.range)).allocation;)
+  for (Disturbed disturbed; (disturbed = find_in_view(history, use.range, target)).allocation;)
     TRY((is_sparse(fusion, &disturbed) ? copy_each : copy_together)(fusion, stream, &disturbed));
   return NULL;
 }
 
 Error *preserve_readers(Fusion *fusion, Stream *stream, Use use) {
   if (!find_disturbed(use.resource->history, use.range).allocation) return NULL;
-  return fusion_flush(fusion) ?: copy_for_readers(fusion, stream, use);
+  return fusion_flush(fusion) ?: copy_for_readers(fusion, stream, use, NULL);
 }
 
 /* Whether each element of the target is read only by the thread that writes it. */
@@ -135,7 +151,9 @@ static bool reads_in_step(const Expression *expression, const Buffer *target) {
     const Operand *operand = &expression->operands[i];
     if (operand->use.resource && operand->use.access == ACCESS_READ &&
         ranges_overlap(operand->use.range, target->range) &&
-        !operands_are_same(operand, written, expression->shape.rank))
+        !operands_are_same(operand, written, expression->shape.rank) &&
+        !lattices_interleave(lattice_of(target), (Lattice){operand->address, operand->dtype,
+                                                           &expression->shape, operand->strides}))
       return false;
   }
   return true;
@@ -161,19 +179,24 @@ static bool is_last_reader(const Draft *draft, const Value *source, const Buffer
       if (value->inputs[k]) value->inputs[k]->visit.is_wanted = true;
   }
   EACH_READER (target->allocation->resource.history, value)
-    if (ranges_overlap(value->layout.range, target->range) &&
-        (!draft_has(draft, value) || value->visit.is_wanted ||
-         value->references > value->visit.takers))
+    if (!misses_target(value, target) && (!draft_has(draft, value) || value->visit.is_wanted ||
+                                          value->references > value->visit.takers))
       return false;
   return true;
+}
+
+/* The guard knows only the target's range, and its readers have been seen to. */
+static Error *run_unguarded(Draft *draft, Value *source, const Buffer *target) {
+  draft->fusion->overwrites = true;
+  Error *error = run_write(draft, source, target);
+  draft->fusion->overwrites = false;
+  return error;
 }
 
 static Error *overwrite(Fusion *fusion, Draft *draft, Value *source, const Buffer *target) {
   Value *written = NULL;
   if (source->references > 1) TRY(value_of(fusion, &(Ingredient){.view = target}, &written));
-  fusion->overwrites = true;
-  Error *error = run_write(draft, source, target);
-  fusion->overwrites = false;
+  Error *error = run_unguarded(draft, source, target);
   if (written && !error && source->kind != VALUE_STORED)
     value_become_copy(fusion, source, written);
   else if (written)
@@ -184,25 +207,24 @@ static Error *overwrite(Fusion *fusion, Draft *draft, Value *source, const Buffe
 Error *value_write(Fusion *fusion, Value *source, const Buffer *target, bool may_give_up) {
   Use use = buffer_use(target, ACCESS_WRITE);
   Draft *draft = NULL;
-  if (find_disturbed(use.resource->history, use.range).allocation) {
+  if (disturbs_any(target)) {
     value_dismiss(fusion, source);
     /* Given a small copy, what must run anyway can share the write's kernel. */
     bool is_dear =
         fusion->runtime->recording || bytes_to_preserve(fusion, use) >= fusion->large_bytes;
     if (is_dear) TRY(fusion_flush(fusion));
     TRY(prepare_write(fusion, source, target, NO_COMPANY, &draft));
-    if (find_disturbed(use.resource->history, use.range).allocation &&
-        reads_in_step(&draft->expression, target)) {
+    if (disturbs_any(target) && reads_in_step(&draft->expression, target)) {
       if (is_last_reader(draft, source, target)) return overwrite(fusion, draft, source, target);
       if (may_give_up && is_dear)
         return error_with_code(ERROR_HELD_BY_RECIPES, "recipes read the target");
     }
     Stream *stream = NULL;
     TRY(fusion_stream(fusion, &stream));
-    TRY(copy_for_readers(fusion, stream, use));
+    TRY(copy_for_readers(fusion, stream, use, target));
   }
   TRY(prepare_write(fusion, source, target, ANY_COMPANY, &draft));
-  return run_write(draft, source, target);
+  return run_unguarded(draft, source, target);
 }
 
 /* The view with as few axes as it allows, if each steps over all of the next. */
