@@ -44,6 +44,29 @@ describe("indexing", function()
     end
   end)
 
+  it("fuses a masked write to a result that has yet to run with the work around it", function()
+    native.tune_fusing("wait", 1)
+    local x = cuda.array({ { -2, 1 }, { 3, -4 } }, "float32")
+    assert.equal("4 × fused: multiply, lt, where, add", operations_of(function()
+      local y = x * 2
+      y[y:lt(0)] = 0
+      local _ = y + 1
+      cuda.synchronize()
+    end))
+
+    local y = x * 2
+    local row, earlier = y[2], y + 1
+    y[y:lt(0)] = 0
+    assert.same({ 6, 0 }, row:totable())
+    assert.same({ { -3, 3 }, { 7, -7 } }, earlier:totable())
+    local z = x * 2
+    z:transpose()[x:lt(0)] = 9
+    local w = x * 2
+    w[1][x[1]:gt(0)] = 9
+    assert.same({ { 9, 2 }, { 6, 9 } }, z:totable())
+    assert.same({ { -4, 9 }, { 6, -8 } }, w:totable())
+  end)
+
   it("keeps no copy of a place that its own new value has read", function()
     native.tune_fusing("wait", 1)
     local u = cuda.ones({ 40, 40 }, "float32")

@@ -18,6 +18,17 @@ void drop_value(BufferHandle *owner) {
   value_release(fusion_of(owner->handle.device), value);
 }
 
+/* The owner's views follow, as they lie in no memory either. */
+bool swap_recipes(Buffer *target, Buffer *result) {
+  Value *old = value_in(target), *new = value_in(result);
+  if (!old || old->has_memory || !new || !target->contiguous ||
+      !shapes_equal(&target->shape, &old->layout.shape))
+    return false;
+  LIST_MEMBER(target, BufferHandle, buffer)->owner->value = new;
+  LIST_MEMBER(result, BufferHandle, buffer)->value = old;
+  return true;
+}
+
 Error *settle_buffer(BufferHandle *self) {
   BufferHandle *owner = self->owner;
   Value *value = owner->value;

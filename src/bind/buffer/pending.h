@@ -23,6 +23,10 @@ static inline bool is_dependable(const Allocation *allocation) {
   return allocation->is_private && !is_unwritten(&allocation->resource);
 }
 
+/* Stands in for writing a fresh result of the target's dtype and shape, which is then to be closed,
+ * where the target is all of a result that has no memory yet. Returns false for any other. */
+bool swap_recipes(Buffer *target, Buffer *result);
+
 /* Gives a handle that is open its memory. Neither this nor the next runs Lua. */
 MUST_CHECK Error *settle_buffer(BufferHandle *self);
 

@@ -1,6 +1,7 @@
 /* x[index] = value, and x:add_at. */
 #include "bind/array/indexing/picks.h"
 #include "bind/buffer/nested.h"
+#include "bind/buffer/pending.h"
 #include "bind/buffer/write.h"
 #include "bind/embedded.h"
 #include "bind/open.h"
@@ -185,7 +186,8 @@ static void write_where(lua_State *L, const Selection *selection, int value, int
   lua_pushvalue(L, view);
   lua_call(L, 3, 1);
   lua_toclose(L, -1);
-  write_buffer(L, view, lua_gettop(L), 0);
+  if (!swap_recipes(check_buffer_lazily(L, view), check_buffer_lazily(L, -1)))
+    write_buffer(L, view, lua_gettop(L), 0);
 }
 
 /* Returns false where the value does not suit, or is empty. Only a count can tell more of those. */
