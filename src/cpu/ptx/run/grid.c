@@ -20,11 +20,11 @@ enum {
   SPUN_ROUNDS_BEFORE_MORE = 32,
 };
 
-typedef struct Crew {
+typedef struct Helpers {
   uint64_t deadline; /* for calling helpers; 0 once that is settled */
   uint32_t count;
   pthread_t threads[MAX_HELPERS];
-} Crew;
+} Helpers;
 
 /* The blocks that one worker has taken. */
 typedef struct Share {
@@ -97,20 +97,20 @@ bool grid_has_ended(Grid *grid) {
 
 static void *help(void *grid);
 
-static void call_helpers(Grid *grid, Crew *crew) {
+static void call_helpers(Grid *grid, Helpers *helpers) {
   uint64_t left = grid->block_count - atomic_load_explicit(&grid->next_block, memory_order_relaxed);
-  if (left && grid_clock() < crew->deadline) return;
-  crew->deadline = 0;
+  if (left && grid_clock() < helpers->deadline) return;
+  helpers->deadline = 0;
   cpu_set_t cores;
   if (!left || sched_getaffinity(0, sizeof cores, &cores) != 0) return;
   sigset_t all, host_signals;
   sigfillset(&all);
   sigdelset(&all, SIGPIPE); /* from a kernel that prints */
   pthread_sigmask(SIG_SETMASK, &all, &host_signals);
-  while (crew->count + 1 < (uint32_t)CPU_COUNT(&cores) && crew->count < left &&
-         crew->count < MAX_HELPERS &&
-         pthread_create(&crew->threads[crew->count], NULL, help, grid) == 0)
-    crew->count++;
+  while (helpers->count + 1 < (uint32_t)CPU_COUNT(&cores) && helpers->count < left &&
+         helpers->count < MAX_HELPERS &&
+         pthread_create(&helpers->threads[helpers->count], NULL, help, grid) == 0)
+    helpers->count++;
   pthread_sigmask(SIG_SETMASK, &host_signals, NULL);
 }
 
@@ -135,14 +135,14 @@ static Row *new_uniforms(Grid *grid) {
   return rows;
 }
 
-static void work(Grid *grid, Crew *crew) {
+static void work(Grid *grid, Helpers *helpers) {
   Worker worker = {grid, new_uniforms(grid)};
   Share share = {0};
   uint32_t spun_rounds = 0;
   bool cooperative = grid->launch->cooperative;
   while (!grid_has_ended(grid) && (share.resident || admit(grid, &share))) {
     spun_rounds = run_round(&worker, &share) ? spun_rounds + 1 : 0;
-    if (crew && crew->deadline) call_helpers(grid, crew);
+    if (helpers && helpers->deadline) call_helpers(grid, helpers);
     if (!spun_rounds) continue;
     bool has_room = cooperative || (spun_rounds % SPUN_ROUNDS_BEFORE_MORE == 0 &&
                                     grid->extra_blocks < MAX_EXTRA_BLOCKS);
@@ -175,15 +175,15 @@ Error *ptx_run(const PtxLaunch *launch) {
                .block_warps = (threads + PTX_WARP_SIZE - 1) / PTX_WARP_SIZE,
                .block_count = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2],
                .workspace = {sizeof grid.workspace}};
-  Crew crew;
-  crew.deadline = grid_clock() + SOLO_NANOSECONDS;
-  crew.count = 0;
+  Helpers helpers;
+  helpers.deadline = grid_clock() + SOLO_NANOSECONDS;
+  helpers.count = 0;
   fenv_t host_environment;
   fegetenv(&host_environment);
   fesetenv(FE_DFL_ENV);
-  work(&grid, &crew);
+  work(&grid, &helpers);
   fesetenv(&host_environment);
-  for (uint32_t i = 0; i < crew.count; i++) pthread_join(crew.threads[i], NULL);
+  for (uint32_t i = 0; i < helpers.count; i++) pthread_join(helpers.threads[i], NULL);
   if (grid.printed) fflush(stdout);
   return grid.fault;
 }
