@@ -6,6 +6,7 @@
 --   flavour       that of numpy.sample, or "gaps" for ordinary numbers with NaNs among them
 --   ulps          how far floats may differ, in the last place of the result or of `scale`
 --   may_be_empty  false where NumPy has no answer to compare with
+--   except        a pattern of the dtypes in which NumPy rounds at other steps
 --   waits         its result's shape depends on values, so it cannot be recorded
 
 local CUBE, MATRIX, LINE = { 3, 4, 5 }, { 4, 5 }, { 23 }
@@ -114,7 +115,7 @@ return {
   { "clip", { LINE, LINE }, ulps = 0,
     "x:clip(nil, y)", "x.clip(None, y)", "x:clip(y)", "x.clip(y)", "x:clip(1)", "x.clip(1)" },
 
-  { "isclose", { MATRIX, { 5 } },
+  { "isclose", { MATRIX, { 5 } }, except = "bfloat16",
     "cuda.isclose(x, y, { rtol = 0.5, atol = 1 })", "np.isclose(x, y, 0.5, 1)",
     "cuda.isclose(x, x, { equal_nan = true })", "np.isclose(x, x, equal_nan=True)",
     "cuda.isclose(x, 1)", "np.isclose(x, 1)" },
@@ -178,7 +179,7 @@ return {
   { "bincount", { { 3500 }, { 3500 } }, flavour = "few", ulps = 0, may_be_empty = false,
     "(x:astype('int8') + 3):bincount { length = 7, weights = y }",
     "np.bincount(x.astype('int8') + 2, y, 7)" },
-  { "histogram", { CUBE }, flavour = "finite", ulps = 2, scale = "largest(x)",
+  { "histogram", { CUBE }, flavour = "finite", ulps = 2, scale = "largest(x)", except = "float16",
     "x:histogram()", "np.histogram(x)" },
   { "histogram", { { 3, 1111 }, { 3, 1111 } }, flavour = "gaps", ulps = 0,
     "x:histogram(4, { range = { -1, 1 } })", "np.histogram(x, 4, (-1, 1))",

@@ -44,6 +44,7 @@ local function compile(row, call, variables)
 end
 
 local function compare(row, call, dtype, layout)
+  if row.except and dtype:find(row.except) then dtype = "float64" end
   local variables, python = draw_all(row, dtype, layout), row[call + 1]
   local fn = compile(row, call, variables)
   local count = numpy.try(("r = %s\nlen(r) if isinstance(r, tuple) else 0"):format(python),
