@@ -96,6 +96,44 @@ describe("a loop that replaces a large array, in generational mode,", function()
   end
 end)
 
+describe("a loop whose results turn old at once, in generational mode,", function()
+  local prologue = [[
+    local majors, count = 0, nil
+    function count()
+      local witness = setmetatable({}, { __gc = function() majors = majors + 1 count() end })
+      live.age(witness)
+      live.age(nil)
+    end
+    local function keeper()
+      local kept
+      return function(value) kept = value end
+    end
+    local keep = keeper()
+    live.age = keeper()
+    collectgarbage()
+    collectgarbage()
+    count()]]
+
+  it("seldom collects a large heap in full while it does not wait", function()
+    run("generational", 1000000, prologue .. [[
+      for _ = 1, 1000 do
+        keep(cuda.empty(16 << 20, "uint8"))
+        assert(device:memory_info().used <= device.total_memory // 8 + (64 << 20))
+      end
+      assert(majors >= 1 and majors <= 8, majors)]],
+      { LUACUDA_DEVICE = "cpu", LUACUDA_CPU_MEMORY = "32G" })
+  end)
+
+  it("holds under 1 GiB if it polls", function()
+    run("generational", 130000, prologue .. [[
+      for _ = 1, 300 do
+        keep(cuda.empty(16 << 20, "uint8"))
+        cuda.poll()
+        assert(device:memory_info().used < 1 << 30)
+      end]], { LUACUDA_CPU_MEMORY = "32G" })
+  end)
+end)
+
 describe("an incremental collection", function()
   it("leaves large temporaries an eighth of the device at most, until a poll", function()
     run("incremental", 1000000, [[

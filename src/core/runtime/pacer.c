@@ -34,11 +34,16 @@ enum { STEPS_PER_WAIT = 4 };
 
 static size_t lesser(size_t a, size_t b) { return a < b ? a : b; }
 static size_t excess(size_t a, size_t b) { return a > b ? a - b : 0; }
-static size_t if_large(size_t bytes) { return bytes >= LARGE_TEMPORARY ? bytes : 0; }
+
+/* An incremental collection can be spread over small allocations, but a major one cannot. */
+static size_t burst_share(const Pacer *pacer, size_t bytes) {
+  if (pacer->is_generational) return pacer->has_old_garbage ? bytes : 0;
+  return bytes >= LARGE_TEMPORARY ? bytes : 0;
+}
 
 void pacer_add(Pacer *pacer, size_t bytes) {
   pacer->held += bytes;
-  pacer->round.unwaited += if_large(bytes);
+  pacer->round.unwaited += burst_share(pacer, bytes);
   pacer->round.paid_bytes += bytes;
 }
 
@@ -62,8 +67,8 @@ static size_t usual_slack(const Pacer *pacer) {
 /* A script that queues large temporaries and does not wait has no frame to keep, and would be bound
  * by the collector. Those temporaries alone may pile up further, until it waits. */
 static size_t burst_slack(const Pacer *pacer, size_t coming) {
-  if (!pacer->allows_bursts || pacer->is_generational) return 0;
-  return lesser(pacer->round.unwaited + if_large(coming),
+  if (!pacer->allows_bursts) return 0;
+  return lesser(pacer->round.unwaited + burst_share(pacer, coming),
                 excess(pacer->live_heap, SMALL_HEAP) * SLACK_PER_HEAP_BYTE);
 }
 
@@ -76,22 +81,31 @@ bool pacer_is_due(const Pacer *pacer, size_t coming) {
   return !has_room(pacer, coming, allowance(pacer));
 }
 
+/* Steps put off Lua's own major collections, so one is due when the heap has doubled. */
+static bool is_major_due(const Pacer *pacer, size_t heap) {
+  return heap > 2 * pacer->live_heap ||
+         pacer->rounds % (FULL_PERIOD * (1 + heap / (2 * SMALL_HEAP))) == 0;
+}
+
+static bool has_freed_much(const Pacer *pacer, size_t held_before) {
+  return pacer->held + usual_slack(pacer) / 4 < held_before;
+}
+
 /* Returns whether that was enough. What is live may vary by much, so having freed much counts. */
-static bool collect_young(Pacer *pacer, size_t heap, Collector collector) {
-  /* Steps put off Lua's own major collections, so one is due when the heap has doubled. */
-  if (heap > 2 * pacer->live_heap ||
-      pacer->rounds % (FULL_PERIOD * (1 + heap / (2 * SMALL_HEAP))) == 0)
-    return false;
+static bool collect_young(Pacer *pacer, Collector collector) {
   size_t before = pacer->held;
   collector.step(collector.state);
-  size_t slack = usual_slack(pacer);
-  return has_room(pacer, 0, pacer->held + slack / 4 < before ? slack : slack / 2);
+  return has_room(pacer, 0, usual_slack(pacer) / (has_freed_much(pacer, before) ? 1 : 2));
 }
 
 static void collect_at_once(Pacer *pacer, size_t coming, size_t heap, Collector collector) {
   if (pacer->held) {
-    if (pacer->is_generational && collect_young(pacer, heap, collector)) return;
+    bool tries_young = pacer->is_generational && !is_major_due(pacer, heap);
+    if (tries_young) pacer->has_old_garbage = false;
+    if (tries_young && collect_young(pacer, collector)) return;
+    size_t before = pacer->held;
     collector.collect(collector.state);
+    if (tries_young) pacer->has_old_garbage = has_freed_much(pacer, before);
   }
   pacer->survivors = pacer->held + coming;
   pacer->live_heap = collector.heap(collector.state);

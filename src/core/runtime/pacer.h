@@ -7,7 +7,7 @@
 
 /* From one time that garbage was freed to the next. */
 typedef struct Round {
-  size_t unwaited;      /* the bytes of large allocations since the script last waited */
+  size_t unwaited;      /* the bytes that count for a burst since the script last waited */
   size_t steps, cycles; /* of the collector, while its work is spread out */
   size_t paid_bytes;    /* the allocations that those steps were for */
 } Round;
@@ -21,7 +21,9 @@ typedef struct Pacer {
   size_t steps_per_cycle;
   unsigned rounds;
   bool is_generational; /* when it was last asked */
-  bool allows_bursts;   /* see burst_slack */
+  bool
+      has_old_garbage; /* as when results go to an old closure's upvalue, which ages them at once */
+  bool allows_bursts;  /* see burst_slack */
   Round round;
 } Pacer;
 
