@@ -112,11 +112,10 @@ describe("a finite Lua number that a float32 cannot hold", function()
     end)
   end
 
-  it("raises as an argument of cuda.map, or gives the right value", function()
-    local finished, result = pcall(function()
-      return cuda.map(function(v, mass) return mass / v end, r, 8e44)[1]
-    end)
-    assert.is_true(finished and result == 8e44 / r[1] or result:find("8e+44 does not", 1, true) > 0)
+  it("meets a float32 in float64 as an argument of cuda.map", function()
+    local function divide(v, mass) return mass / v end
+    assert.are.equal(8e44 / r[1], cuda.map(divide, r, 8e44)[1])
+    assert.are.equal("float32", cuda.map(divide, r, 8e4).dtype)
   end)
 
   it("is no error on a path that is not taken, as an infinity, or in a conversion", function()

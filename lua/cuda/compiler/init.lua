@@ -38,6 +38,7 @@ local compiler = {}
 ---@class cuda.compiler.Request
 ---@field name string the name of the C++ struct to write
 ---@field parameters? cuda.compiler.TypeName[] the function's arguments, which device code passes
+---@field large? table<integer, any> marks the "number" parameters that are too large for a float32
 ---@field exact? boolean parameters keep their dtype until a Lua operator reads them; by default
 ---they are read at once, so that a uint8 is an integer and a float16 a float32
 ---@field result? string a dtype: only the first result is kept, converted and checked as in a store

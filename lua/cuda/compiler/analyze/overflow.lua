@@ -21,7 +21,7 @@ local function may_overflow(node, target, seen)
     local range = Facts.own_range(node)
     return range[1] <= -limit or limit <= range[2]
   elseif not SSA.passes_value_on(node) and not (node.op == "convert" and type.is_lua_number) then
-    local fits_float32 = node.op == "input" and type == types.number
+    local fits_float32 = (node.op == "input" or node.op == "parameter") and type == types.number
     return type.is_lua_number and not (fits_float32 and target == types.float32) or false
   end
   for _, operand in ipairs(node) do

@@ -20,7 +20,9 @@ local function root_arguments(ssa, code)
     values[index] = ssa.inputs:argument(index, names[index - 1] or "argument", value)
   end
   for index, name in ipairs(request.parameters or {}) do
-    local node = { kind = "node", op = "parameter", type = types.named[name] }
+    local is_large = name == "number" and (request.large or {})[index]
+    local type = is_large and types.large_number or types.named[name]
+    local node = { kind = "node", op = "parameter", type = type }
     node.name, ssa.parameters[index] = names[index - 1], node
     values[index] = request.exact and node or ssa:read(node)
   end
