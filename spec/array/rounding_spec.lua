@@ -1,5 +1,5 @@
--- Large kernels divide and take roots a pack at a time, by instructions of their own. Each result must
--- be the correctly rounded one, which rounding a float64 result also gives.
+-- Large kernels divide and take roots a pack at a time, by instructions of their own. Each result
+-- must be the correctly rounded one, which rounding a float64 result also gives.
 
 local cuda = require "cuda"
 local support = require "spec.support"

@@ -1,6 +1,7 @@
 /* A libFuzzer entry for sharing handles: any text, and any layout under a right checksum. */
 #include "core/interop/pointer.h"
 #include "core/interop/share_handle.h"
+#include "core/kernel/loop.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -292,7 +292,7 @@ static int convert_numbers(lua_State *L, ArrayCall *call) {
 
 /* A rule may have another way for a number that does not fit. */
 void call_find_routine(lua_State *L, ArrayCall *call) {
-  Types types;
+  Types types = {0};
   read_types(L, call, &types);
   for (;;) {
     find_routine(L, call, &types);

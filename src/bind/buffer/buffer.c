@@ -51,7 +51,8 @@ void open_buffer_handle(lua_State *L, int index) {
 Buffer *push_view(lua_State *L, int index) {
   index = lua_absindex(L, index);
   Buffer *view = new_buffer_handle(L, buffer_device(check_buffer_lazily(L, index)));
-  buffer_assign(view, check_buffer_lazily(L, index));
+  const Buffer *whole = check_buffer_lazily(L, index);
+  buffer_assign(view, whole);
   BufferHandle *self = LIST_MEMBER(view, BufferHandle, buffer), *source = lua_touserdata(L, index);
   if (source->owner != source)
     lua_getiuservalue(L, index, 1);
@@ -60,7 +61,7 @@ Buffer *push_view(lua_State *L, int index) {
   lua_setiuservalue(L, -2, 1);
   self->owner = source->owner;
   list_append(&self->owner->views, &self->views);
-  if (!view->allocation->is_unborn) list_append(&self->owner->attached, &self->attached);
+  if (!whole->allocation->is_unborn) list_append(&self->owner->attached, &self->attached);
   self->handle.object = view;
   return view;
 }

@@ -186,8 +186,8 @@ static void plan_map(Plan *plan, const Expression *expression, bool is_tuned) {
   int64_t lead = find_lead(loop, result, loop->strides[result - expression->operands]);
   if (find_turned_axis(loop, &turned)) {
     tile_turned(plan, turned);
-  } else if (has_neighbours(loop, expression) && row->length >= 2 * STRIP_COLUMNS &&
-             row[-1].length >= 2 * strip_rows) {
+  } else if (has_neighbours(loop, expression) && row->length / 2 >= STRIP_COLUMNS &&
+             row[-1].length / 2 >= strip_rows) {
     spread->lead = lead;
     tile(plan, strip_rows, STRIP_COLUMNS);
   } else if (loop->rank == 1 && form->depth > 1) {
