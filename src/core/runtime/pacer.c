@@ -60,8 +60,10 @@ static size_t most_slack(const Pacer *pacer) {
   return lesser(excess(pacer->capacity, pacer->survivors) / 2, pacer->total / SHARE_OF_TOTAL);
 }
 
+/* Old garbage takes a major collection, which outlasts the kernels of a few large results. */
 static size_t usual_slack(const Pacer *pacer) {
-  return lesser(LEAST_SLACK + pacer->survivors / 2, most_slack(pacer));
+  size_t share = pacer->has_old_garbage ? 4 * pacer->survivors : pacer->survivors / 2;
+  return lesser(LEAST_SLACK + share, most_slack(pacer));
 }
 
 /* A script that queues large temporaries and does not wait has no frame to keep, and would be bound
@@ -150,6 +152,7 @@ static bool collect_in_steps(Pacer *pacer, size_t coming, size_t heap, Collector
 bool pacer_collect(Pacer *pacer, size_t coming, Collector collector) {
   if (pacer->held)
     pacer->is_generational = collector.is_generational(collector.state, pacer->is_generational);
+  pacer->has_old_garbage &= pacer->is_generational;
   size_t heap = collector.heap(collector.state);
   size_t usual = usual_slack(pacer), burst = burst_slack(pacer, coming);
   if (has_room(pacer, coming, lesser(usual + burst, most_slack(pacer)))) {
