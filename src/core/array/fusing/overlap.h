@@ -18,3 +18,13 @@ static inline Lattice lattice_of(const Buffer *view) {
 
 /* False proves nothing. Neither is empty. */
 bool lattices_interleave(Lattice a, Lattice b);
+
+/* The same of two views. Those too large to lie side by side, as a stencil's are, take no division.
+ */
+static inline bool views_are_apart(const Buffer *a, const Buffer *b) {
+  if (!ranges_overlap(a->range, b->range)) return true;
+  size_t span = (a->range.end > b->range.end ? a : b)->range.end -
+                (a->range.begin < b->range.begin ? a : b)->range.begin;
+  return buffer_bytes(a) + buffer_bytes(b) <= span &&
+         lattices_interleave(lattice_of(a), lattice_of(b));
+}

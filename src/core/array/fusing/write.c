@@ -25,14 +25,9 @@ typedef struct Disturbed {
   size_t count;           /* of all the readers */
 } Disturbed;
 
-static bool misses_target(const Value *value, const Buffer *target) {
-  return !ranges_overlap(value->layout.range, target->range) ||
-         lattices_interleave(lattice_of(target), lattice_of(&value->layout));
-}
-
 static bool is_disturbed(const Disturbed *disturbed, const Value *value) {
   return ranges_overlap(value->layout.range, disturbed->written) &&
-         !(disturbed->target && misses_target(value, disturbed->target)) &&
+         !(disturbed->target && views_are_apart(disturbed->target, &value->layout)) &&
          value->layout.allocation == (disturbed->allocation ?: value->layout.allocation);
 }
 
@@ -179,8 +174,9 @@ static bool is_last_reader(const Draft *draft, const Value *source, const Buffer
       if (value->inputs[k]) value->inputs[k]->visit.is_wanted = true;
   }
   EACH_READER (target->allocation->resource.history, value)
-    if (!misses_target(value, target) && (!draft_has(draft, value) || value->visit.is_wanted ||
-                                          value->references > value->visit.takers))
+    if (!views_are_apart(target, &value->layout) &&
+        (!draft_has(draft, value) || value->visit.is_wanted ||
+         value->references > value->visit.takers))
       return false;
   return true;
 }
