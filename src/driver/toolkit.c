@@ -213,7 +213,8 @@ static bool try_nvcc(Search *search) {
   return false;
 }
 
-/* Only the loader can read ld.so.cache, and only by loading, so this is the last resort. */
+/* Only the loader can read ld.so.cache, and only by loading, so this is the last resort. What does not
+ * serve stays loaded, as NVIDIA's libraries leak when they are unloaded. */
 static bool try_loader_cache(Search *search) {
   bool is_over = false;
   for (const Edition *edition = search->library->editions; !is_over && edition->soname; edition++) {
@@ -221,7 +222,6 @@ static bool try_loader_cache(Search *search) {
     void *handle = dlopen(edition->soname, RTLD_LAZY);
     if (!handle) continue;
     is_over = dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && try_file(search, map->l_name, edition);
-    if (!is_over) dlclose(handle);
   }
   return is_over;
 }
