@@ -1,6 +1,7 @@
 /* Fails the 1st, 2nd, 3rd... call of one kind in each step of the scenario, until the step ends
- * before that call. Past DENSE of Lua's allocations it takes growing strides, unless SWEEP=full is
- * set. A case takes the number of one step as an optional argument. */
+ * before that call. Past DENSE of Lua's allocations it takes growing strides, and it spares the
+ * CPU device's reading of long PTX, unless SWEEP=full is set. A case takes the number of one step
+ * as an optional argument. */
 #include "host.h"
 
 #include "core/transfer/staging.h"
@@ -11,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DENSE = 64, STRIDE_DIVISOR = 12, MOST_DEFERRED_ERRORS = 4 };
+enum { DENSE = 64, STRIDE_DIVISOR = 12, LONG_PTX = 4096, MOST_DEFERRED_ERRORS = 4 };
 
 typedef struct Sweep {
   /* As fail_malloc. */
@@ -62,9 +63,21 @@ static CUresult free_pinned(void *block) {
   return (block == staging ? plain.MemHostUnregister : plain.MemFreeHost)(block);
 }
 
-static void reuse_staging(void) {
+/* Its allocations would be most of the sweep, and each attempt would repeat them. */
+static CUresult load_module(CUmodule *module, const void *image, unsigned count, CUjit_option *keys,
+                            void **values) {
+  if (strnlen(image, LONG_PTX) < LONG_PTX)
+    return plain.ModuleLoadDataEx(module, image, count, keys, values);
+  unsigned long left = fail_malloc(0);
+  CUresult result = plain.ModuleLoadDataEx(module, image, count, keys, values);
+  fail_malloc(left);
+  return result;
+}
+
+static void quicken_cpu_device(bool is_full) {
   Driver *table = (Driver *)driver();
   plain = *table;
+  if (!is_full) table->ModuleLoadDataEx = load_module;
   table->MemHostAlloc = allocate_pinned;
   table->MemFreeHost = free_pinned;
 }
@@ -152,14 +165,14 @@ static void run_sweep(Sweep sweep) {
   enter_device(0);
   memory = new_integers(SCENARIO_INTEGERS);
   track_blocks();
-  if (driver()->is_cpu) reuse_staging();
-  bool is_full = sweep.fail != fail_lua || strcmp(getenv("SWEEP") ?: "", "full") == 0;
+  bool is_full = strcmp(getenv("SWEEP") ?: "", "full") == 0;
+  if (driver()->is_cpu) quicken_cpu_device(is_full);
   unsigned long attempts = 0;
   int first = 0, last = count_steps();
   if (case_arguments[0]) first = last = (int)strtol(case_arguments[0], NULL, 10);
   for (int step = first; step <= last; step++)
     for (unsigned long count = 1; attempt(&sweep, step, count); attempts++)
-      count += is_full || count < DENSE ? 1 : count / STRIDE_DIVISOR;
+      count += is_full || sweep.fail != fail_lua || count < DENSE ? 1 : count / STRIDE_DIVISOR;
   printf("\r%lu failures\n", attempts);
   EXPECT(first == last || attempts > DENSE);
 }
