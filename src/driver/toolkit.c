@@ -213,8 +213,8 @@ static bool try_nvcc(Search *search) {
   return false;
 }
 
-/* Only the loader can read ld.so.cache, and only by loading, so this is the last resort. What does not
- * serve stays loaded, as NVIDIA's libraries leak when they are unloaded. */
+/* Only the loader can read ld.so.cache, and only by loading, so this is the last resort. What does
+ * not serve stays loaded, as NVIDIA's libraries leak when they are unloaded. */
 static bool try_loader_cache(Search *search) {
   bool is_over = false;
   for (const Edition *edition = search->library->editions; !is_over && edition->soname; edition++) {

@@ -180,12 +180,15 @@ local function clip(hints, ...)
 end
 
 ---@type cuda.array.Rule
-local function astype(hints) return { dtype = hints.dtype --[[@as string]], code = "$1" } end
+local function astype(hints, from)
+  local widens = from == "float32" and hints.dtype == "float64"
+  return { dtype = hints.dtype --[[@as string]], code = widens and "sealed::widen($1)" or "$1" }
+end
 
 ---As `astype`, but an integer dtype must hold each value exactly.
 ---@type cuda.array.Rule
 local function assign(hints, from)
-  local step = astype(hints)
+  local step = astype(hints, from)
   local to = step.dtype
   if (from == "bool") ~= (to == "bool") then
     native.raise(('cannot assign %s to %s; convert it with :astype("%s")'):format(from, to, to))
@@ -217,8 +220,8 @@ local ROWS = {
     half = "subtract", choose = unless_bool("use ~ for 'exclusive or'") },
   { "multiply", 2, "$1 * $2", place = "__mul", label = "*", wraps = true, takes_bits = true,
     half = "multiply" },
-  { "negate", 1, "-$1", place = "__unm", label = "-", wraps = true,
-    choose = unless_bool("use ~ for 'not'") },
+  { "negate", 1, { integer = "-$1", float = "sealed::negate($1)" }, place = "__unm", label = "-",
+    wraps = true, choose = unless_bool("use ~ for 'not'") },
   { "divide", 2, place = "__div", rule = divide, cost = DIVISION },
   { "floor_divide", 2, "numpy::floor_divide($1, $2)", place = "__idiv", choose = numeric,
     cost = 2 * FUNCTION },
@@ -250,7 +253,8 @@ local ROWS = {
   { "maximum", 2, "numpy::maximum($1, $2)", place = "cuda" },
   { "clip", 3, calls = "clip", rule = clip },
 
-  { "abs", 1, { integer = "$1 < 0 ? lua::wrapping_subtract(0, $1) : $1", float = "fabs($1)" } },
+  { "abs", 1, { integer = "$1 < 0 ? lua::wrapping_subtract(0, $1) : $1",
+    float = "sealed::magnitude($1)" } },
   { "sign", 1, "$1 != $1 ? $1 : ($1 > 0) - ($1 < 0)",
     choose = unless_bool("convert with :astype") },
   { "round", 1, { float = "rint($1)" },

@@ -500,6 +500,7 @@ static void put_definitions(const Writer *writer) {
   put_file(writer, "core/array/expression/geometry_shared.h");
   put_file(writer, "core/array/expression/packs.cuh");
   if (mentions(writer, "math.")) put_file(writer, "core/array/expression/math.cuh");
+  if (mentions(writer, "sealed::")) put_file(writer, "core/array/expression/sealed.cuh");
   if (expression->has_scan) put_file(writer, "core/array/scan.cuh");
   put_file(writer, expression->has_scan     ? "core/array/expression/feed.cuh"
                    : expression->fold_count ? "core/array/expression/fold.cuh"
