@@ -2,12 +2,10 @@
 
 local CASES = require "spec.array.cases"
 local cuda = require "cuda"
+local manual = require "spec.manual"
 local numpy = require "spec.numpy"
 local support = require "spec.support"
 local sweep = require "spec.array.sweep"
-
-local native = cuda._require "cuda.native"
-local manual = cuda._require "cuda.repl.manual"(native.embedded_names(), native.embedded)
 
 local NAMES = { "x", "y", "z" }
 

@@ -4,13 +4,11 @@
 local calls = require "spec.misuse.calls"
 local cuda = require "cuda"
 local fixtures = require "spec.misuse.fixtures"
+local manual = require "spec.manual"
 local trial = require "spec.misuse.trial"
 
 local native = cuda._require "cuda.native"
-local manual = cuda._require "cuda.repl.manual"(native.embedded_names(), native.embedded)
-
-local entries = {}
-for _, entry in ipairs(manual.entries) do entries[entry.name] = entry end
+local entries = manual.named
 
 local cycle = {}
 cycle[1] = cycle

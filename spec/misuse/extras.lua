@@ -1,15 +1,11 @@
 -- Gives every function and method more arguments than api/ gives it parameters.
 
 local calls = require "spec.misuse.calls"
-local cuda = require "cuda"
 local fixtures = require "spec.misuse.fixtures"
+local manual = require "spec.manual"
 local trial = require "spec.misuse.trial"
 
-local native = cuda._require "cuda.native"
-local manual = cuda._require "cuda.repl.manual"(native.embedded_names(), native.embedded)
-
-local entries = {}
-for _, entry in ipairs(manual.entries) do entries[entry.name] = entry end
+local entries = manual.named
 
 -- With `self`. Nothing for a metamethod, a field, or a function of any number of arguments.
 local function parameter_count(call)
