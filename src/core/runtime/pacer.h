@@ -21,9 +21,8 @@ typedef struct Pacer {
   size_t steps_per_cycle;
   unsigned rounds;
   bool is_generational; /* when it was last asked */
-  bool
-      has_old_garbage; /* as when results go to an old closure's upvalue, which ages them at once */
-  bool allows_bursts;  /* see burst_slack */
+  bool has_old_garbage; /* as when an old closure's upvalue ages each result at once */
+  bool allows_bursts;   /* see burst_slack */
   Round round;
 } Pacer;
 
